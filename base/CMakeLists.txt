@@ -1,0 +1,9 @@
+venturi_add_layer(venturi_base error.cpp log.cpp memory.cpp options.cpp parse.cpp)
+target_link_libraries(venturi_base PUBLIC Threads::Threads)
+if(VENTURI_WITH_CUDA)
+  target_sources(venturi_base PRIVATE device_cuda.cpp)
+  # The static runtime opens the driver at run time, so the library loads where there is none.
+  target_link_libraries(venturi_base PUBLIC CUDA::cudart_static)
+else()
+  target_sources(venturi_base PRIVATE device_none.cpp)
+endif()

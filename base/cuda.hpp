@@ -1,0 +1,56 @@
+// Checked CUDA calls, and owners of streams and events.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <memory>
+#include <string_view>
+
+#include "base/error.hpp"
+
+#define VENTURI_CUDA(call) ::venturi::check_cuda((call), #call)
+
+namespace venturi {
+
+inline void check_cuda(cudaError_t result, std::string_view action) {
+  if (result == cudaSuccess) return;
+  cudaGetLastError();  // Or the next launch would report this error as its own.
+  throw Error(Status::cuda_error, action, " failed: ", cudaGetErrorString(result));
+}
+
+/// Checks the result of a query, for which "not ready" is no error.
+inline bool is_ready(cudaError_t result, std::string_view action) {
+  if (result == cudaErrorNotReady) return false;
+  check_cuda(result, action);
+  return true;
+}
+
+struct CudaDestroy {
+  void operator()(cudaStream_t stream) const noexcept { cudaStreamDestroy(stream); }
+  void operator()(cudaEvent_t event) const noexcept { cudaEventDestroy(event); }
+};
+
+using Stream = std::unique_ptr<CUstream_st, CudaDestroy>;
+using Event = std::unique_ptr<CUevent_st, CudaDestroy>;
+
+/// A stream of the highest priority that does not synchronise with the default stream.
+inline Stream make_stream() {
+  int lowest = 0;
+  int highest = 0;
+  VENTURI_CUDA(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
+  cudaStream_t stream = nullptr;
+  VENTURI_CUDA(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, highest));
+  return Stream(stream);
+}
+
+inline Event make_event(unsigned flags = cudaEventDisableTiming) {
+  cudaEvent_t event = nullptr;
+  VENTURI_CUDA(cudaEventCreateWithFlags(&event, flags));
+  return Event(event);
+}
+
+inline bool has_passed(const Event& event) {
+  return is_ready(cudaEventQuery(event.get()), "cudaEventQuery");
+}
+
+}  // namespace venturi

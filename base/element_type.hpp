@@ -1,0 +1,45 @@
+// Element types and reduction operators. The values are NCCL's, and frames store them.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "base/portable.hpp"
+
+namespace venturi {
+
+enum class ElementType : u8 { i8, u8, i32, u32, i64, u64, f16, f32, f64, bf16, e4m3, e5m2 };
+
+inline constexpr std::array<std::string_view, 12> element_type_names = {
+    "i8", "u8", "i32", "u32", "i64", "u64", "f16", "f32", "f64", "bf16", "e4m3", "e5m2"};
+
+enum class ReduceOp : u8 { sum, prod, max, min, avg };
+
+inline constexpr std::array<std::string_view, 5> reduce_op_names = {"sum", "prod", "max", "min",
+                                                                    "avg"};
+
+inline std::string_view name_of(ElementType type) {
+  return element_type_names.at(static_cast<size_t>(type));
+}
+
+inline std::string_view name_of(ReduceOp op) { return reduce_op_names.at(static_cast<size_t>(op)); }
+
+VENTURI_SHARED constexpr u32 element_bytes(ElementType type) {
+  switch (type) {
+    case ElementType::i64:
+    case ElementType::u64:
+    case ElementType::f64: return 8;
+    case ElementType::i32:
+    case ElementType::u32:
+    case ElementType::f32: return 4;
+    case ElementType::f16:
+    case ElementType::bf16: return 2;
+    default: return 1;
+  }
+}
+
+VENTURI_SHARED constexpr bool is_float(ElementType type) {
+  return type >= ElementType::f16 && type <= ElementType::e5m2;
+}
+
+}  // namespace venturi

@@ -1,0 +1,46 @@
+// The one exception type of the library. The C API turns it into a result code and a message.
+#pragma once
+
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+namespace venturi {
+
+/// The values are those of venturiResult_t.
+enum class Status : int {
+  success = 0,
+  cuda_error = 1,
+  system_error = 2,
+  internal_error = 3,
+  invalid_argument = 4,
+  invalid_usage = 5,
+  remote_error = 6,
+};
+
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+  std::ostringstream text;
+  (text << ... << parts);
+  return text.str();
+}
+
+class Error : public std::runtime_error {
+ public:
+  template <class... Parts>
+  explicit Error(Status status, const Parts&... parts)
+      : std::runtime_error(concat(parts...)), status_(status) {}
+
+  [[nodiscard]] Status status() const noexcept { return status_; }
+
+ private:
+  Status status_;
+};
+
+/// The exception being handled, whatever its type. Call it only in a catch block.
+Error current_error();
+
+/// Throws a system error that names `action` and the text of errno.
+[[noreturn]] void throw_errno(const std::string& action);
+
+}  // namespace venturi

@@ -1,0 +1,88 @@
+#include "base/options.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "base/parse.hpp"
+
+namespace venturi {
+namespace {
+
+constexpr std::array<std::string_view, 2> memory_names = {"auto", "host"};
+constexpr std::array<std::string_view, 3> log_names = {"off", "warn", "info"};
+
+struct Option {
+  const char* variable;
+  const char* config_field;
+  std::optional<std::string> OptionOverrides::* override;
+  void (*assign)(Options& options, std::string_view what, std::string_view text);
+};
+
+template <auto Member, const auto& Names>
+void assign_choice(Options& options, std::string_view what, std::string_view text) {
+  using Value = std::remove_reference_t<decltype(options.*Member)>;
+  options.*Member = static_cast<Value>(parse_choice(what, text, Names));
+}
+
+template <auto Member, auto Parse>
+void assign_parsed(Options& options, std::string_view what, std::string_view text) {
+  options.*Member = Parse(what, text);
+}
+
+constexpr std::array<Option, 7> all_options = {{
+    {"VENTURI_LINK", "link", &OptionOverrides::link, assign_choice<&Options::link, link_names>},
+    {"VENTURI_CODEC", "codec", &OptionOverrides::codec,
+     assign_choice<&Options::codec, codec_names>},
+    {"VENTURI_MEMORY", "memory", &OptionOverrides::memory,
+     assign_choice<&Options::memory, memory_names>},
+    {"VENTURI_TIMEOUT", "timeoutSeconds", &OptionOverrides::timeout,
+     assign_parsed<&Options::timeout_seconds, parse_seconds>},
+    {"VENTURI_CHUNK_BYTES", "chunkBytes", &OptionOverrides::chunk_bytes,
+     assign_parsed<&Options::chunk_bytes, parse_bytes>},
+    {"VENTURI_STAGING_BYTES", "stagingBytes", &OptionOverrides::staging_bytes,
+     assign_parsed<&Options::staging_bytes, parse_bytes>},
+    {"VENTURI_LOG", nullptr, nullptr, assign_choice<&Options::log, log_names>},
+}};
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace
+
+Options resolve_options(const OptionOverrides& overrides) {
+  Options options;
+  for (const Option& option : all_options) {
+    const auto given = option.override == nullptr ? std::nullopt : overrides.*option.override;
+    if (given) {
+      option.assign(options, concat("the config's ", option.config_field), *given);
+    } else if (const std::string text = variable(option.variable); !text.empty()) {
+      option.assign(options, option.variable, text);
+    }
+  }
+  return options;
+}
+
+void warn_of_unknown_variables(LogLevel threshold) {
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view assignment = *entry;
+    const std::string_view name = assignment.substr(0, assignment.find('='));
+    const auto matches = [&](const Option& option) { return name == option.variable; };
+    if (normalised(name).starts_with("venturi_") && std::ranges::none_of(all_options, matches)) {
+      std::string known;
+      for (const Option& option : all_options) known += concat(' ', option.variable);
+      log_line(threshold, LogLevel::warn, concat(name, " is ignored. The options are:", known));
+    }
+  }
+}
+
+Surroundings read_surroundings() {
+  return {.socket_interfaces = variable("NCCL_SOCKET_IFNAME"),
+          .nccl_host_id = variable("NCCL_HOSTID")};
+}
+
+}  // namespace venturi

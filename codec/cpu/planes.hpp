@@ -1,0 +1,19 @@
+// Planes on the CPU: columns of one byte a value, packed at a fixed width and back.
+#pragma once
+
+#include "base/portable.hpp"
+
+namespace venturi::codec::cpu {
+
+/// The bytes that a column must have beyond its values, since loops work on whole groups.
+inline constexpr u32 column_slack = 64;
+
+/// The bits that the greatest value needs.
+u32 needed_width(const u8* column, u32 count);
+
+/// Writes plane_bytes(count, width) bytes. Overwrites the column's slack.
+void pack_plane(u8* column, u32 count, u32 width, u8* plane);
+
+void unpack_plane(const u8* plane, u32 count, u32 width, u8* column);
+
+}  // namespace venturi::codec::cpu

@@ -1,0 +1,32 @@
+#include "codec/frame.hpp"
+
+#include "base/error.hpp"
+
+namespace venturi::codec {
+namespace {
+
+const char* describe(Fault fault) {
+  switch (fault) {
+    case Fault::truncated: return "it is truncated";
+    case Fault::bad_magic: return "it does not start with Venturi's magic number";
+    case Fault::unknown_version: return "its format version is unknown to this release";
+    case Fault::bad_header: return "its header is corrupt";
+    case Fault::wrong_raw_size: return "it holds another number of bytes than expected";
+    case Fault::tile_outside_frame: return "a tile lies outside it";
+    case Fault::unknown_scheme: return "a tile has an unknown scheme or element type";
+    case Fault::bad_tile_header: return "a tile's header is corrupt";
+    case Fault::bad_tile_size: return "a tile's size does not match its contents";
+    case Fault::bad_zero_map: return "a tile's map of zeros does not match its element count";
+    case Fault::bad_escape_count: return "a tile's exponent codes do not match their counts";
+    default: return "it is corrupt";
+  }
+}
+
+}  // namespace
+
+void throw_if_faulty(Fault fault) {
+  if (fault == Fault::none) return;
+  throw Error(Status::invalid_argument, "cannot decode a frame: ", describe(fault));
+}
+
+}  // namespace venturi::codec

@@ -1,0 +1,127 @@
+// The frame layout, shared by the host and the GPU. docs/format.md specifies it.
+//
+// A frame is a header, an index with one entry per tile, and the tiles' payloads in any order.
+#pragma once
+
+#include "base/element_type.hpp"
+#include "base/portable.hpp"
+
+namespace venturi::codec {
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "frames are little-endian");
+
+inline constexpr u32 frame_magic = 0x52544E56;  // "VNTR"
+inline constexpr u16 format_version = 1;
+inline constexpr u32 tile_bytes = 8192;
+/// Payloads start and end on multiples of this, and frames must be aligned to it in GPU memory.
+inline constexpr u32 frame_unit = 16;
+/// Keeps every payload offset within 32 bits of units.
+inline constexpr u64 max_chunk_bytes = u64{1} << 35;
+
+struct FrameHeader {
+  u32 magic;
+  u16 version;
+  u16 flags;
+  u32 bytes_per_tile;
+  u32 reserved;
+  u64 raw_bytes;
+  u64 frame_bytes;
+};
+
+enum class Scheme : u8 { raw, floats };
+
+struct TileEntry {
+  u32 offset_units;  ///< From the start of the frame.
+  u16 payload_units;
+  Scheme scheme;
+  ElementType type;  ///< 0 in a raw tile.
+};
+
+static_assert(sizeof(FrameHeader) == 32 && sizeof(TileEntry) == 8);
+
+/// Why a frame cannot be decoded.
+enum class Fault : u32 {
+  none,
+  truncated,
+  bad_magic,
+  unknown_version,
+  bad_header,
+  wrong_raw_size,
+  tile_outside_frame,
+  unknown_scheme,
+  bad_tile_header,
+  bad_tile_size,
+  bad_zero_map,
+  bad_escape_count,
+};
+
+/// Throws an invalid-argument error that describes `fault`, unless it is `none`.
+void throw_if_faulty(Fault fault);
+
+VENTURI_SHARED constexpr u64 tile_count(u64 raw_bytes) {
+  return ceil_div<u64>(raw_bytes, tile_bytes);
+}
+
+/// The raw bytes in tile `index`. Only the last tile can be short.
+VENTURI_SHARED constexpr u32 bytes_in_tile(u64 raw_bytes, u64 index) {
+  const u64 rest = raw_bytes - index * tile_bytes;
+  return rest < tile_bytes ? static_cast<u32>(rest) : tile_bytes;
+}
+
+VENTURI_SHARED constexpr u64 entry_offset(u64 index) {
+  return sizeof(FrameHeader) + index * sizeof(TileEntry);
+}
+
+VENTURI_SHARED constexpr u64 first_payload_offset(u64 raw_bytes) {
+  return round_up<u64>(entry_offset(tile_count(raw_bytes)), frame_unit);
+}
+
+/// No frame of `raw_bytes` is larger.
+VENTURI_SHARED constexpr u64 max_frame_bytes(u64 raw_bytes) {
+  return first_payload_offset(raw_bytes) + round_up<u64>(raw_bytes, frame_unit);
+}
+
+VENTURI_SHARED constexpr u32 raw_payload_bytes(u32 bytes) { return round_up(bytes, frame_unit); }
+
+VENTURI_SHARED constexpr FrameHeader make_header(u64 raw_bytes, u64 frame_bytes) {
+  return {frame_magic, format_version, 0, tile_bytes, 0, raw_bytes, frame_bytes};
+}
+
+VENTURI_SHARED constexpr TileEntry make_entry(u64 offset, u32 payload_bytes, Scheme scheme,
+                                              ElementType type) {
+  return {static_cast<u32>(offset / frame_unit), static_cast<u16>(payload_bytes / frame_unit),
+          scheme, scheme == Scheme::raw ? ElementType{} : type};
+}
+
+/// Checks the frame in `available` bytes against the `raw_bytes` that the reader expects.
+VENTURI_SHARED Fault check_header(const u8* frame, u64 available, u64 raw_bytes) {
+  if (available < sizeof(FrameHeader)) return Fault::truncated;
+  const auto header = load<FrameHeader>(frame);
+  if (header.magic != frame_magic) return Fault::bad_magic;
+  if (header.version != format_version) return Fault::unknown_version;
+  if (header.flags != 0 || header.reserved != 0 || header.bytes_per_tile != tile_bytes) {
+    return Fault::bad_header;
+  }
+  if (header.raw_bytes != raw_bytes) return Fault::wrong_raw_size;
+  if (header.frame_bytes > available) return Fault::truncated;
+  const bool holds_index = header.frame_bytes >= first_payload_offset(raw_bytes);
+  return holds_index && header.frame_bytes == available ? Fault::none : Fault::bad_header;
+}
+
+/// Checks the entry of a tile of `bytes` raw bytes.
+VENTURI_SHARED Fault check_entry(const TileEntry& entry, u32 bytes, u64 raw_bytes,
+                                 u64 frame_bytes) {
+  const u64 offset = u64{entry.offset_units} * frame_unit;
+  const u32 payload_bytes = entry.payload_units * frame_unit;
+  if (offset < first_payload_offset(raw_bytes) || offset + payload_bytes > frame_bytes) {
+    return Fault::tile_outside_frame;
+  }
+  if (entry.scheme == Scheme::raw) {
+    return payload_bytes == raw_payload_bytes(bytes) ? Fault::none : Fault::bad_tile_size;
+  }
+  if (entry.scheme != Scheme::floats || !is_float(entry.type)) return Fault::unknown_scheme;
+  const bool smaller = payload_bytes > 0 && payload_bytes < raw_payload_bytes(bytes);
+  return smaller ? Fault::none : Fault::bad_tile_size;
+}
+
+}  // namespace venturi::codec

@@ -1,0 +1,48 @@
+// What the codec's kernels share. Each runs one team a block, and one block a tile.
+#pragma once
+
+#include "codec/gpu/codec.hpp"
+#include "codec/gpu/frame.cuh"
+
+namespace venturi::codec::gpu {
+
+struct Arguments {
+  Work work;
+  u64* cursor;
+  Outcome* outcome;
+};
+
+struct OperandList {
+  u32 count;
+  Operand operand[max_operands];
+};
+
+using SingleKernel = void (*)(Arguments, Operand);
+using ReduceKernel = void (*)(Arguments, OperandList);
+
+SingleKernel encode_kernel();                  ///< From a buffer to a frame alone.
+SingleKernel decode_kernel();                  ///< From a buffer or a frame to a buffer alone.
+ReduceKernel reduce_kernel(ElementType type);  ///< Any other job.
+
+__device__ __forceinline__ void put_in_buffer(const Team& team, const Arguments& arguments,
+                                              const Tile& tile, Fault fault) {
+  const Work& work = arguments.work;
+  if (fault != Fault::none) {
+    arguments.outcome->fault = fault;
+  } else if (work.output != nullptr) {
+    store_tile(team, tile, work.output + u64{blockIdx.x} * tile_bytes,
+               bytes_in_tile(work.bytes, blockIdx.x));
+  }
+}
+
+/// Also for a tile with a fault, since the cursor returns to zero only after every tile.
+__device__ __forceinline__ void put_in_frame(Team& team, const Arguments& arguments,
+                                             const Tile& tile) {
+  const Work& work = arguments.work;
+  const EncodedTile encoded = encode_tile(team, work, tile, bytes_in_tile(work.bytes, blockIdx.x),
+                                          FrameCursor(arguments.cursor, work.bytes));
+  write_tile(team, encoded, work.frame, work.bytes, blockIdx.x);
+  if (encoded.frame_bytes != 0) arguments.outcome->frame_bytes = encoded.frame_bytes;
+}
+
+}  // namespace venturi::codec::gpu

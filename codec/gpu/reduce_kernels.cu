@@ -1,0 +1,32 @@
+// The kernels that decode, reduce and encode in one pass.
+#include "codec/gpu/accumulator.cuh"
+#include "codec/gpu/kernels.cuh"
+#include "codec/gpu/tuning.hpp"
+
+namespace venturi::codec::gpu {
+namespace {
+
+template <u32 Widening>
+__global__ __launch_bounds__(team_threads, reduce_blocks_per_sm) void reduce(
+    Arguments arguments, const __grid_constant__ OperandList operands) {
+  __shared__ TeamScratch scratch;
+  Team team(scratch, threadIdx.x, 0);
+  Tile tile{};
+  const Fault fault = reduce_tile<Accumulator<Widening, Widening>>(
+      team, arguments.work, operands.count, [&](u32 i) { return operands.operand[i]; }, blockIdx.x,
+      tile);
+  put_in_buffer(team, arguments, tile, fault);
+  if (arguments.work.frame != nullptr) put_in_frame(team, arguments, tile);
+}
+
+}  // namespace
+
+ReduceKernel reduce_kernel(ElementType type) {
+  switch (widening_of(type)) {
+    case 1: return reduce<1>;
+    case 2: return reduce<2>;
+    default: return reduce<4>;
+  }
+}
+
+}  // namespace venturi::codec::gpu

@@ -1,0 +1,32 @@
+// The kernels for jobs with one operand.
+#include "codec/gpu/kernels.cuh"
+#include "codec/gpu/tuning.hpp"
+
+namespace venturi::codec::gpu {
+namespace {
+
+__global__ __launch_bounds__(team_threads, encode_blocks_per_sm) void encode(Arguments arguments,
+                                                                             Operand buffer) {
+  __shared__ TeamScratch scratch;
+  Team team(scratch, threadIdx.x, 0);
+  put_in_frame(team, arguments,
+               load_tile(team, buffer.data + u64{blockIdx.x} * tile_bytes,
+                         bytes_in_tile(arguments.work.bytes, blockIdx.x)));
+}
+
+__global__ __launch_bounds__(team_threads, decode_blocks_per_sm) void decode(Arguments arguments,
+                                                                             Operand operand) {
+  __shared__ TeamScratch scratch;
+  Team team(scratch, threadIdx.x, 0);
+  Tile tile{};
+  const Fault fault = read_tile(team, operand, arguments.work.bytes, blockIdx.x, tile);
+  put_in_buffer(team, arguments, tile, fault);
+}
+
+}  // namespace
+
+SingleKernel encode_kernel() { return encode; }
+
+SingleKernel decode_kernel() { return decode; }
+
+}  // namespace venturi::codec::gpu

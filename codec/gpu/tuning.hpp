@@ -1,0 +1,10 @@
+// Blocks that each kernel keeps on an SM. Each bounds the registers that the compiler may use.
+#pragma once
+
+namespace venturi::codec::gpu {
+
+inline constexpr int encode_blocks_per_sm = 8;
+inline constexpr int decode_blocks_per_sm = 8;
+inline constexpr int reduce_blocks_per_sm = 4;
+
+}  // namespace venturi::codec::gpu
