@@ -1,0 +1,23 @@
+venturi_add_layer(venturi_pipeline
+  bootstrap.cpp geometry.cpp operation.cpp
+  host/executor.cpp host/handshake.cpp host/rings.cpp host/worker.cpp
+  links/interface.cpp links/mesh.cpp links/round_link.cpp links/round_scheduler.cpp
+  links/socket.cpp)
+target_link_libraries(venturi_pipeline PUBLIC venturi_codec)
+if(VENTURI_WITH_CUDA)
+  target_sources(venturi_pipeline PRIVATE host/gpu_worker.cpp)
+endif()
+if(VENTURI_WITH_NCCL)
+  target_sources(venturi_pipeline PRIVATE
+    links/nccl_bootstrap.cpp links/nccl_communicator.cpp links/nccl_library.cpp)
+  target_include_directories(venturi_pipeline SYSTEM PUBLIC ${NCCL_INCLUDE_DIR})
+  target_link_libraries(venturi_pipeline PUBLIC ${CMAKE_DL_LIBS})
+else()
+  target_sources(venturi_pipeline PRIVATE links/nccl_none.cpp)
+endif()
+
+# Apart from the rest, so that what needs no MPI does not link it.
+if(VENTURI_WITH_MPI)
+  venturi_add_layer(venturi_pipeline_mpi links/mpi_communicator.cpp links/mpi_link.cpp)
+  target_link_libraries(venturi_pipeline_mpi PUBLIC venturi_pipeline MPI::MPI_CXX)
+endif()

@@ -1,0 +1,22 @@
+#include "pipeline/host/worker.hpp"
+
+#include "codec/cpu/codec.hpp"
+#if VENTURI_WITH_CUDA
+#include "pipeline/host/gpu_worker.hpp"
+#endif
+
+namespace venturi {
+
+Worker::Ticket Worker::start(const codec::Job& job, const Placement& /*placement*/) {
+  return {.frame_bytes = codec::cpu::run(job)};
+}
+
+std::unique_ptr<Worker> make_worker([[maybe_unused]] MemorySpace space,
+                                    [[maybe_unused]] size_t chunk_bytes) {
+#if VENTURI_WITH_CUDA
+  if (space != MemorySpace::host) return std::make_unique<GpuWorker>(space, chunk_bytes);
+#endif
+  return std::make_unique<Worker>();
+}
+
+}  // namespace venturi

@@ -1,0 +1,66 @@
+#include "pipeline/links/interface.hpp"
+
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netinet/in.h>
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "base/error.hpp"
+
+namespace venturi {
+namespace {
+
+bool passes(const std::string& name, std::string_view filter) {
+  const bool excludes = filter.starts_with('^');
+  if (excludes) filter.remove_prefix(1);
+  const bool exact = filter.starts_with('=');
+  if (exact) filter.remove_prefix(1);
+  std::istringstream entries{std::string(filter)};
+  for (std::string entry; std::getline(entries, entry, ',');) {
+    entry = entry.substr(0, entry.find(':'));
+    if (!entry.empty() && (exact ? name == entry : name.starts_with(entry))) return !excludes;
+  }
+  return excludes;
+}
+
+const Interface* first_passing(std::span<const Interface> interfaces, std::string_view filter) {
+  const auto found = std::ranges::find_if(
+      interfaces, [&](const Interface& interface) { return passes(interface.name, filter); });
+  return found == interfaces.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+std::vector<Interface> list_interfaces() {
+  ifaddrs* head = nullptr;
+  if (getifaddrs(&head) != 0) throw_errno("listing the network interfaces");
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(head, freeifaddrs);
+  std::vector<Interface> interfaces;
+  for (const int family : {AF_INET, AF_INET6}) {
+    for (const ifaddrs* entry = head; entry != nullptr; entry = entry->ifa_next) {
+      if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != family) continue;
+      if ((entry->ifa_flags & IFF_RUNNING) == 0) continue;
+      Interface& interface = interfaces.emplace_back(Interface{.name = entry->ifa_name});
+      std::memcpy(&interface.address, entry->ifa_addr,
+                  family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6));
+    }
+  }
+  return interfaces;
+}
+
+const Interface& choose_interface(std::span<const Interface> interfaces, std::string_view filter) {
+  if (!filter.empty()) {
+    if (const Interface* chosen = first_passing(interfaces, filter)) return *chosen;
+    throw Error(Status::system_error,
+                "no network interface that is up matches NCCL_SOCKET_IFNAME=", filter);
+  }
+  for (const std::string_view preference : {"ib", "^docker,lo,virbr", "docker", "lo", "virbr"}) {
+    if (const Interface* chosen = first_passing(interfaces, preference)) return *chosen;
+  }
+  throw Error(Status::system_error, "no network interface is up");
+}
+
+}  // namespace venturi

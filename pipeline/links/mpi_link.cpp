@@ -1,0 +1,137 @@
+// A frame is one MPI message, tagged with its channel. The receiver posts a whole slot, and the
+// message's own length tells it the frame's size.
+#include <deque>
+#include <map>
+
+#include "base/error.hpp"
+#include "pipeline/links/mpi.hpp"
+
+namespace venturi {
+namespace {
+
+constexpr int signature_tag = channel_count;
+
+bool has_completed(MPI_Request& request, MPI_Status* status) {
+  int done = 0;
+  check_mpi(MPI_Test(&request, &done, status), "an MPI transfer");
+  return done != 0;
+}
+
+class MpiLink final : public Link {
+ public:
+  explicit MpiLink(std::shared_ptr<MpiCommunicator> communicator)
+      : communicator_(std::move(communicator)) {}
+
+  void announce(int peer, const Signature& signature) override {
+    if (!mpi_is_running()) throw Error(Status::invalid_usage, "MPI is finalised already");
+    Announcement& sent = announcements_.emplace_back(
+        Announcement{std::make_unique<Signature>(signature), MPI_REQUEST_NULL});
+    check_mpi(MPI_Isend(sent.signature.get(), sizeof(Signature), MPI_BYTE, peer, signature_tag,
+                        communicator_->get(), &sent.request),
+              "MPI_Isend");
+  }
+
+  // Synchronous, or small frames would pile up inside the peer's MPI without bound.
+  void send(RingId ring, const u8* frame, size_t bytes) override {
+    check_mpi(MPI_Issend(frame, static_cast<int>(bytes), MPI_BYTE, ring.peer,
+                         static_cast<int>(ring.channel), communicator_->get(),
+                         &sends_[ring].emplace_back(MPI_REQUEST_NULL)),
+              "MPI_Issend");
+  }
+
+  void receive(RingId ring, u8* slot, size_t capacity) override {
+    check_mpi(MPI_Irecv(slot, static_cast<int>(capacity), MPI_BYTE, ring.peer,
+                        static_cast<int>(ring.channel), communicator_->get(),
+                        &receives_[ring].emplace_back(MPI_REQUEST_NULL)),
+              "MPI_Irecv");
+  }
+
+  void poll(LinkListener& listener) override {
+    if (!mpi_is_running()) return;  // Only a copy within the rank gets here then.
+    poll_signatures(listener);
+    for (auto& [ring, requests] : sends_) {
+      for (; !requests.empty() && has_completed(requests.front(), MPI_STATUS_IGNORE);
+           requests.pop_front()) {
+        listener.on_sent(ring);
+      }
+    }
+    for (auto& [ring, requests] : receives_) {
+      for (MPI_Status status{}; !requests.empty() && has_completed(requests.front(), &status);
+           requests.pop_front()) {
+        int bytes = 0;
+        check_mpi(MPI_Get_count(&status, MPI_BYTE, &bytes), "MPI_Get_count");
+        listener.on_received(ring, static_cast<size_t>(bytes));
+      }
+    }
+  }
+
+  bool flushed() override { return announcements_.empty(); }
+
+  bool abort() noexcept override {
+    communicator_->abandon();
+    if (!mpi_is_running()) return true;
+    bool slots_free = true;
+    for (auto& [ring, requests] : receives_) {
+      for (MPI_Request& request : requests) {
+        if (request != MPI_REQUEST_NULL) MPI_Cancel(&request);
+        slots_free = let_go(request) && slots_free;
+      }
+    }
+    // MPI cannot cancel a send, so its memory has to stay.
+    for (auto& [ring, requests] : sends_) {
+      for (MPI_Request& request : requests) slots_free = let_go(request) && slots_free;
+    }
+    for (Announcement& sent : announcements_) {
+      if (!let_go(sent.request)) static_cast<void>(sent.signature.release());
+    }
+    return slots_free;
+  }
+
+ private:
+  struct Announcement {
+    std::unique_ptr<Signature> signature;
+    MPI_Request request;
+  };
+
+  /// Frees a request, and returns whether it was complete.
+  static bool let_go(MPI_Request& request) noexcept {
+    int done = 0;
+    MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    if (request != MPI_REQUEST_NULL) MPI_Request_free(&request);
+    return done != 0;
+  }
+
+  void poll_signatures(LinkListener& listener) {
+    while (!announcements_.empty() &&
+           has_completed(announcements_.front().request, MPI_STATUS_IGNORE)) {
+      announcements_.pop_front();
+    }
+    for (;;) {
+      int found = 0;
+      MPI_Message message = MPI_MESSAGE_NULL;
+      MPI_Status status{};
+      check_mpi(MPI_Improbe(MPI_ANY_SOURCE, signature_tag, communicator_->get(), &found, &message,
+                            &status),
+                "MPI_Improbe");
+      if (found == 0) return;
+      // So small a message has arrived whole, and this does not wait.
+      Signature signature;
+      check_mpi(MPI_Mrecv(&signature, sizeof(signature), MPI_BYTE, &message, MPI_STATUS_IGNORE),
+                "MPI_Mrecv");
+      listener.on_signature(status.MPI_SOURCE, signature);
+    }
+  }
+
+  std::shared_ptr<MpiCommunicator> communicator_;
+  std::deque<Announcement> announcements_;
+  std::map<RingId, std::deque<MPI_Request>> sends_;
+  std::map<RingId, std::deque<MPI_Request>> receives_;
+};
+
+}  // namespace
+
+std::unique_ptr<Link> make_mpi_link(std::shared_ptr<MpiCommunicator> communicator) {
+  return std::make_unique<MpiLink>(std::move(communicator));
+}
+
+}  // namespace venturi

@@ -1,0 +1,52 @@
+// Our own NCCL communicator: the transport of the `nccl` link, and where operations that we do not
+// compress are handed over. This header needs neither CUDA nor NCCL.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "pipeline/bootstrap.hpp"
+#include "pipeline/links/round_link.hpp"
+#include "pipeline/operation.hpp"
+
+struct ncclComm;
+
+namespace venturi {
+
+class NcclCommunicator {
+ public:
+  virtual ~NcclCommunicator() = default;
+
+  /// Collective. Connects every pair of ranks, so that no later launch has to. The transport
+  /// borrows this communicator.
+  virtual std::unique_ptr<OrderedTransport> make_transport(Bootstrap& bootstrap,
+                                                           double timeout_seconds) = 0;
+
+  /// Gives operations on device buffers to NCCL as they are, on their streams.
+  virtual void hand_over(std::span<const Operation> operations) = 0;
+
+  /// Throws NCCL's asynchronous error, if it has one.
+  virtual void check() = 0;
+
+  /// Ends NCCL's kernels. Nothing but destruction may follow.
+  virtual void abort() noexcept = 0;
+};
+
+/// Why NCCL cannot be used in this process, or nothing.
+std::string why_no_nccl();
+
+/// Collective, on the current device.
+std::unique_ptr<NcclCommunicator> make_nccl_communicator(Bootstrap& bootstrap);
+
+/// Runs `calls`, which may hand over on several communicators, as one NCCL group.
+void group_handovers(const std::function<void()>& calls);
+
+/// A bootstrap over a program's own communicator, and that communicator's device.
+struct NcclBootstrap {
+  std::unique_ptr<Bootstrap> bootstrap;
+  int device;
+};
+
+NcclBootstrap make_nccl_bootstrap(ncclComm* communicator, double timeout_seconds);
+
+}  // namespace venturi

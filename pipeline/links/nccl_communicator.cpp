@@ -1,0 +1,186 @@
+#include <array>
+#include <utility>
+
+#include "base/cuda.hpp"
+#include "base/device.hpp"
+#include "base/waiting.hpp"
+#include "pipeline/links/nccl.hpp"
+#include "pipeline/links/nccl_library.hpp"
+
+namespace venturi {
+namespace {
+
+/// Makes the graph that `stream` is capturing hold `token` for as long as it or a copy lives.
+void attach_to_graph(cudaStream_t stream, const std::shared_ptr<void>& token) {
+  cudaStreamCaptureStatus status{};
+  cudaGraph_t graph = nullptr;
+  VENTURI_CUDA(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph));
+  if (status != cudaStreamCaptureStatusActive) return;
+  auto held = std::make_unique<std::shared_ptr<void>>(token);
+  const auto let_go = [](void* pointer) { delete static_cast<std::shared_ptr<void>*>(pointer); };
+  cudaUserObject_t object = nullptr;
+  VENTURI_CUDA(
+      cudaUserObjectCreate(&object, held.get(), let_go, 1, cudaUserObjectNoDestructorSync));
+  static_cast<void>(held.release());
+  VENTURI_CUDA(cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove));
+}
+
+class OwnCommunicator final : public NcclCommunicator {
+ public:
+  explicit OwnCommunicator(Bootstrap& bootstrap) {
+    ncclUniqueId id{};
+    bootstrap.together([&] {
+      if (bootstrap.rank() == 0) VENTURI_NCCL(GetUniqueId, &id);
+    });
+    id = bootstrap.gather(id).front();
+    VENTURI_NCCL(CommInitRank, &handle_, bootstrap.ranks(), id, bootstrap.rank());
+  }
+
+  ~OwnCommunicator() override { close(nccl().CommDestroy); }
+  OwnCommunicator(const OwnCommunicator&) = delete;
+  OwnCommunicator& operator=(const OwnCommunicator&) = delete;
+
+  std::unique_ptr<OrderedTransport> make_transport(Bootstrap& bootstrap,
+                                                   double timeout_seconds) override;
+
+  void hand_over(std::span<const Operation> operations) override {
+    in_nccl_group([&] {
+      for (const Operation& operation : operations) {
+        attach_to_graph(operation.stream, graph_token_);
+        enqueue(operation);
+      }
+    });
+  }
+
+  void check() override {
+    ncclResult_t state = ncclSuccess;
+    VENTURI_NCCL(CommGetAsyncError, handle_, &state);
+    check_nccl(state, "a transfer by NCCL");
+  }
+
+  void abort() noexcept override { close(nccl().CommAbort); }
+
+  [[nodiscard]] ncclComm_t get() const { return handle_; }
+
+ private:
+  void enqueue(const Operation& operation) {
+    const Signature& signature = operation.signature;
+    const auto type = static_cast<ncclDataType_t>(signature.type);
+    if (signature.kind == OperationKind::allreduce) {
+      VENTURI_NCCL(AllReduce, operation.input, operation.output, signature.count, type,
+                   static_cast<ncclRedOp_t>(signature.op), handle_, operation.stream);
+      return;
+    }
+    if (signature.kind != OperationKind::recv) {
+      VENTURI_NCCL(Send, operation.input, signature.count, type, operation.peer, handle_,
+                   operation.stream);
+    }
+    if (signature.kind != OperationKind::send) {
+      VENTURI_NCCL(Recv, operation.output, signature.count, type, operation.peer, handle_,
+                   operation.stream);
+    }
+  }
+
+  /// NCCL's destroy and abort both wait until every graph that captured the communicator is gone,
+  /// which would be for ever if the program destroys them later. Such a communicator is leaked.
+  void close(ncclResult_t (*end)(ncclComm_t)) noexcept {
+    if (handle_ == nullptr) return;
+    // CUDA tells of a destroyed graph from a thread of its own, a little later.
+    const Deadline deadline(0.1);
+    while (graph_token_.use_count() > 1 && !deadline.expired()) deadline.pause();
+    if (graph_token_.use_count() == 1) end(handle_);
+    handle_ = nullptr;
+  }
+
+  ncclComm_t handle_ = nullptr;
+  std::shared_ptr<void> graph_token_ = std::make_shared<int>();
+};
+
+class NcclTransport final : public OrderedTransport {
+ public:
+  explicit NcclTransport(OwnCommunicator& communicator) : communicator_(communicator) {
+    for (Event& event : done_) event = make_event();
+  }
+
+  void launch(std::span<const Transfer> round) override {
+    in_nccl_group([&] {
+      for (const Transfer& transfer : round) {
+        if (transfer.source != nullptr) {
+          VENTURI_NCCL(Send, transfer.source, transfer.bytes, ncclUint8, transfer.ring.peer,
+                       communicator_.get(), stream_.get());
+        } else {
+          VENTURI_NCCL(Recv, transfer.destination, transfer.bytes, ncclUint8, transfer.ring.peer,
+                       communicator_.get(), stream_.get());
+        }
+      }
+    });
+    VENTURI_CUDA(cudaEventRecord(done_[launched_++ % max_rounds].get(), stream_.get()));
+  }
+
+  bool retire() override {
+    const bool done = has_passed(done_[retired_ % max_rounds]);
+    communicator_.check();
+    if (done) ++retired_;
+    return done;
+  }
+
+  void abort() noexcept override { communicator_.abort(); }
+
+ private:
+  OwnCommunicator& communicator_;
+  Stream stream_ = make_stream();
+  std::array<Event, max_rounds> done_;
+  u64 launched_ = 0;
+  u64 retired_ = 0;
+};
+
+std::unique_ptr<OrderedTransport> OwnCommunicator::make_transport(Bootstrap& bootstrap,
+                                                                  double timeout_seconds) {
+  constexpr size_t greeting_bytes = 16;
+  std::unique_ptr<NcclTransport> transport;
+  Block greetings;
+  bootstrap.together([&] {
+    transport = std::make_unique<NcclTransport>(*this);
+    greetings = Block(MemorySpace::pinned, greeting_bytes * static_cast<size_t>(bootstrap.ranks()));
+  });
+  std::memset(greetings.data(), 0, greetings.size());
+  const auto greeting_of = [&](int rank) {
+    return greetings.data() + greeting_bytes * static_cast<size_t>(rank);
+  };
+  std::vector<Transfer> round;
+  for (int peer = 0; peer < bootstrap.ranks(); ++peer) {
+    if (peer == bootstrap.rank()) continue;
+    const RingId ring{peer, Channel::direct};
+    round.push_back({ring, greeting_of(bootstrap.rank()), nullptr, greeting_bytes});
+    round.push_back({ring, nullptr, greeting_of(peer), greeting_bytes});
+  }
+  try {
+    transport->launch(round);
+    for (const Deadline deadline(timeout_seconds); !transport->retire(); deadline.pause()) {
+      if (deadline.expired()) throw_start_up_timeout(deadline);
+    }
+  } catch (...) {
+    abort();
+    throw;
+  }
+  return transport;
+}
+
+}  // namespace
+
+std::string why_no_nccl() {
+  try {
+    nccl();
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+std::unique_ptr<NcclCommunicator> make_nccl_communicator(Bootstrap& bootstrap) {
+  return std::make_unique<OwnCommunicator>(bootstrap);
+}
+
+void group_handovers(const std::function<void()>& calls) { in_nccl_group(calls); }
+
+}  // namespace venturi

@@ -1,0 +1,19 @@
+// What stands for NCCL in a build without it.
+#include "base/error.hpp"
+#include "pipeline/links/nccl.hpp"
+
+namespace venturi {
+
+std::string why_no_nccl() { return "this build of Venturi has no NCCL support"; }
+
+std::unique_ptr<NcclCommunicator> make_nccl_communicator(Bootstrap& /*bootstrap*/) {
+  throw Error(Status::invalid_usage, why_no_nccl());
+}
+
+void group_handovers(const std::function<void()>& calls) { calls(); }
+
+NcclBootstrap make_nccl_bootstrap(ncclComm* /*communicator*/, double /*timeout_seconds*/) {
+  throw Error(Status::invalid_usage, why_no_nccl());
+}
+
+}  // namespace venturi
