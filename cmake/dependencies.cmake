@@ -1,0 +1,54 @@
+# Sets VENTURI_WITH_CUDA, VENTURI_WITH_NCCL and VENTURI_WITH_MPI.
+
+find_package(Threads REQUIRED)
+
+set(VENTURI_WITH_CUDA OFF)
+set(VENTURI_WITH_NCCL OFF)
+if(VENTURI_CUDA)
+  if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+    find_program(VENTURI_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+    if(VENTURI_NVCC)
+      set(CMAKE_CUDA_COMPILER ${VENTURI_NVCC})
+    endif()
+  endif()
+  if(CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX} OR NOT VENTURI_CUDA STREQUAL "AUTO")
+    if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+      # The GPUs of this machine, or Hopper if it has none.
+      execute_process(
+        COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+        OUTPUT_VARIABLE capabilities ERROR_QUIET)
+      string(REGEX MATCHALL "[0-9]+\\.[0-9]\n" capabilities "${capabilities}")
+      list(TRANSFORM capabilities REPLACE "[.\n]" "")
+      list(REMOVE_DUPLICATES capabilities)
+      if(NOT capabilities)
+        set(capabilities 90)
+      endif()
+      set(CMAKE_CUDA_ARCHITECTURES ${capabilities} CACHE STRING "GPU architectures")
+    endif()
+    enable_language(CUDA)
+    find_package(CUDAToolkit 12.0 REQUIRED)
+    set(VENTURI_WITH_CUDA ON)
+    # Only the header: the library is found at run time.
+    find_path(NCCL_INCLUDE_DIR nccl.h HINTS ENV NCCL_HOME ${CUDAToolkit_INCLUDE_DIRS}
+              PATH_SUFFIXES include)
+    if(NCCL_INCLUDE_DIR)
+      set(VENTURI_WITH_NCCL ON)
+    endif()
+  endif()
+endif()
+
+set(VENTURI_WITH_MPI OFF)
+if(VENTURI_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  if(VENTURI_MPI STREQUAL "AUTO")
+    find_package(MPI COMPONENTS CXX)
+  else()
+    find_package(MPI REQUIRED COMPONENTS CXX)
+  endif()
+  if(MPI_FOUND)
+    set(VENTURI_WITH_MPI ON)
+  endif()
+endif()
+
+message(STATUS
+  "Venturi: CUDA ${VENTURI_WITH_CUDA}, NCCL ${VENTURI_WITH_NCCL}, MPI ${VENTURI_WITH_MPI}")

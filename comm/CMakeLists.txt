@@ -1,0 +1,19 @@
+venturi_add_layer(venturi_comm
+  agreement.cpp communicator.cpp group.cpp plans.cpp rendezvous.cpp requests.cpp setup.cpp)
+target_link_libraries(venturi_comm PUBLIC venturi_pipeline)
+
+add_library(venturi SHARED api_communicators.cpp api_operations.cpp handles.cpp)
+add_library(venturi::venturi ALIAS venturi)
+target_include_directories(venturi PUBLIC include)
+target_link_libraries(venturi PRIVATE venturi_comm)
+target_link_options(venturi PRIVATE
+  LINKER:--no-undefined LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(venturi PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON)
+if(VENTURI_WITH_MPI)
+  target_sources(venturi PRIVATE api_mpi.cpp)
+  target_link_libraries(venturi PRIVATE venturi_pipeline_mpi PUBLIC MPI::MPI_CXX)
+endif()

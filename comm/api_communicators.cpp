@@ -1,0 +1,169 @@
+// The C API that creates, describes and ends communicators.
+#include <venturi.h>
+
+#include "comm/group.hpp"
+#include "comm/handles.hpp"
+#include "comm/rendezvous.hpp"
+
+namespace venturi {
+namespace {
+
+static_assert(sizeof(UniqueId) <= sizeof(venturiUniqueId));
+
+void add_rank(venturiComm_t* comm, const UniqueId& id, int rank, int ranks, int device,
+              const venturiConfig_t* config) {
+  required(comm, "comm") = nullptr;
+  if (ranks < 1) throw Error(Status::invalid_argument, "the number of ranks is ", ranks);
+  if (rank < 0 || rank >= ranks) {
+    throw Error(Status::invalid_argument, "the rank ", rank, " is not from 0 to ", ranks - 1);
+  }
+  Group::current().add_creation([=, read_options = options_reader(config)] {
+    const auto make_origin = [&](double timeout_seconds) {
+      return Origin{.bootstrap = join_rendezvous(id, rank, ranks, timeout_seconds),
+                    .device = device};
+    };
+    *comm = register_communicator(std::make_shared<Communicator>(make_origin, read_options));
+  });
+}
+
+void end_communicator(venturiComm_t handle, bool abort) {
+  if (handle == nullptr) return;
+  const std::shared_ptr<Communicator> communicator = unregister_communicator(handle);
+  if (abort) communicator->request_abort();
+  const auto lock = communicator->lock();
+  communicator->close();
+}
+
+}  // namespace
+}  // namespace venturi
+
+using namespace venturi;
+
+venturiResult_t venturiGetVersion(int* version) {
+  return guarded(__func__, nullptr, [&] { required(version, "version") = VENTURI_VERSION_CODE; });
+}
+
+const char* venturiGetErrorString(venturiResult_t result) {
+  switch (result) {
+    case venturiSuccess: return "no error";
+    case venturiUnhandledCudaError: return "a CUDA call failed";
+    case venturiSystemError: return "a system, MPI or NCCL call failed";
+    case venturiInternalError: return "internal error";
+    case venturiInvalidArgument: return "invalid argument";
+    case venturiInvalidUsage: return "invalid usage";
+    case venturiRemoteError: return "another rank failed, left or did not answer in time";
+    case venturiInProgress: return "in progress";
+    default: return "unknown result code";
+  }
+}
+
+const char* venturiGetLastError(venturiComm_t comm) { return last_error_text(comm); }
+
+venturiResult_t venturiGetUniqueId(venturiUniqueId* uniqueId) {
+  return guarded(__func__, nullptr, [&] {
+    required(uniqueId, "uniqueId") = {};
+    store(uniqueId, open_rendezvous());
+  });
+}
+
+venturiResult_t venturiCommInitRank(venturiComm_t* comm, int nranks, venturiUniqueId commId,
+                                    int rank) {
+  return venturiCommInitRankConfig(comm, nranks, commId, rank, nullptr);
+}
+
+venturiResult_t venturiCommInitRankConfig(venturiComm_t* comm, int nranks, venturiUniqueId commId,
+                                          int rank, const venturiConfig_t* config) {
+  return guarded("venturiCommInitRank", nullptr, [&] {
+    Group::current().call([&] {
+      add_rank(comm, load<UniqueId>(&commId), rank, nranks, find_devices().current, config);
+    });
+  });
+}
+
+venturiResult_t venturiCommInitAll(venturiComm_t* comms, int ndev, const int* devlist) {
+  return guarded(__func__, nullptr, [&] {
+    Group::current().call([&] {
+      required(comms, "comms");
+      if (ndev < 1) throw Error(Status::invalid_argument, "the number of GPUs is ", ndev);
+      std::fill_n(comms, ndev, nullptr);
+      const auto device_of_rank = [&](int rank) { return devlist ? devlist[rank] : rank; };
+      const DeviceSearch gpus = find_devices();
+      for (int rank = 0; rank < ndev; ++rank) {
+        if (device_of_rank(rank) >= 0 && device_of_rank(rank) < gpus.count) continue;
+        throw Error(Status::invalid_argument, "there is no GPU ", device_of_rank(rank), ": ",
+                    gpus.count == 0 ? gpus.why_none : concat("this process has ", gpus.count));
+      }
+      const UniqueId id = open_rendezvous();
+      for (int rank = 0; rank < ndev; ++rank) {
+        add_rank(comms + rank, id, rank, ndev, device_of_rank(rank), nullptr);
+      }
+    });
+  });
+}
+
+venturiResult_t venturiCommInitNccl(venturiComm_t* comm, struct ncclComm* ncclComm,
+                                    const venturiConfig_t* config) {
+  return guarded(__func__, nullptr, [&] {
+    Group::current().call([&] {
+      required(comm, "comm") = nullptr;
+      if (ncclComm == nullptr) throw Error(Status::invalid_argument, "ncclComm is a null pointer");
+      Group::current().add_creation([=, read_options = options_reader(config)] {
+        const auto make_origin = [&](double timeout_seconds) {
+          NcclBootstrap made = make_nccl_bootstrap(ncclComm, timeout_seconds);
+          return Origin{.bootstrap = std::move(made.bootstrap), .device = made.device};
+        };
+        *comm = register_communicator(std::make_shared<Communicator>(make_origin, read_options));
+      });
+    });
+  });
+}
+
+venturiResult_t venturiCommDestroy(venturiComm_t comm) {
+  return guarded(__func__, comm, [&] { end_communicator(comm, false); });
+}
+
+venturiResult_t venturiCommAbort(venturiComm_t comm) {
+  return guarded(__func__, comm, [&] { end_communicator(comm, true); });
+}
+
+venturiResult_t venturiCommGetAsyncError(venturiComm_t comm, venturiResult_t* asyncError) {
+  return guarded(__func__, comm, [&] {
+    const std::optional<Error> failure = find_communicator(comm)->failure();
+    required(asyncError, "asyncError") =
+        failure ? static_cast<venturiResult_t>(failure->status()) : venturiSuccess;
+  });
+}
+
+venturiResult_t venturiCommCount(venturiComm_t comm, int* count) {
+  return guarded(__func__, comm,
+                 [&] { required(count, "count") = find_communicator(comm)->ranks(); });
+}
+
+venturiResult_t venturiCommUserRank(venturiComm_t comm, int* rank) {
+  return guarded(__func__, comm, [&] { required(rank, "rank") = find_communicator(comm)->rank(); });
+}
+
+venturiResult_t venturiCommCuDevice(venturiComm_t comm, int* device) {
+  return guarded(__func__, comm,
+                 [&] { required(device, "device") = find_communicator(comm)->device(); });
+}
+
+venturiResult_t venturiCommGetStats(venturiComm_t comm, venturiStats_t* stats) {
+  return guarded(__func__, comm, [&] {
+    constexpr size_t first_size = offsetof(venturiStats_t, chunkBytes) + sizeof(uint64_t);
+    const std::shared_ptr<Communicator> communicator = find_communicator(comm);
+    const size_t size = required(stats, "stats").size;
+    if (size < first_size) {
+      throw Error(Status::invalid_argument, "the size of stats is ", size,
+                  "; start from VENTURI_STATS_INITIALIZER");
+    }
+    const venturiStats_t all{.size = size,
+                             .link = name_of(communicator->link()).data(),
+                             .rawBytes = communicator->traffic().raw_bytes,
+                             .wireBytes = communicator->traffic().wire_bytes,
+                             .handedOverBytes = communicator->handed_over_bytes(),
+                             .stagingBytes = communicator->staging_bytes(),
+                             .chunkBytes = communicator->chunk_bytes()};
+    std::memcpy(stats, &all, std::min(size, sizeof(all)));
+  });
+}

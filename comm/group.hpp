@@ -1,0 +1,46 @@
+// The calls that a thread has made since its outermost group start.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "comm/communicator.hpp"
+
+namespace venturi {
+
+class Group {
+ public:
+  /// The calling thread's.
+  static Group& current();
+
+  void start() { ++depth_; }
+
+  /// The outermost end runs the group. It throws the first error once nothing is running any more.
+  void end();
+
+  /// Runs `add`, which adds to the group, between a start and an end. If it throws, so does the
+  /// outermost end, without running anything.
+  void call(const std::function<void()>& add);
+
+  void add(const std::shared_ptr<Communicator>& communicator, const Operation& operation);
+
+  /// Creations wait for each other, so several in one group each run on a thread of their own.
+  void add_creation(std::function<void()> create);
+
+ private:
+  /// Ordered by address, which is the order in which communicators are locked.
+  using Batches = std::map<std::shared_ptr<Communicator>, std::vector<Operation>>;
+
+  static void run_creations(const std::vector<std::function<void()>>& creations);
+  static void run_batches(Batches& batches);
+
+  int depth_ = 0;
+  Batches batches_;
+  std::vector<std::function<void()>> creations_;
+  std::optional<Error> refusal_;
+};
+
+}  // namespace venturi

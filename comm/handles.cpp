@@ -1,0 +1,113 @@
+#include "comm/handles.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace venturi {
+namespace {
+
+struct Registry {
+  std::mutex mutex;
+  std::map<venturiComm_t, std::shared_ptr<Communicator>> alive;
+  uintptr_t issued = 0;
+};
+
+/// Never destroyed: at exit CUDA and MPI may be gone before the communicators that a program left.
+Registry& registry() {
+  static auto* const instance = new Registry;
+  return *instance;
+}
+
+std::shared_ptr<Communicator> look_up(venturiComm_t handle, bool unregister) {
+  const std::lock_guard lock(registry().mutex);
+  const auto found = registry().alive.find(handle);
+  if (found == registry().alive.end()) return nullptr;
+  return unregister ? registry().alive.extract(found).mapped() : found->second;
+}
+
+std::shared_ptr<Communicator> expect_alive(venturiComm_t handle, bool unregister) {
+  if (auto communicator = look_up(handle, unregister)) return communicator;
+  throw Error(Status::invalid_argument, handle == nullptr
+                                            ? "the communicator is a null pointer"
+                                            : "the communicator was destroyed, or never created");
+}
+
+thread_local std::string thread_error;
+
+OptionOverrides overrides_in(const venturiConfig_t& config) {
+  OptionOverrides overrides;
+  if (config.link != nullptr) overrides.link = config.link;
+  if (config.codec != nullptr) overrides.codec = config.codec;
+  if (config.memory != nullptr) overrides.memory = config.memory;
+  if (config.timeoutSeconds != 0) overrides.timeout = concat(std::max(config.timeoutSeconds, 0.0));
+  if (config.chunkBytes != 0) overrides.chunk_bytes = concat(config.chunkBytes);
+  if (config.stagingBytes != 0) overrides.staging_bytes = concat(config.stagingBytes);
+  return overrides;
+}
+
+/// An older program's config is shorter. A newer one's may not set what this release lacks.
+std::string objection_to(const venturiConfig_t& config) {
+  constexpr size_t first_size = offsetof(venturiConfig_t, stagingBytes) + sizeof(size_t);
+  constexpr size_t plausible_size = 4 * kib;
+  if (config.size < first_size || config.size > plausible_size) {
+    return concat("the config's size is ", config.size, "; start from VENTURI_CONFIG_INITIALIZER");
+  }
+  const std::span bytes(reinterpret_cast<const u8*>(&config), config.size);
+  const auto unknown = bytes.subspan(std::min(config.size, sizeof(config)));
+  const bool sets_unknown = std::ranges::any_of(unknown, [](u8 byte) { return byte != 0; });
+  return sets_unknown ? "the config sets an option that this release does not have" : "";
+}
+
+}  // namespace
+
+venturiComm_t register_communicator(std::shared_ptr<Communicator> communicator) {
+  const std::lock_guard lock(registry().mutex);
+  auto* const handle = same_bits<venturiComm_t>(++registry().issued * alignof(max_align_t));
+  registry().alive.emplace(handle, std::move(communicator));
+  return handle;
+}
+
+std::shared_ptr<Communicator> find_communicator(venturiComm_t handle) {
+  return expect_alive(handle, false);
+}
+
+std::shared_ptr<Communicator> unregister_communicator(venturiComm_t handle) {
+  return expect_alive(handle, true);
+}
+
+std::function<Options()> options_reader(const venturiConfig_t* config) {
+  venturiConfig_t known = VENTURI_CONFIG_INITIALIZER;
+  const std::string objection = config == nullptr ? "" : objection_to(*config);
+  if (config != nullptr && objection.empty()) {
+    std::memcpy(&known, config, std::min(config->size, sizeof(known)));
+  }
+  return [objection, overrides = overrides_in(known)] {
+    if (!objection.empty()) throw Error(Status::invalid_argument, objection);
+    return resolve_options(overrides);
+  };
+}
+
+venturiResult_t report_current_error(const char* function, venturiComm_t handle) noexcept {
+  try {
+    const Error error = current_error();
+    thread_error = concat(function, ": ", error.what());
+    if (const auto communicator = look_up(handle, false))
+      communicator->set_last_error(thread_error);
+    return static_cast<venturiResult_t>(error.status());
+  } catch (...) {
+    return venturiSystemError;
+  }
+}
+
+const char* last_error_text(venturiComm_t handle) noexcept {
+  thread_local std::string text;
+  try {
+    const auto communicator = look_up(handle, false);
+    text = communicator ? communicator->last_error() : thread_error;
+    return text.c_str();
+  } catch (...) {
+    return "out of host memory";
+  }
+}
+
+}  // namespace venturi

@@ -1,0 +1,179 @@
+/* Venturi: lossless, compressed communication between GPUs.
+ *
+ * Names, argument order and enum values are NCCL's under another prefix. This header needs neither
+ * CUDA nor NCCL. No function exits, aborts or throws. docs/api.md has the whole contract. */
+#ifndef VENTURI_H_
+#define VENTURI_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define VENTURI_MAJOR 0
+#define VENTURI_MINOR 1
+#define VENTURI_PATCH 0
+#define VENTURI_VERSION_CODE (VENTURI_MAJOR * 10000 + VENTURI_MINOR * 100 + VENTURI_PATCH)
+
+#define VENTURI_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct venturiComm* venturiComm_t;
+
+/* The same type as cudaStream_t. Pass NULL with host buffers. */
+typedef struct CUstream_st* venturiStream_t;
+
+/* What an ncclComm_t points to. */
+struct ncclComm;
+
+#define VENTURI_UNIQUE_ID_BYTES 128
+typedef struct {
+  char internal[VENTURI_UNIQUE_ID_BYTES];
+} venturiUniqueId;
+
+/* The last value of each enum only makes every non-negative int one of its values. */
+
+typedef enum {
+  venturiSuccess = 0,
+  venturiUnhandledCudaError = 1,
+  venturiSystemError = 2,
+  venturiInternalError = 3,
+  venturiInvalidArgument = 4,
+  venturiInvalidUsage = 5,
+  venturiRemoteError = 6,
+  venturiInProgress = 7,
+  venturiNumResults = 8,
+  venturiMaxResult = 0x7fffffff
+} venturiResult_t;
+
+typedef enum {
+  venturiInt8 = 0,
+  venturiChar = 0,
+  venturiUint8 = 1,
+  venturiInt32 = 2,
+  venturiInt = 2,
+  venturiUint32 = 3,
+  venturiInt64 = 4,
+  venturiUint64 = 5,
+  venturiFloat16 = 6,
+  venturiHalf = 6,
+  venturiFloat32 = 7,
+  venturiFloat = 7,
+  venturiFloat64 = 8,
+  venturiDouble = 8,
+  venturiBfloat16 = 9,
+  venturiFloat8e4m3 = 10,
+  venturiFloat8e5m2 = 11,
+  venturiNumTypes = 12,
+  venturiMaxDataType = 0x7fffffff
+} venturiDataType_t;
+
+typedef enum {
+  venturiSum = 0,
+  venturiProd = 1,
+  venturiMax = 2,
+  venturiMin = 3,
+  venturiAvg = 4,
+  venturiNumOps = 5,
+  venturiMaxRedOp = 0x7fffffff
+} venturiRedOp_t;
+
+/* Start from VENTURI_CONFIG_INITIALIZER. A field that is left zero comes from its VENTURI_*
+ * variable, or else is the default. docs/options.md lists the values. */
+typedef struct {
+  size_t size;
+  const char* link;
+  const char* codec;
+  const char* memory;
+  double timeoutSeconds; /* A negative value waits for ever. */
+  size_t chunkBytes;
+  size_t stagingBytes;
+} venturiConfig_t;
+
+#define VENTURI_CONFIG_INITIALIZER {sizeof(venturiConfig_t), NULL, NULL, NULL, 0, 0, 0}
+
+/* Start from VENTURI_STATS_INITIALIZER. The counts are this rank's, since the creation. */
+typedef struct {
+  size_t size;
+  const char* link;         /* The link's name. The text is never freed. */
+  uint64_t rawBytes;        /* What was sent through Venturi, before compression. */
+  uint64_t wireBytes;       /* What crossed the link for that, headers included. */
+  uint64_t handedOverBytes; /* The size of the operations given to NCCL uncompressed. */
+  uint64_t stagingBytes;    /* Device, pinned and host memory that the communicator holds. */
+  uint64_t chunkBytes;
+} venturiStats_t;
+
+#define VENTURI_STATS_INITIALIZER {sizeof(venturiStats_t), NULL, 0, 0, 0, 0, 0}
+
+VENTURI_API venturiResult_t venturiGetVersion(int* version);
+VENTURI_API const char* venturiGetErrorString(venturiResult_t result);
+
+/* The cause of the communicator's last error; for NULL, of this thread's last error. The text stays
+ * valid until this thread calls the function again. */
+VENTURI_API const char* venturiGetLastError(venturiComm_t comm);
+
+/* Creation is collective, and binds the communicator to the thread's current GPU, if it has one.
+ * On failure *comm is NULL. */
+
+/* Call it once, and give the id to every rank. The process must live until they have all joined. */
+VENTURI_API venturiResult_t venturiGetUniqueId(venturiUniqueId* uniqueId);
+VENTURI_API venturiResult_t venturiCommInitRank(venturiComm_t* comm, int nranks,
+                                                venturiUniqueId commId, int rank);
+VENTURI_API venturiResult_t venturiCommInitRankConfig(venturiComm_t* comm, int nranks,
+                                                      venturiUniqueId commId, int rank,
+                                                      const venturiConfig_t* config);
+
+/* One rank for each of `ndev` GPUs of this process. A NULL `devlist` means the first `ndev`. */
+VENTURI_API venturiResult_t venturiCommInitAll(venturiComm_t* comms, int ndev, const int* devlist);
+
+/* Takes the ranks and the GPU of an NCCL communicator, which it uses only during the call. */
+VENTURI_API venturiResult_t venturiCommInitNccl(venturiComm_t* comm, struct ncclComm* ncclComm,
+                                                const venturiConfig_t* config);
+
+/* Both free the communicator and accept NULL. Abort may come from any thread, and makes a call that
+ * is waiting in another return an error. */
+VENTURI_API venturiResult_t venturiCommDestroy(venturiComm_t comm);
+VENTURI_API venturiResult_t venturiCommAbort(venturiComm_t comm);
+
+/* The error that made the communicator unusable, or venturiSuccess. Never blocks. */
+VENTURI_API venturiResult_t venturiCommGetAsyncError(venturiComm_t comm,
+                                                     venturiResult_t* asyncError);
+
+VENTURI_API venturiResult_t venturiCommCount(venturiComm_t comm, int* count);
+VENTURI_API venturiResult_t venturiCommUserRank(venturiComm_t comm, int* rank);
+/* -1 for a communicator without a GPU. */
+VENTURI_API venturiResult_t venturiCommCuDevice(venturiComm_t comm, int* device);
+VENTURI_API venturiResult_t venturiCommGetStats(venturiComm_t comm, venturiStats_t* stats);
+
+/* Buffers are device or host memory, of any alignment. An operation starts after the earlier work
+ * on `stream`, and later work on that stream sees its result. Its ranks must agree on the count,
+ * the type and the operator; if they do not, each gets an error and no buffer is written. */
+
+VENTURI_API venturiResult_t venturiSend(const void* sendbuff, size_t count,
+                                        venturiDataType_t datatype, int peer, venturiComm_t comm,
+                                        venturiStream_t stream);
+VENTURI_API venturiResult_t venturiRecv(void* recvbuff, size_t count, venturiDataType_t datatype,
+                                        int peer, venturiComm_t comm, venturiStream_t stream);
+
+/* A send and a receive in one group. The buffers must not overlap. */
+VENTURI_API venturiResult_t venturiSendRecv(const void* sendbuff, size_t sendcount, int sendpeer,
+                                            void* recvbuff, size_t recvcount, int recvpeer,
+                                            venturiDataType_t datatype, venturiComm_t comm,
+                                            venturiStream_t stream);
+
+/* In place if sendbuff == recvbuff. docs/numerics.md states the bits of the result. */
+VENTURI_API venturiResult_t venturiAllReduce(const void* sendbuff, void* recvbuff, size_t count,
+                                             venturiDataType_t datatype, venturiRedOp_t op,
+                                             venturiComm_t comm, venturiStream_t stream);
+
+/* A thread's calls between these run side by side at the outermost end. If one of them was refused,
+ * none runs, and the end returns that error too. */
+VENTURI_API venturiResult_t venturiGroupStart(void);
+VENTURI_API venturiResult_t venturiGroupEnd(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* VENTURI_H_ */

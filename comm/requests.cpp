@@ -1,0 +1,126 @@
+#include "comm/requests.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace venturi {
+namespace {
+
+Signature make_signature(OperationKind kind, Elements elements, int op = 0) {
+  if (elements.type < 0 || elements.type >= std::ssize(element_type_names)) {
+    throw Error(Status::invalid_argument, "the datatype ", elements.type,
+                " is not a venturiDataType_t");
+  }
+  if (op < 0 || op >= std::ssize(reduce_op_names)) {
+    throw Error(Status::invalid_argument, "the reduction operator ", op,
+                " is not a venturiRedOp_t");
+  }
+  const auto type = static_cast<ElementType>(elements.type);
+  if (elements.count > size_t{std::numeric_limits<ptrdiff_t>::max()} / element_bytes(type)) {
+    throw Error(Status::invalid_argument, "the count ", elements.count,
+                " is more than memory can hold");
+  }
+  return {.count = elements.count, .kind = kind, .type = type, .op = static_cast<ReduceOp>(op)};
+}
+
+int checked_peer(const Communicator& communicator, int peer) {
+  if (peer >= 0 && peer < communicator.ranks()) return peer;
+  throw Error(Status::invalid_argument, "the peer rank ", peer, " is not from 0 to ",
+              communicator.ranks() - 1);
+}
+
+/// Returns whether the buffer is device memory.
+bool check_buffer(const Communicator& communicator, const void* buffer, size_t count,
+                  const char* name) {
+  if (count == 0) return false;
+  if (buffer == nullptr) throw Error(Status::invalid_argument, name, " is a null pointer");
+  if (communicator.device() == no_device) return false;
+  const DeviceScope scope(communicator.device());
+  const int device = device_of(buffer);
+  if (device != no_device && device != communicator.device()) {
+    throw Error(Status::invalid_argument, name, " is on GPU ", device,
+                ", but the communicator is on GPU ", communicator.device());
+  }
+  return device != no_device;
+}
+
+void set_input(const Communicator& communicator, const void* buffer, Operation& operation) {
+  operation.input = static_cast<const u8*>(buffer);
+  operation.input_on_device =
+      check_buffer(communicator, buffer, operation.signature.count, "sendbuff");
+}
+
+void set_output(const Communicator& communicator, void* buffer, Operation& operation) {
+  operation.output = static_cast<u8*>(buffer);
+  operation.output_on_device =
+      check_buffer(communicator, buffer, operation.signature.count, "recvbuff");
+}
+
+}  // namespace
+
+Operation request_send(const Communicator& communicator, const void* buffer, Elements elements,
+                       int peer, CUstream_st* stream) {
+  Operation operation{.signature = make_signature(OperationKind::send, elements),
+                      .peer = checked_peer(communicator, peer),
+                      .stream = stream};
+  set_input(communicator, buffer, operation);
+  return operation;
+}
+
+Operation request_recv(const Communicator& communicator, void* buffer, Elements elements, int peer,
+                       CUstream_st* stream) {
+  Operation operation{.signature = make_signature(OperationKind::recv, elements),
+                      .peer = checked_peer(communicator, peer),
+                      .stream = stream};
+  set_output(communicator, buffer, operation);
+  return operation;
+}
+
+Operation request_allreduce(const Communicator& communicator, const void* input, void* output,
+                            Elements elements, int op, CUstream_st* stream) {
+  Operation operation{.signature = make_signature(OperationKind::allreduce, elements, op),
+                      .stream = stream};
+  set_input(communicator, input, operation);
+  set_output(communicator, output, operation);
+  if (input != output) check_disjoint(operation, operation);
+  return operation;
+}
+
+void check_disjoint(const Operation& reader, const Operation& writer) {
+  const auto input = reinterpret_cast<uintptr_t>(reader.input);
+  const auto output = reinterpret_cast<uintptr_t>(writer.output);
+  if (std::max(input, output) <
+      std::min(input + reader.signature.bytes(), output + writer.signature.bytes())) {
+    throw Error(Status::invalid_argument, "sendbuff and recvbuff overlap");
+  }
+}
+
+void pair_with_self(int rank, std::vector<Operation>& operations) {
+  const auto own = [rank](OperationKind kind) {
+    return [=](const Operation& o) { return o.peer == rank && o.signature.kind == kind; };
+  };
+  auto send = operations.begin();
+  auto recv = operations.begin();
+  for (;; ++send, ++recv) {
+    send = std::find_if(send, operations.end(), own(OperationKind::send));
+    recv = std::find_if(recv, operations.end(), own(OperationKind::recv));
+    if (send == operations.end() && recv == operations.end()) break;
+    if (send == operations.end() || recv == operations.end()) {
+      throw Error(Status::invalid_usage, "rank ", rank, "'s ",
+                  describe((send == operations.end() ? recv : send)->signature),
+                  " has the rank itself as its peer, but no counterpart in the same group");
+    }
+    if (!send->signature.agrees_with(recv->signature)) {
+      throw Error(Status::invalid_argument,
+                  describe_mismatch(rank, send->signature, rank, recv->signature));
+    }
+    if (send->input != recv->output) check_disjoint(*send, *recv);
+    send->signature.kind = OperationKind::copy;
+    send->output = recv->output;
+    send->output_on_device = recv->output_on_device;
+    // The receive stays as an empty copy, so that its stream is still waited for.
+    *recv = {.signature = {.kind = OperationKind::copy}, .peer = rank, .stream = recv->stream};
+  }
+}
+
+}  // namespace venturi

@@ -1,0 +1,22 @@
+# The tests use it too.
+venturi_add_layer(venturi_support support/buffer.cpp support/generate.cpp support/reference.cpp)
+target_link_libraries(venturi_support PUBLIC venturi_base)
+
+if(NOT VENTURI_WITH_MPI)
+  message(STATUS "Venturi: the command needs MPI, and is not built")
+  return()
+endif()
+
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_executable(venturi_command
+  main.cpp
+  bench/codec_bench.cpp bench/comm_bench.cpp bench/command.cpp bench/mpi_peer.cpp bench/report.cpp
+  bench/sample.cpp bench/venturi_transport.cpp bench/workbench.cpp)
+if(VENTURI_WITH_NCCL)
+  target_sources(venturi_command PRIVATE bench/nccl_peer.cpp)
+endif()
+set_target_properties(venturi_command PROPERTIES OUTPUT_NAME venturi)
+target_link_libraries(venturi_command PRIVATE
+  venturi venturi_pipeline venturi_support CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -1,0 +1,105 @@
+#include "tools/bench/codec_bench.hpp"
+
+#include <numeric>
+
+#include "base/error.hpp"
+#include "tools/bench/timing.hpp"
+#include "tools/support/buffer.hpp"
+
+namespace venturi::bench {
+namespace {
+
+double copy_seconds(Workbench& workbench, const Sample& sample, size_t chunk_bytes, size_t chunks,
+                    int runs) {
+  const support::Buffer from(workbench.space(), chunks * chunk_bytes);
+  const support::Buffer to(workbench.space(), from.size());
+  from.repeat(sample.bytes, from.size());
+  return median_seconds(runs, [&] {
+    return workbench.seconds_of([&] {
+      for (size_t offset = 0; offset < from.size(); offset += chunk_bytes) {
+        workbench.copy(to.data() + offset, from.data() + offset, chunk_bytes);
+      }
+    });
+  });
+}
+
+}  // namespace
+
+CodecResult measure_codec(Workbench& workbench, const Sample& sample, Codec codec,
+                          size_t chunk_bytes, size_t chunks, int runs) {
+  if (chunk_bytes > codec::max_chunk_bytes) {
+    throw Error(Status::invalid_argument, "a frame holds at most ", codec::max_chunk_bytes,
+                " bytes");
+  }
+  const size_t total = chunks * chunk_bytes;
+  const size_t stride = round_up<size_t>(codec::max_frame_bytes(chunk_bytes), 256);
+  const support::Buffer input(workbench.space(), total);
+  const support::Buffer frames(workbench.space(), chunks * stride);
+  const support::Buffer output(workbench.space(), total);
+  input.repeat(sample.bytes, total);
+  output.repeat(poison_for(sample.bytes), total);
+
+  std::vector<size_t> frame_bytes(chunks);
+  const auto encode = [&](size_t chunk) {
+    const codec::Operand operand{input.data() + chunk * chunk_bytes};
+    workbench.run({{.bytes = chunk_bytes,
+                    .type = sample.type,
+                    .codec = codec,
+                    .frame = frames.data() + chunk * stride},
+                   {&operand, 1}});
+  };
+  const auto decode = [&](size_t chunk) {
+    const codec::Operand operand{frames.data() + chunk * stride, frame_bytes[chunk]};
+    workbench.run(
+        {{.bytes = chunk_bytes, .output = output.data() + chunk * chunk_bytes}, {&operand, 1}});
+  };
+  const auto time_all = [&](const auto& job) {
+    return median_seconds(runs, [&] {
+      return workbench.seconds_of([&] {
+        for (size_t chunk = 0; chunk < chunks; ++chunk) job(chunk);
+      });
+    });
+  };
+  for (size_t chunk = 0; chunk < chunks; ++chunk) {
+    encode(chunk);
+    frame_bytes[chunk] = workbench.last_frame_bytes();
+  }
+  const size_t encoded = std::reduce(frame_bytes.begin(), frame_bytes.end());
+  return {.ratio = static_cast<double>(total) / static_cast<double>(encoded),
+          .encode_seconds = time_all(encode),
+          .decode_seconds = time_all(decode),
+          .wrong = output.count_wrong(sample.bytes, total, sample.type)};
+}
+
+bool run_codec_bench(const Settings& settings, const Sample& sample) {
+  const Codec codec = resolve_options(settings.options).codec;
+  const std::unique_ptr<Workbench> workbench = make_workbench(settings.memory, 0);
+  Report report(settings.json_file);
+  report.comment(concat("venturi bench codec: codec ", name_of(codec), " on ", workbench->name()));
+  report.comment(concat("data: ", sample.description));
+  for (const size_t size : settings.sizes) {
+    const size_t bytes = sample.whole_elements(size);
+    // On the GPU, together they outgrow its cache.
+    const size_t chunks = calls_per_run(
+        workbench->space() == MemorySpace::device ? ceil_div<size_t>(bytes, 4) : bytes);
+    const CodecResult ours = measure_codec(*workbench, sample, codec, bytes, chunks, settings.runs);
+    const CodecResult plain =
+        measure_codec(*workbench, sample, Codec::none, bytes, chunks, settings.runs);
+    const double copy = copy_seconds(*workbench, sample, bytes, chunks, settings.runs);
+    const size_t total = chunks * bytes;
+    Row row = start_row(settings, sample, bytes, workbench->space());
+    row.update({{"codec", name_of(codec)},
+                {"ratio", ours.ratio},
+                {"encode_gbps", gbps(total, ours.encode_seconds)},
+                {"decode_gbps", gbps(total, ours.decode_seconds)},
+                {"gbps", gbps(total, std::max(ours.encode_seconds, ours.decode_seconds))},
+                {"plain_gbps", gbps(total, std::max(plain.encode_seconds, plain.decode_seconds))},
+                {"peer", "memcpy"},
+                {"peer_gbps", gbps(total, copy)},
+                {"wrong", ours.wrong + plain.wrong}});
+    report.add(row);
+  }
+  return report.finish();
+}
+
+}  // namespace venturi::bench

@@ -1,0 +1,102 @@
+#include "tools/bench/command.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include "base/error.hpp"
+#include "base/parse.hpp"
+#include "tools/bench/codec_bench.hpp"
+#include "tools/bench/comm_bench.hpp"
+
+namespace venturi::bench {
+namespace {
+
+/// As typed. The library's parsers read them, so that flags and variables take the same spellings.
+struct Arguments {
+  std::string op, type, memory, link, codec, min_bytes, max_bytes;
+  std::string bytes = "256M";
+  std::string reduction = "sum";
+  size_t factor = 2;
+  Settings settings;
+};
+
+size_t positive_bytes(std::string_view flag, const std::string& text) {
+  const size_t bytes = parse_bytes(flag, text);
+  if (bytes == 0) throw Error(Status::invalid_argument, flag, " must be at least 1 byte");
+  return bytes;
+}
+
+std::vector<size_t> sizes_of(const Arguments& arguments) {
+  if (arguments.min_bytes.empty()) return {positive_bytes("--bytes", arguments.bytes)};
+  const size_t first = positive_bytes("-b", arguments.min_bytes);
+  const size_t last = positive_bytes("-e", arguments.max_bytes);
+  if (first > last) throw Error(Status::invalid_argument, "-b is larger than -e");
+  std::vector<size_t> sizes;
+  for (size_t size = first; size <= last; size *= arguments.factor) sizes.push_back(size);
+  return sizes;
+}
+
+Settings settings_of(const Arguments& arguments) {
+  constexpr std::array<std::string_view, 2> memory_names = {"host", "device"};
+  Settings settings = arguments.settings;
+  settings.op = static_cast<Op>(parse_choice("OP", arguments.op, op_names));
+  settings.sizes = sizes_of(arguments);
+  settings.reduction =
+      static_cast<ReduceOp>(parse_choice("--op", arguments.reduction, reduce_op_names));
+  if (!arguments.type.empty()) {
+    settings.type =
+        static_cast<ElementType>(parse_choice("--type", arguments.type, element_type_names));
+  }
+  if (!arguments.memory.empty()) {
+    const bool host = parse_choice("--memory", arguments.memory, memory_names) == 0;
+    settings.memory = host ? MemorySpace::host : MemorySpace::device;
+  }
+  if (!arguments.link.empty()) {
+    settings.options.link = link_names.at(parse_choice("--link", arguments.link, link_names));
+  }
+  if (!arguments.codec.empty()) {
+    settings.options.codec = codec_names.at(parse_choice("--codec", arguments.codec, codec_names));
+  }
+  return settings;
+}
+
+}  // namespace
+
+void add_command(CLI::App& app, int& exit_code) {
+  const auto arguments = std::make_shared<Arguments>();
+  Settings& settings = arguments->settings;
+  CLI::App& bench = *app.add_subcommand(
+      "bench", "Time the codec, or an operation under mpirun, beside its peer, and check it");
+  bench.add_option("OP", arguments->op, listed(op_names))->required();
+  bench.add_option("--data", settings.data_file,
+                   "Raw array, repeated to the size (default: generated tensor-like data)");
+  bench.add_option("--type", arguments->type,
+                   listed(element_type_names) + " (default: the file's extension, or bf16)");
+  CLI::Option* bytes =
+      bench.add_option("--bytes", arguments->bytes, "Message size (default: 256M)");
+  CLI::Option* first =
+      bench.add_option("-b,--minbytes", arguments->min_bytes, "First size of a sweep");
+  CLI::Option* last =
+      bench.add_option("-e,--maxbytes", arguments->max_bytes, "Last size of a sweep");
+  first->needs(last)->excludes(bytes);
+  last->needs(first);
+  bench.add_option("-f,--stepfactor", arguments->factor, "Factor between sizes (default: 2)")
+      ->check(CLI::Range(2, 1024));
+  bench.add_option("--link", arguments->link, listed(link_names));
+  bench.add_option("--memory", arguments->memory,
+                   "device, host (default: device, if there is one)");
+  bench.add_option("--codec", arguments->codec, listed(codec_names));
+  bench.add_option("--op", arguments->reduction, listed(reduce_op_names) + " (default: sum)");
+  bench
+      .add_option("-n,--runs", settings.runs, "Timed runs, of which the median counts (default: 5)")
+      ->check(CLI::Range(1, 100000));
+  bench.add_flag("--stages", settings.stages, "Also time encode, link and decode, each alone");
+  bench.add_option("--json", settings.json_file, "Also write the rows to this file");
+  bench.callback([arguments, &exit_code] {
+    const Settings parsed = settings_of(*arguments);
+    const Sample sample = load_sample(parsed);
+    const auto run = parsed.op == Op::codec ? run_codec_bench : run_comm_bench;
+    exit_code = run(parsed, sample) ? 0 : 1;
+  });
+}
+
+}  // namespace venturi::bench

@@ -1,0 +1,28 @@
+// How the benchmarks time things.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "base/memory.hpp"
+
+namespace venturi::bench {
+
+/// Calls made back to back in one timed run, so that a short one outlasts a shaped link's burst.
+inline size_t calls_per_run(size_t bytes) { return std::clamp<size_t>(64 * mib / bytes, 1, 64); }
+
+/// The median of what `timed_run` returns, after one run to warm up.
+template <class TimedRun>
+double median_seconds(int runs, TimedRun timed_run) {
+  timed_run();
+  std::vector<double> seconds(static_cast<size_t>(runs));
+  std::ranges::generate(seconds, timed_run);
+  std::ranges::sort(seconds);
+  return seconds[seconds.size() / 2];
+}
+
+inline double gbps(size_t bytes, double seconds) {
+  return static_cast<double>(bytes) / seconds / 1e9;
+}
+
+}  // namespace venturi::bench

@@ -1,0 +1,58 @@
+#include "tools/support/buffer.hpp"
+
+#include <algorithm>
+
+#if VENTURI_WITH_CUDA
+#include "base/cuda.hpp"
+#endif
+
+namespace venturi::support {
+
+void copy_memory([[maybe_unused]] MemorySpace space, void* to, const void* from, size_t bytes) {
+  if (bytes == 0) return;
+#if VENTURI_WITH_CUDA
+  if (space == MemorySpace::device) {
+    VENTURI_CUDA(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
+    VENTURI_CUDA(cudaStreamSynchronize(nullptr));
+    return;
+  }
+#endif
+  std::memcpy(to, from, bytes);
+}
+
+void Buffer::write(size_t offset, std::span<const u8> contents) const {
+  copy_memory(space_, data() + offset, contents.data(), contents.size());
+}
+
+Bytes Buffer::read(size_t offset, size_t bytes) const {
+  Bytes contents(bytes);
+  copy_memory(space_, contents.data(), data() + offset, bytes);
+  return contents;
+}
+
+void Buffer::repeat(std::span<const u8> period, size_t bytes) const {
+  write(0, period.first(std::min(period.size(), bytes)));
+  for (size_t filled = period.size(); filled < bytes; filled *= 2) {
+    copy_memory(space_, data() + filled, data(), std::min(filled, bytes - filled));
+  }
+}
+
+u64 Buffer::count_wrong(std::span<const u8> period, size_t bytes, ElementType type) const {
+  Bytes expected(period.begin(), period.end());
+  while (expected.size() < std::min(mib, bytes)) {
+    expected.insert(expected.end(), period.begin(), period.end());
+  }
+  Bytes piece(std::min(expected.size(), bytes));
+  u64 wrong = 0;
+  for (size_t offset = 0; offset < bytes; offset += piece.size()) {
+    const size_t length = std::min(piece.size(), bytes - offset);
+    copy_memory(space_, piece.data(), data() + offset, length);
+    if (std::memcmp(piece.data(), expected.data(), length) == 0) continue;
+    for (size_t index = 0; index < length / element_bytes(type); ++index) {
+      wrong += element_at(type, piece, index) != element_at(type, expected, index) ? 1 : 0;
+    }
+  }
+  return wrong;
+}
+
+}  // namespace venturi::support

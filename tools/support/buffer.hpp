@@ -1,0 +1,37 @@
+// Host or device memory behind one interface. Every call is complete when it returns.
+#pragma once
+
+#include "base/memory.hpp"
+#include "tools/support/reference.hpp"
+
+namespace venturi::support {
+
+/// Copies between any two kinds of memory; `space` is that of the side that may be on the device.
+void copy_memory(MemorySpace space, void* to, const void* from, size_t bytes);
+
+class Buffer {
+ public:
+  Buffer(MemorySpace space, size_t bytes) : space_(space), block_(space, bytes) {}
+  Buffer(MemorySpace space, std::span<const u8> contents) : Buffer(space, contents.size()) {
+    write(0, contents);
+  }
+
+  [[nodiscard]] u8* data() const { return block_.data(); }
+  [[nodiscard]] size_t size() const { return block_.size(); }
+
+  void write(size_t offset, std::span<const u8> contents) const;
+  [[nodiscard]] Bytes read(size_t offset, size_t bytes) const;
+  [[nodiscard]] Bytes read() const { return read(0, size()); }
+
+  /// Repeats `period` over the first `bytes`.
+  void repeat(std::span<const u8> period, size_t bytes) const;
+
+  /// The elements in the first `bytes` that differ from `period` repeated.
+  [[nodiscard]] u64 count_wrong(std::span<const u8> period, size_t bytes, ElementType type) const;
+
+ private:
+  MemorySpace space_;
+  Block block_;
+};
+
+}  // namespace venturi::support

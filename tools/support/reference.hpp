@@ -1,0 +1,25 @@
+// What a reduction must give, worked out plainly and with none of the library's arithmetic.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/element_type.hpp"
+
+namespace venturi::support {
+
+using Bytes = std::vector<u8>;
+
+/// The value of a float element's bits.
+double float_value(ElementType type, u64 bits);
+
+/// The bits of the nearest element of a float type, by the rules of docs/numerics.md.
+u64 float_bits(ElementType type, double value);
+
+u64 element_at(ElementType type, std::span<const u8> elements, size_t index);
+void set_element(ElementType type, std::span<u8> elements, size_t index, u64 bits);
+
+/// Reduces operands of equal length in their order.
+Bytes reference_reduce(ElementType type, ReduceOp op, std::span<const Bytes> operands);
+
+}  // namespace venturi::support
