@@ -1,0 +1,61 @@
+find_package(Catch2 REQUIRED)
+
+venturi_add_layer(venturi_harness harness/harness.cpp harness/run_catch.cpp)
+target_link_libraries(venturi_harness PUBLIC venturi_support Catch2::Catch2)
+
+add_executable(venturi_tests
+  harness/main.cpp
+  base/options_test.cpp
+  codec/coder.cpp codec/format_test.cpp codec/reduce_test.cpp codec/round_trip_test.cpp
+  codec/spec_decoder.cpp
+  comm/agreement_test.cpp comm/api_test.cpp comm/c_header_probe.c comm/plans_test.cpp
+  pipeline/geometry_test.cpp pipeline/round_link_test.cpp pipeline/simulator.cpp
+  tools/support_test.cpp)
+target_link_libraries(venturi_tests PRIVATE venturi_harness venturi venturi_comm)
+set(test_programs venturi_harness venturi_tests)
+
+# A test with MEMORY other than host has the label gpu, and is skipped where there is none.
+function(venturi_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "MEMORY" "COMMAND;ENVIRONMENT;LABELS")
+  if(NOT arg_MEMORY STREQUAL "host")
+    list(APPEND arg_LABELS gpu)
+  endif()
+  add_test(NAME ${name} COMMAND ${arg_COMMAND})
+  # Open MPI leaks, so LeakSanitizer is for the tests without it.
+  if(mpi IN_LIST arg_LABELS)
+    list(APPEND arg_ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+  endif()
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "TEST_MEMORY=${arg_MEMORY};${arg_ENVIRONMENT}"
+    LABELS "${arg_LABELS}"
+    SKIP_RETURN_CODE 77
+    TIMEOUT 300)
+endfunction()
+
+foreach(suite base codec pipeline plans comm tools)
+  venturi_add_test(${suite} MEMORY host COMMAND venturi_tests [${suite}])
+endforeach()
+venturi_add_test(codec-device MEMORY device COMMAND venturi_tests [codec])
+
+if(VENTURI_WITH_MPI)
+  add_executable(venturi_rank_tests
+    ranks/main.cpp ranks/world.cpp ranks/allreduce_test.cpp ranks/errors_test.cpp
+    ranks/send_test.cpp)
+  if(VENTURI_WITH_CUDA)
+    target_sources(venturi_rank_tests PRIVATE ranks/cuda_test.cpp ranks/kernels.cu)
+  endif()
+  target_link_libraries(venturi_rank_tests PRIVATE venturi_harness venturi venturi_pipeline)
+  list(APPEND test_programs venturi_rank_tests)
+  include(ranks/runs.cmake)
+
+  foreach(memory host device)
+    venturi_add_test(bench-${memory} MEMORY ${memory} LABELS mpi
+      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/bench_test.sh $<TARGET_FILE:venturi_command> ${memory})
+  endforeach()
+endif()
+
+# Catch's macros take long to optimise, and nothing here is timed.
+foreach(program ${test_programs})
+  target_compile_options(${program} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+endforeach()
+set_source_files_properties(harness/run_catch.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,64 @@
+// What the test programs share. TEST_MEMORY says where buffers are: host (the default), device, or
+// mixed, which is device on even ranks.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/element_type.hpp"
+#include "base/memory.hpp"
+#include "tests/harness/catch.hpp"
+#include "tools/support/buffer.hpp"
+#include "tools/support/generate.hpp"
+
+namespace venturi::test {
+
+using support::Buffer;
+using support::Bytes;
+
+/// Runs the tests, or returns CTest's code for "skipped" if this machine cannot.
+int run_catch(int argc, char** argv);
+
+MemorySpace memory_under_test(int rank = 0);
+
+std::vector<ElementType> all_types();
+std::vector<ElementType> float_types();
+std::vector<ReduceOp> all_ops();
+
+/// Runs of many textures: tensors, zeros, sparse, short mantissas, special values and noise.
+Bytes varied_data(ElementType type, size_t count, u64 seed);
+
+/// Empty if they are equal; otherwise where they first differ. Catch would print them whole.
+std::string difference(const Bytes& actual, const Bytes& expected);
+
+/// Contents at a chosen misalignment, between guard bytes.
+class Guarded {
+ public:
+  Guarded(MemorySpace space, const Bytes& contents, size_t misalignment = 0);
+
+  [[nodiscard]] u8* data() const { return buffer_.data() + start_; }
+
+  /// Fails the test if a guard byte has changed.
+  [[nodiscard]] Bytes read() const;
+
+ private:
+  size_t start_;
+  size_t bytes_;
+  Buffer buffer_;
+};
+
+/// Sets an environment variable for a scope.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const char* value);
+  ~ScopedVariable();
+  ScopedVariable(const ScopedVariable&) = delete;
+  ScopedVariable& operator=(const ScopedVariable&) = delete;
+
+ private:
+  const char* name_;
+  std::optional<std::string> previous_;
+};
+
+}  // namespace venturi::test

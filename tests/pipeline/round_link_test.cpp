@@ -1,0 +1,154 @@
+// The host executor over the nccl link's protocol, with ranks as threads.
+#include <future>
+#include <random>
+
+#include "comm/plans.hpp"
+#include "comm/rendezvous.hpp"
+#include "pipeline/host/executor.hpp"
+#include "tests/harness/harness.hpp"
+#include "tests/pipeline/ordered_fabric.hpp"
+
+namespace venturi::test {
+namespace {
+
+constexpr ElementType type = ElementType::bf16;
+constexpr size_t chunk_bytes = 8 * kib;
+
+class ThreadRank {
+ public:
+  ThreadRank(Bootstrap& bootstrap, OrderedFabric& fabric)
+      : rank(bootstrap.rank()),
+        ranks(bootstrap.ranks()),
+        executor(fit_geometry(rank, ranks, chunk_bytes, 128 * mib), MemorySpace::host,
+                 {.timeout_seconds = 20}, make_round_link(bootstrap, fabric.transport(rank), 20),
+                 traffic) {}
+
+  void run(const std::vector<Operation>& group) {
+    executor.begin(group, plan_group(rank, ranks, group), {});
+    try {
+      while (executor.poll() != HostExecutor::Progress::done) std::this_thread::yield();
+    } catch (...) {
+      executor.abort();
+      throw;
+    }
+  }
+
+  int rank;
+  int ranks;
+  Traffic traffic;
+  HostExecutor executor;
+};
+
+Operation send(const Bytes& data, int peer) {
+  return {{data.size() / 2, OperationKind::send, type}, peer, data.data()};
+}
+
+Operation recv(Bytes& data, int peer) {
+  return {{data.size() / 2, OperationKind::recv, type}, peer, nullptr, data.data()};
+}
+
+/// Each rank's error, or what `body` returned. Catch's macros are not for threads.
+std::vector<std::string> on_threads(int ranks, bool blocking,
+                                    const std::function<std::string(ThreadRank&)>& body) {
+  const ScopedVariable interface("NCCL_SOCKET_IFNAME", "lo");
+  const UniqueId id = open_rendezvous();
+  OrderedFabric fabric(ranks, blocking);
+  std::vector<std::future<std::string>> threads(static_cast<size_t>(ranks));
+  for (int rank = 0; rank < ranks; ++rank) {
+    threads[static_cast<size_t>(rank)] = std::async(std::launch::async, [&, rank]() -> std::string {
+      try {
+        ThreadRank self(*join_rendezvous(id, rank, ranks, 20), fabric);
+        return body(self);
+      } catch (const Error& error) {
+        return error.what();
+      }
+    });
+  }
+  std::vector<std::string> results(threads.size());
+  std::ranges::transform(threads, results.begin(), [](auto& thread) { return thread.get(); });
+  return results;
+}
+
+}  // namespace
+
+TEST_CASE("allreduce is exact over an ordered transport", "[pipeline]") {
+  const int ranks = GENERATE(2, 3, 5);
+  const bool blocking = GENERATE(false, true);
+  std::vector<Bytes> inputs(static_cast<size_t>(ranks));
+  for (size_t rank = 0; rank < inputs.size(); ++rank)
+    inputs[rank] = varied_data(type, 200001, rank);
+  const Bytes expected = support::reference_reduce(type, ReduceOp::sum, inputs);
+  const auto results = on_threads(ranks, blocking, [&](ThreadRank& self) {
+    Bytes& data = inputs[static_cast<size_t>(self.rank)];
+    self.run({{{data.size() / 2, OperationKind::allreduce, type},
+               every_rank,
+               data.data(),
+               data.data()}});
+    return difference(data, expected);
+  });
+  CHECK(results == std::vector<std::string>(inputs.size()));
+}
+
+TEST_CASE("messages complete however each rank groups them", "[pipeline]") {
+  constexpr int ranks = 4;
+  const u64 seed = GENERATE(range(0, 10));
+  CAPTURE(seed);
+  struct Message {
+    int from, to;
+    Bytes data;
+  };
+  // All ranks keep to one order, so any grouping is a correct program.
+  std::mt19937_64 random(seed);
+  std::vector<Message> messages(40);
+  for (Message& message : messages) {
+    message.from = static_cast<int>(random() % ranks);
+    message.to = (message.from + 1 + static_cast<int>(random() % (ranks - 1))) % ranks;
+    message.data = support::random_bytes(2 * (random() % (5 * chunk_bytes)), random());
+  }
+  const auto results = on_threads(ranks, seed % 2 == 1, [&](ThreadRank& self) {
+    std::mt19937_64 own(seed * ranks + static_cast<u64>(self.rank));
+    std::deque<std::pair<Bytes, const Message*>> received;
+    std::vector<Operation> group;
+    for (const Message& message : messages) {
+      if (message.from == self.rank) group.push_back(send(message.data, message.to));
+      if (message.to == self.rank) {
+        Bytes& data = received.emplace_back(message.data.size(), &message).first;
+        group.push_back(recv(data, message.from));
+      }
+      if (own() % 6 == 0) self.run(std::exchange(group, {}));
+    }
+    self.run(group);
+    std::string differences;
+    for (const auto& [data, message] : received) differences += difference(data, message->data);
+    return differences;
+  });
+  CHECK(results == std::vector<std::string>(ranks));
+}
+
+TEST_CASE("a rank that waits for one that has gone is told so", "[pipeline]") {
+  const bool orderly = GENERATE(true, false);
+  const auto results = on_threads(2, false, [&](ThreadRank& self) {
+    Bytes data(100);
+    if (self.rank == 0) self.run({recv(data, 1)});
+    if (!orderly) self.executor.abort();
+    return "";
+  });
+  CHECK_THAT(results[0], mentions("waited for rank 1 to join the receive of 50 bf16") &&
+                             mentions(orderly ? "destroyed its communicator" : "failed or exited"));
+}
+
+TEST_CASE("a rank that fails in the middle of a transfer is named", "[pipeline]") {
+  const auto results = on_threads(2, false, [&](ThreadRank& self) {
+    Bytes data(100 * chunk_bytes);
+    if (self.rank == 0) self.run({recv(data, 1)});
+    const std::vector<Operation> group = {send(data, 0)};
+    self.executor.begin(group, plan_group(1, 2, group), {});
+    while (self.traffic.raw_bytes < 10 * chunk_bytes) self.executor.poll();
+    self.executor.abort();
+    return "";
+  });
+  CHECK_THAT(results[0],
+             mentions("waited for rank 1 in the receive") && mentions("failed or exited"));
+}
+
+}  // namespace venturi::test

@@ -1,0 +1,146 @@
+#include <future>
+#include <thread>
+
+#include "tests/ranks/world.hpp"
+
+namespace venturi::test {
+
+TEST_CASE("bad arguments are named, and the communicator stays usable", "[any]") {
+  const World& world = World::shared();
+  const Buffer buffer(world.space, 1024);
+  u8* data = buffer.data();
+  venturiComm_t comm = world.comm;
+  CHECK_THAT(refusal(venturiSend(nullptr, 4, venturiInt, 0, comm, nullptr)),
+             mentions("sendbuff is a null pointer"));
+  CHECK_THAT(refusal(venturiAllReduce(data, nullptr, 4, venturiInt, venturiSum, comm, nullptr)),
+             mentions("recvbuff is a null pointer"));
+  CHECK_THAT(refusal(venturiRecv(data, 4, venturiInt, world.ranks, comm, nullptr)),
+             mentions("peer rank " + std::to_string(world.ranks)));
+  CHECK_THAT(refusal(venturiSend(data, 4, venturiInt, -1, comm, nullptr)),
+             mentions("peer rank -1"));
+  CHECK_THAT(refusal(venturiSend(data, 4, venturiNumTypes, 0, comm, nullptr)),
+             mentions("datatype 12"));
+  CHECK_THAT(refusal(venturiAllReduce(data, data, 4, venturiInt, venturiMaxRedOp, comm, nullptr)),
+             mentions("reduction operator"));
+  CHECK_THAT(refusal(venturiSend(data, ~size_t{0} / 2, venturiInt, 0, comm, nullptr)),
+             mentions("more than memory can hold"));
+  CHECK_THAT(
+      refusal(venturiSend(data, 4, venturiInt, world.rank, comm, nullptr), venturiInvalidUsage),
+      mentions("no counterpart"));
+  CHECK_THAT(refusal(venturiAllReduce(data, data + 4, 4, venturiInt, venturiSum, comm, nullptr)),
+             mentions("overlap"));
+  CHECK_THAT(venturiGetLastError(comm),
+             mentions("venturiAllReduce: sendbuff and recvbuff overlap"));
+  world.check_usable();
+}
+
+TEST_CASE("a group with a bad call runs nothing", "[any]") {
+  const World& world = World::shared();
+  const Guarded output(world.space, Bytes(16, 7));
+  CHECK_OK(venturiGroupStart());
+  CHECK_OK(venturiRecv(output.data(), 4, venturiInt, world.left(), world.comm, nullptr));
+  CHECK(venturiSend(nullptr, 4, venturiInt, world.right(), world.comm, nullptr) ==
+        venturiInvalidArgument);
+  CHECK_THAT(refusal(venturiGroupEnd()), mentions("null pointer"));
+  CHECK(output.read() == Bytes(16, 7));
+  world.check_usable();
+}
+
+TEST_CASE("sizes that differ between the ends are both named, and nothing is written",
+          "[host-paced]") {
+  const World& world = World::shared();
+  const size_t expected = GENERATE(size_t{0}, 2 * mib, 4 * mib);
+  const Bytes before(world.rank == 0 ? 3 * mib : expected, 7);
+  const Guarded buffer(world.space, before);
+  if (world.rank < 2) {
+    const auto result =
+        world.rank == 0
+            ? venturiSend(buffer.data(), 3 * mib, venturiUint8, 1, world.comm, nullptr)
+            : venturiRecv(buffer.data(), expected, venturiUint8, 0, world.comm, nullptr);
+    CHECK_THAT(refusal(result),
+               mentions("send of 3145728") && mentions("receive of " + std::to_string(expected)));
+  }
+  CHECK(difference(buffer.read(), before) == "");
+  world.check_usable();
+}
+
+TEST_CASE("an allreduce on which one rank differs fails on all", "[host-paced]") {
+  const World& world = World::shared();
+  const bool odd_one = world.rank == world.ranks - 1;
+  const Bytes before = varied_data(ElementType::f32, 409600, 1);
+  const Guarded buffer(world.space, before);
+  const auto reduce = [&](size_t count, venturiDataType_t type, venturiRedOp_t op) {
+    return refusal(
+        venturiAllReduce(buffer.data(), buffer.data(), count, type, op, world.comm, nullptr));
+  };
+  CHECK_THAT(reduce(odd_one ? 409598 : 409600, venturiFloat, venturiSum),
+             mentions("409598") && mentions("409600"));
+  CHECK_THAT(reduce(100, odd_one ? venturiInt : venturiFloat, venturiSum),
+             mentions("i32") && mentions("f32"));
+  CHECK_THAT(reduce(100, venturiFloat, odd_one ? venturiMax : venturiSum),
+             mentions("(max)") && mentions("(sum)"));
+  CHECK(difference(buffer.read(), before) == "");
+  world.check_usable();
+}
+
+TEST_CASE("options that are bad or differ on one rank fail the creation on all", "[several]") {
+  const auto create_with = [](const auto& change) {
+    venturiConfig_t config = test_config();
+    if (World::own_rank() == 1) change(config);
+    venturiComm_t comm = nullptr;
+    std::string message = refusal(venturiCommInitMpi(&comm, MPI_COMM_WORLD, &config));
+    CHECK(comm == nullptr);
+    return message;
+  };
+  CHECK_THAT(create_with([](venturiConfig_t& config) { config.codec = "none"; }),
+             mentions("option codec") && mentions("rank 1 has none"));
+  CHECK_THAT(create_with([](venturiConfig_t& config) { config.chunkBytes = mib; }),
+             mentions("VENTURI_CHUNK_BYTES"));
+  CHECK_THAT(create_with([](venturiConfig_t& config) { config.link = "pigeon"; }),
+             mentions("'pigeon'") && mentions("nccl"));
+  CHECK_THAT(create_with([](venturiConfig_t& config) { config.size = 0; }),
+             mentions("VENTURI_CONFIG_INITIALIZER"));
+  venturiComm_t comm = nullptr;
+  CHECK_THAT(refusal(venturiCommInitMpi(&comm, MPI_COMM_NULL, nullptr)), mentions("is null"));
+}
+
+TEST_CASE("a peer that never calls ends in a timeout that names it", "[host-paced]") {
+  const World& usable = World::shared();
+  venturiConfig_t config = test_config();
+  config.timeoutSeconds = 3;
+  const World world(config);
+  const Buffer buffer(world.space, 400);
+  if (world.rank == 0) {
+    const auto receive = [&] {
+      return refusal(venturiRecv(buffer.data(), 100, venturiFloat, 1, world.comm, nullptr),
+                     venturiRemoteError);
+    };
+    CHECK_THAT(receive(),
+               mentions("timed out") && mentions("rank 1 to join the receive of 100 f32"));
+    CHECK_THAT(receive(), mentions("failed earlier"));
+    venturiResult_t state = venturiSuccess;
+    CHECK_OK(venturiCommGetAsyncError(world.comm, &state));
+    CHECK(state == venturiRemoteError);
+  }
+  usable.check_usable();
+}
+
+TEST_CASE("abort from another thread frees a waiting call, and kills the handle", "[host-paced]") {
+  const World world;
+  const Buffer buffer(world.space, 400);
+  if (world.rank == 0) {
+    auto aborter = std::async(std::launch::async, [&] {
+      std::this_thread::sleep_for(std::chrono::milliseconds(500));
+      return venturiCommAbort(world.comm);
+    });
+    CHECK_THAT(refusal(venturiRecv(buffer.data(), 100, venturiFloat, 1, world.comm, nullptr),
+                       venturiInvalidUsage),
+               mentions("aborted"));
+    CHECK(aborter.get() == venturiSuccess);
+    int ranks = 0;
+    CHECK_THAT(refusal(venturiCommCount(world.comm, &ranks)), mentions("destroyed"));
+  }
+  World::shared().check_usable();
+}
+
+}  // namespace venturi::test

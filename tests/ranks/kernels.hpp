@@ -1,0 +1,10 @@
+#pragma once
+
+#include "base/memory.hpp"
+
+namespace venturi::test {
+
+/// Enqueues a small kernel that runs for `seconds`.
+void keep_busy(CUstream_st* stream, double seconds);
+
+}  // namespace venturi::test

@@ -1,0 +1,61 @@
+// Tests that every rank of an mpirun job runs, through the C API. VENTURI_LINK picks the link.
+#pragma once
+
+#include <venturi_mpi.h>
+
+#include "tests/harness/harness.hpp"
+
+/// Checks a call, and shows the library's message if it fails.
+#define CHECK_OK(call) CHECK(::venturi::test::error_of(call) == "")
+
+namespace venturi::test {
+
+/// Small, so that modest messages take many chunks and the rings wrap around.
+inline constexpr size_t test_chunk_bytes = 32 * kib;
+
+std::string error_of(venturiResult_t result);
+
+/// The message of a call that must fail with `expected`.
+std::string refusal(venturiResult_t result, venturiResult_t expected = venturiInvalidArgument);
+
+venturiConfig_t test_config();
+
+inline venturiDataType_t c_type(ElementType type) { return static_cast<venturiDataType_t>(type); }
+
+/// A communicator of all ranks.
+class World {
+ public:
+  explicit World(const venturiConfig_t& config = test_config());
+  explicit World(venturiComm_t adopted);
+  ~World();
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+
+  /// One for all tests that leave it usable, since creating one on a GPU takes long.
+  static World& shared();
+  static void destroy_shared();
+
+  static int own_rank();
+  static int rank_count();
+
+  [[nodiscard]] int right() const { return (rank + 1) % ranks; }
+  [[nodiscard]] int left() const { return (rank + ranks - 1) % ranks; }
+  [[nodiscard]] venturiStats_t stats() const;
+
+  /// Allreduces `inputs[rank]` and checks the result against the reference.
+  void check_allreduce(ElementType type, ReduceOp op, const std::vector<Bytes>& inputs,
+                       bool in_place = false, size_t misalignment = 0) const;
+
+  /// The same for a sum of varied bf16 values.
+  void check_usable() const;
+
+  /// Varied data for each rank.
+  [[nodiscard]] std::vector<Bytes> inputs(ElementType type, size_t count, u64 seed = 0) const;
+
+  int rank = own_rank();
+  int ranks = rank_count();
+  MemorySpace space = memory_under_test(rank);
+  venturiComm_t comm = nullptr;
+};
+
+}  // namespace venturi::test

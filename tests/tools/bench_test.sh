@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# Runs `venturi bench` as a user would. Arguments: the command, and host or device.
+set -euo pipefail
+
+venturi=$1 memory=$2
+ranks=$(dirname "$(readlink -f "$0")")/../../scripts/ranks
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+
+fail() {
+  echo "FAILED: $*"
+  cat "$folder/out"
+  exit 1
+}
+
+# expect CODE TEXT COMMAND...
+expect() {
+  local code=0
+  "${@:3}" >"$folder/out" 2>&1 || code=$?
+  ((code == $1)) || fail "${*:3} exited with $code"
+  grep -qF -- "$2" "$folder/out" || fail "${*:3} did not say '$2'"
+}
+
+# field NAME CONDITION, on the last row of the JSON
+field() {
+  awk -F': ' -v name="\"$1\"" "\$1 ~ name { found = 1; gsub(/[\",]/, \"\", \$2); x = \$2 }
+    END { exit !(found && $2) }" "$folder/rows.json" || fail "the field $1 is not $2"
+}
+
+bench=("$venturi" bench --memory "$memory" --runs 1 --json "$folder/rows.json")
+if ! "${bench[@]}" codec --bytes 8 >"$folder/out" 2>&1 && grep -F -- '--memory device:' "$folder/out"; then
+  exit 77
+fi
+
+expect 0 'generated tensor-like' "${bench[@]}" codec --bytes 1MiB
+field ratio 'x > 1.45'
+field encode_gbps 'x > 0'
+field decode_gbps 'x > 0'
+
+for op in send sendrecv allreduce; do
+  expect 0 'Bytes saved' "$ranks" -n 3 "${bench[@]}" "$op" -b 6 -e 384K -f 256 --stages
+  field op "x == \"$op\""
+  field bytes 'x == 393216'
+  field ranks 'x == 3'
+  field memory "x == \"$memory\""
+  field ratio 'x > 1.4'
+  field wrong 'x == 0'
+  for rate in gbps plain_gbps peer_gbps over_slowest_stage; do field "$rate" 'x > 0'; done
+done
+
+head -c 4096 /dev/zero >"$folder/my zeros.F32"
+expect 0 'my zeros.F32' "${bench[@]}" codec --data "$folder/my zeros.F32" --bytes 64k
+field type 'x == "f32"'
+field ratio 'x > 20'
+
+head -c 5 /dev/zero >"$folder/odd.f32"
+touch "$folder/empty.f32" "$folder/table.csv"
+expect 2 'No such file' "$venturi" bench codec --data "$folder/absent.f32"
+expect 2 'Is a directory' "$venturi" bench codec --data "$folder" --type u8
+expect 2 'not a whole number of f32' "$venturi" bench codec --data "$folder/odd.f32"
+expect 2 'is empty' "$venturi" bench codec --data "$folder/empty.f32"
+expect 2 'without --type' "$venturi" bench codec --data "$folder/table.csv"
+expect 2 'must be one of: codec' "$venturi" bench teleport
+expect 2 "--bytes is 'lots'" "$venturi" bench codec --bytes lots
+expect 2 "--link is 'pigeon'" "$venturi" bench send --link pigeon
+expect 2 'cannot write' "$venturi" bench codec --json "$folder/absent/rows.json"
+expect 2 'needs two ranks' "$ranks" -n 1 "$venturi" bench send
