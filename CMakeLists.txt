@@ -6,6 +6,7 @@ list(JOIN version_lines "." version)
 project(venturi VERSION ${version} LANGUAGES C CXX)
 
 set(VENTURI_CUDA AUTO CACHE STRING "Build the GPU code: ON, OFF, or AUTO if nvcc is found")
+set(VENTURI_UCX AUTO CACHE STRING "Build the ucx link: ON, OFF, or AUTO")
 set(VENTURI_MPI AUTO CACHE STRING "Build the mpi link and the command: ON, OFF, or AUTO")
 option(VENTURI_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(VENTURI_WERROR "Treat warnings as errors" OFF)

@@ -1,5 +1,5 @@
-venturi_add_layer(venturi_base error.cpp log.cpp memory.cpp options.cpp parse.cpp)
-target_link_libraries(venturi_base PUBLIC Threads::Threads)
+venturi_add_layer(venturi_base error.cpp log.cpp memory.cpp nvlink.cpp options.cpp parse.cpp)
+target_link_libraries(venturi_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 if(VENTURI_WITH_CUDA)
   target_sources(venturi_base PRIVATE device_cuda.cpp)
   # The static runtime opens the driver at run time, so the library loads where there is none.

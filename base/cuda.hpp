@@ -33,13 +33,15 @@ struct CudaDestroy {
 using Stream = std::unique_ptr<CUstream_st, CudaDestroy>;
 using Event = std::unique_ptr<CUevent_st, CudaDestroy>;
 
-/// A stream of the highest priority that does not synchronise with the default stream.
-inline Stream make_stream() {
+enum class StreamPriority { usual, highest };
+
+/// A stream that does not synchronise with the default stream.
+inline Stream make_stream(StreamPriority priority = StreamPriority::highest) {
   int lowest = 0;
   int highest = 0;
   VENTURI_CUDA(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
   cudaStream_t stream = nullptr;
-  VENTURI_CUDA(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, highest));
+  VENTURI_CUDA(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, priority == StreamPriority::highest ? highest : lowest));
   return Stream(stream);
 }
 
@@ -48,6 +50,9 @@ inline Event make_event(unsigned flags = cudaEventDisableTiming) {
   VENTURI_CUDA(cudaEventCreateWithFlags(&event, flags));
   return Event(event);
 }
+
+/// If `stream` is being captured, makes the graph hold `token` for as long as it or a copy lives.
+void attach_to_graph(cudaStream_t stream, std::shared_ptr<void> token);
 
 inline bool has_passed(const Event& event) {
   return is_ready(cudaEventQuery(event.get()), "cudaEventQuery");

@@ -1,6 +1,8 @@
 // Questions about GPUs that also have an answer without a driver, and in a build without CUDA.
 #pragma once
 
+#include <array>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -23,26 +25,47 @@ DeviceSearch find_devices();
 class DeviceScope {
  public:
   explicit DeviceScope(int device);
-  ~DeviceScope();
+  ~DeviceScope();  // NOLINT(performance-trivially-destructible): only in a build without CUDA.
   DeviceScope(const DeviceScope&) = delete;
   DeviceScope& operator=(const DeviceScope&) = delete;
 
  private:
-  int previous_device_ = no_device;
+  std::optional<int> previous_device_;
   std::optional<int> previous_capture_mode_;
 };
 
-/// The device whose memory `pointer` is in, or `no_device` for host memory. Managed memory counts
-/// as the current device's.
-int device_of(const void* pointer);
+struct Location {
+  int device = no_device;  ///< Managed memory counts as the current device's.
+  bool pageable = true;    ///< Host memory that no kernel can address.
+};
 
-/// A text that is the same only for the same physical GPU.
-std::string device_identity(int device);
+Location locate(const void* pointer);
+
+/// Lets kernels address host memory for as long as the result lives.
+std::shared_ptr<void> pin_for_device(const void* start, size_t bytes);
+
+/// What tells a GPU from all others, in any process.
+struct DeviceIdentity {
+  std::array<char, 16> uuid{};
+  std::array<char, 16> pci_bus_id{};
+
+  bool operator==(const DeviceIdentity&) const = default;
+};
+
+DeviceIdentity device_identity(int device);
+
+size_t multiprocessor_count(int device);
+
+/// Whether kernels on `device` can address the memory of `other`, which must be visible for that.
+bool can_access(int device, const DeviceIdentity& other);
+
+/// Whether two GPUs are joined by NVLink. Neither needs to be visible.
+bool joined_by_nvlink(const DeviceIdentity& one, const DeviceIdentity& other);
 
 /// Whether all the work queued on the stream is done.
 bool stream_idle(CUstream_st* stream);
 
-/// Whether the stream is being captured into a graph.
-bool stream_capturing(CUstream_st* stream);
+/// A number for the graph capture that the stream is in, or 0 if it is in none.
+u64 capture_id(CUstream_st* stream);
 
 }  // namespace venturi

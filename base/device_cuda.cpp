@@ -28,30 +28,80 @@ DeviceScope::~DeviceScope() {
     auto mode = static_cast<cudaStreamCaptureMode>(*previous_capture_mode_);
     cudaThreadExchangeStreamCaptureMode(&mode);
   }
-  if (previous_device_ != no_device) cudaSetDevice(previous_device_);
+  if (previous_device_) cudaSetDevice(*previous_device_);
 }
 
-int device_of(const void* pointer) {
+Location locate(const void* pointer) {
   cudaPointerAttributes attributes{};
   VENTURI_CUDA(cudaPointerGetAttributes(&attributes, pointer));
-  if (attributes.type == cudaMemoryTypeManaged) return find_devices().current;
-  return attributes.type == cudaMemoryTypeDevice ? attributes.device : no_device;
+  if (attributes.type == cudaMemoryTypeManaged) return {find_devices().current, false};
+  if (attributes.type == cudaMemoryTypeDevice) return {attributes.device, false};
+  return {no_device, attributes.type == cudaMemoryTypeUnregistered};
 }
 
-std::string device_identity(int device) {
+std::shared_ptr<void> pin_for_device(const void* start, size_t bytes) {
+  void* address = const_cast<void*>(start);
+  const unsigned flags = cudaHostRegisterPortable | cudaHostRegisterMapped;
+  if (cudaHostRegister(address, bytes, flags) != cudaSuccess) {
+    cudaGetLastError();  // Constant data can be pinned only for reading.
+    check_cuda(cudaHostRegister(address, bytes, flags | cudaHostRegisterReadOnly),
+               concat("pinning ", bytes, " bytes of host memory"));
+  }
+  std::shared_ptr<void> pin(address, cudaHostUnregister);
+  void* seen_by_device = nullptr;
+  VENTURI_CUDA(cudaHostGetDevicePointer(&seen_by_device, address, 0));
+  if (seen_by_device != address) {
+    throw Error(Status::system_error, "this GPU cannot use the host's addresses of pinned memory");
+  }
+  return pin;
+}
+
+DeviceIdentity device_identity(int device) {
   cudaDeviceProp properties{};
   VENTURI_CUDA(cudaGetDeviceProperties(&properties, device));
-  return {properties.uuid.bytes, sizeof(properties.uuid.bytes)};
+  DeviceIdentity identity{.uuid = std::to_array(properties.uuid.bytes)};
+  VENTURI_CUDA(cudaDeviceGetPCIBusId(identity.pci_bus_id.data(), identity.pci_bus_id.size(), device));
+  return identity;
+}
+
+size_t multiprocessor_count(int device) {
+  int count = 0;
+  VENTURI_CUDA(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device));
+  return static_cast<size_t>(count);
+}
+
+bool can_access(int device, const DeviceIdentity& other) {
+  for (int visible = find_devices().count; visible-- > 0;) {
+    if (device_identity(visible) != other) continue;
+    int possible = 1;
+    if (visible != device) VENTURI_CUDA(cudaDeviceCanAccessPeer(&possible, device, visible));
+    return possible != 0;
+  }
+  return false;
 }
 
 bool stream_idle(CUstream_st* stream) {
   return is_ready(cudaStreamQuery(stream), "cudaStreamQuery on the caller's stream");
 }
 
-bool stream_capturing(CUstream_st* stream) {
+u64 capture_id(CUstream_st* stream) {
   cudaStreamCaptureStatus status{};
-  VENTURI_CUDA(cudaStreamIsCapturing(stream, &status));
-  return status != cudaStreamCaptureStatusNone;
+  unsigned long long id = 0;
+  VENTURI_CUDA(cudaStreamGetCaptureInfo(stream, &status, &id));
+  return status == cudaStreamCaptureStatusNone ? 0 : id + 1;
+}
+
+void attach_to_graph(CUstream_st* stream, std::shared_ptr<void> token) {
+  cudaStreamCaptureStatus status{};
+  cudaGraph_t graph = nullptr;
+  VENTURI_CUDA(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph));
+  if (status != cudaStreamCaptureStatusActive) return;
+  auto held = std::make_unique<std::shared_ptr<void>>(std::move(token));
+  const auto let_go = [](void* pointer) { delete static_cast<std::shared_ptr<void>*>(pointer); };
+  cudaUserObject_t object = nullptr;
+  VENTURI_CUDA(cudaUserObjectCreate(&object, held.get(), let_go, 1, cudaUserObjectNoDestructorSync));
+  leak(held);
+  VENTURI_CUDA(cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove));
 }
 
 }  // namespace venturi

@@ -1,5 +1,6 @@
 // The answers of a build without CUDA.
 #include "base/device.hpp"
+#include "base/error.hpp"
 
 namespace venturi {
 
@@ -9,12 +10,18 @@ DeviceScope::DeviceScope(int /*device*/) {}
 
 DeviceScope::~DeviceScope() = default;
 
-int device_of(const void* /*pointer*/) { return no_device; }
+Location locate(const void* /*pointer*/) { return {}; }
 
-std::string device_identity(int /*device*/) { return {}; }
+std::shared_ptr<void> pin_for_device(const void* /*start*/, size_t /*bytes*/) { throw_no_cuda(); }
+
+DeviceIdentity device_identity(int /*device*/) { throw_no_cuda(); }
+
+size_t multiprocessor_count(int /*device*/) { throw_no_cuda(); }
+
+bool can_access(int /*device*/, const DeviceIdentity& /*other*/) { return false; }
 
 bool stream_idle(CUstream_st* /*stream*/) { return true; }
 
-bool stream_capturing(CUstream_st* /*stream*/) { return false; }
+u64 capture_id(CUstream_st* /*stream*/) { return 0; }
 
 }  // namespace venturi

@@ -22,6 +22,10 @@ Error current_error() {
   }
 }
 
+void throw_no_cuda() {
+  throw Error(Status::invalid_usage, "this build of Venturi has no CUDA support");
+}
+
 void throw_errno(const std::string& action) {
   const int code = errno;
   throw Error(Status::system_error, action, ": ", std::generic_category().message(code));

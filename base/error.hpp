@@ -40,6 +40,8 @@ class Error : public std::runtime_error {
 /// The exception being handled, whatever its type. Call it only in a catch block.
 Error current_error();
 
+[[noreturn]] void throw_no_cuda();
+
 /// Throws a system error that names `action` and the text of errno.
 [[noreturn]] void throw_errno(const std::string& action);
 

@@ -28,7 +28,7 @@ void* allocate(MemorySpace space, size_t bytes) {
   }
   return memory;
 #else
-  throw Error(Status::invalid_usage, "this build of Venturi has no CUDA support");
+  throw_no_cuda();
 #endif
 }
 

@@ -22,7 +22,7 @@ class Block {
   [[nodiscard]] size_t size() const { return memory_ ? bytes_ : 0; }
 
   /// Gives the memory up without freeing it, for when a transfer that cannot be stopped uses it.
-  void abandon() { static_cast<void>(memory_.release()); }
+  void abandon() { leak(memory_); }
 
  private:
   struct Free {

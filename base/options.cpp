@@ -32,7 +32,7 @@ void assign_parsed(Options& options, std::string_view what, std::string_view tex
   options.*Member = Parse(what, text);
 }
 
-constexpr std::array<Option, 7> all_options = {{
+constexpr std::array<Option, 9> all_options = {{
     {"VENTURI_LINK", "link", &OptionOverrides::link, assign_choice<&Options::link, link_names>},
     {"VENTURI_CODEC", "codec", &OptionOverrides::codec,
      assign_choice<&Options::codec, codec_names>},
@@ -44,6 +44,9 @@ constexpr std::array<Option, 7> all_options = {{
      assign_parsed<&Options::chunk_bytes, parse_bytes>},
     {"VENTURI_STAGING_BYTES", "stagingBytes", &OptionOverrides::staging_bytes,
      assign_parsed<&Options::staging_bytes, parse_bytes>},
+    {"VENTURI_MAX_SMS", "maxSms", &OptionOverrides::max_sms,
+     assign_parsed<&Options::max_sms, parse_count>},
+    {"VENTURI_HOSTID", nullptr, nullptr, [](Options&, std::string_view, std::string_view) {}},
     {"VENTURI_LOG", nullptr, nullptr, assign_choice<&Options::log, log_names>},
 }};
 
@@ -81,8 +84,16 @@ void warn_of_unknown_variables(LogLevel threshold) {
 }
 
 Surroundings read_surroundings() {
-  return {.socket_interfaces = variable("NCCL_SOCKET_IFNAME"),
-          .nccl_host_id = variable("NCCL_HOSTID")};
+  const std::string ib_disable = normalised(variable("NCCL_IB_DISABLE"));
+  return {.host_id = variable("VENTURI_HOSTID"),
+          .nccl_host_id = variable("NCCL_HOSTID"),
+          .socket_interfaces = variable("NCCL_SOCKET_IFNAME"),
+          .rdma_devices = variable("NCCL_IB_HCA"),
+          .rdma_disabled = (!ib_disable.empty() && ib_disable != "0") ||
+                           normalised(variable("NCCL_NET")) == "socket",
+          .ucx_devices = variable("UCX_NET_DEVICES"),
+          .ucx_transports = variable("UCX_TLS"),
+          .sets_ucx_segments = !(variable("UCX_TCP_TX_SEG_SIZE") + variable("UCX_TCP_RX_SEG_SIZE")).empty()};
 }
 
 }  // namespace venturi

@@ -11,8 +11,8 @@
 
 namespace venturi {
 
-enum class LinkKind : u8 { automatic, nccl, mpi };
-inline constexpr std::array<std::string_view, 3> link_names = {"auto", "nccl", "mpi"};
+enum class LinkKind : u8 { automatic, nccl, mpi, p2p, shm, ucx };
+inline constexpr std::array<std::string_view, 6> link_names = {"auto", "nccl", "mpi", "p2p", "shm", "ucx"};
 
 enum class Codec : u8 { automatic, floats, none };
 inline constexpr std::array<std::string_view, 3> codec_names = {"auto", "float", "none"};
@@ -31,11 +31,12 @@ struct Options {
   double timeout_seconds = 600;  ///< 0 waits for ever.
   size_t chunk_bytes = 0;        ///< An upper bound; 0 takes the link's own.
   size_t staging_bytes = 128 * mib;
+  size_t max_sms = 0;  ///< 0 takes what the links need.
 };
 
 /// What a program set itself. Whatever is absent comes from the environment or the default.
 struct OptionOverrides {
-  std::optional<std::string> link, codec, memory, timeout, chunk_bytes, staging_bytes;
+  std::optional<std::string> link, codec, memory, timeout, chunk_bytes, staging_bytes, max_sms;
 };
 
 /// Throws an invalid-argument error that names the option and lists the good values.
@@ -44,10 +45,16 @@ Options resolve_options(const OptionOverrides& overrides);
 /// Warns of each VENTURI_* variable that is not an option.
 void warn_of_unknown_variables(LogLevel threshold);
 
-/// What the variables of CUDA's and NCCL's users say about this process.
+/// What the environment says about this process's place. Each is empty if it is not set.
 struct Surroundings {
-  std::string socket_interfaces;  ///< NCCL_SOCKET_IFNAME
+  std::string host_id;            ///< VENTURI_HOSTID
   std::string nccl_host_id;       ///< NCCL_HOSTID
+  std::string socket_interfaces;  ///< NCCL_SOCKET_IFNAME
+  std::string rdma_devices;       ///< NCCL_IB_HCA
+  bool rdma_disabled = false;     ///< By NCCL_IB_DISABLE or NCCL_NET
+  std::string ucx_devices;        ///< UCX_NET_DEVICES
+  std::string ucx_transports;     ///< UCX_TLS
+  bool sets_ucx_segments = false;
 };
 
 Surroundings read_surroundings();

@@ -72,6 +72,14 @@ size_t parse_bytes(std::string_view what, std::string_view text) {
               "', but must be a size such as 4194304, 4M or 4MiB");
 }
 
+size_t parse_count(std::string_view what, std::string_view text) {
+  const std::string clean = normalised(text);
+  size_t count = 0;
+  const auto [rest, failure] = std::from_chars(clean.data(), clean.data() + clean.size(), count);
+  if (failure == std::errc{} && *rest == '\0') return count;
+  throw Error(Status::invalid_argument, what, " is '", text, "', but must be a whole number");
+}
+
 double parse_seconds(std::string_view what, std::string_view text) {
   const auto quantity = parse_quantity(text);
   if (quantity && (quantity->unit.empty() || quantity->unit == "s")) return quantity->value;

@@ -16,6 +16,9 @@ size_t parse_choice(std::string_view what, std::string_view text,
 /// A byte count such as 4194304, 4M, 4MB, 4MiB or 2.5G. Every suffix is a power of 1024.
 size_t parse_bytes(std::string_view what, std::string_view text);
 
+/// A whole number that is not negative.
+size_t parse_count(std::string_view what, std::string_view text);
+
 /// A duration in seconds that is not negative.
 double parse_seconds(std::string_view what, std::string_view text);
 

@@ -32,6 +32,12 @@ VENTURI_SHARED constexpr T round_up(T value, T unit) {
   return ceil_div(value, unit) * unit;
 }
 
+/// Gives up an object that something which cannot be stopped may still use.
+template <class Owner>
+void leak(Owner& owner) {
+  [[maybe_unused]] const auto* kept_for_ever = owner.release();
+}
+
 /// Reads a T from memory of any alignment.
 template <class T>
 VENTURI_SHARED T load(const void* from) {

@@ -1,4 +1,4 @@
-# Sets VENTURI_WITH_CUDA, VENTURI_WITH_NCCL and VENTURI_WITH_MPI.
+# Sets VENTURI_WITH_CUDA, VENTURI_WITH_NCCL, VENTURI_WITH_UCX and VENTURI_WITH_MPI.
 
 find_package(Threads REQUIRED)
 
@@ -27,7 +27,7 @@ if(VENTURI_CUDA)
       set(CMAKE_CUDA_ARCHITECTURES ${capabilities} CACHE STRING "GPU architectures")
     endif()
     enable_language(CUDA)
-    find_package(CUDAToolkit 12.0 REQUIRED)
+    find_package(CUDAToolkit 12.1 REQUIRED)
     set(VENTURI_WITH_CUDA ON)
     # Only the header: the library is found at run time.
     find_path(NCCL_INCLUDE_DIR nccl.h HINTS ENV NCCL_HOME ${CUDAToolkit_INCLUDE_DIRS}
@@ -39,6 +39,17 @@ if(VENTURI_CUDA)
         list(APPEND CMAKE_BUILD_RPATH ${nccl_prefix}/lib)
       endif()
     endif()
+  endif()
+endif()
+
+# Only the headers: the library is found at run time.
+set(VENTURI_WITH_UCX OFF)
+if(VENTURI_UCX)
+  find_path(UCX_INCLUDE_DIR ucp/api/ucp.h HINTS ENV UCX_HOME PATH_SUFFIXES include)
+  if(UCX_INCLUDE_DIR)
+    set(VENTURI_WITH_UCX ON)
+  elseif(NOT VENTURI_UCX STREQUAL "AUTO")
+    message(FATAL_ERROR "VENTURI_UCX is on, but UCX's headers (libucx-dev) were not found")
   endif()
 endif()
 
@@ -56,4 +67,5 @@ if(VENTURI_MPI)
 endif()
 
 message(STATUS
-  "Venturi: CUDA ${VENTURI_WITH_CUDA}, NCCL ${VENTURI_WITH_NCCL}, MPI ${VENTURI_WITH_MPI}")
+  "Venturi: CUDA ${VENTURI_WITH_CUDA}, NCCL ${VENTURI_WITH_NCCL}, "
+  "UCX ${VENTURI_WITH_UCX}, MPI ${VENTURI_WITH_MPI}")

@@ -17,6 +17,11 @@ namespace venturi::codec {
 // widen() and narrow() between them. narrow() turns every NaN into all ones with a clear sign,
 // because processors disagree about which payload survives an operation.
 
+template <class Real>
+VENTURI_SHARED bool is_nan(Real value) {
+  return value != value;  // NOLINT(misc-redundant-expression)
+}
+
 /// Integers, f32 and f64, which accumulate in their own type.
 template <class Value, class BitsType>
 struct NativeArithmetic {
@@ -27,7 +32,7 @@ struct NativeArithmetic {
 
   static VENTURI_SHARED Bits narrow(Wide value) {
     if constexpr (std::is_floating_point_v<Wide>) {
-      if (value != value) return ~Bits{0} >> 1;
+      if (is_nan(value)) return ~Bits{0} >> 1;
     }
     return same_bits<Bits>(value);
   }
@@ -42,7 +47,7 @@ struct Bfloat16Arithmetic {
   static VENTURI_SHARED u16 narrow(float value) {
     const auto bits = same_bits<u32>(value);
     const u32 nearest_even = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
-    return static_cast<u16>(value != value ? 0x7FFF : nearest_even);
+    return static_cast<u16>(is_nan(value) ? 0x7FFF : nearest_even);
   }
 };
 
@@ -79,7 +84,7 @@ struct SmallFloatArithmetic {
   }
 
   static VENTURI_SHARED Bits narrow(float value) {
-    if (value != value) return magnitude_mask;
+    if (is_nan(value)) return magnitude_mask;
 #ifdef __CUDA_ARCH__
     if constexpr (sizeof(Bits) == 2) return __half_as_ushort(__float2half_rn(value));
 #endif
@@ -150,7 +155,7 @@ template <ReduceOp Op, class Wide>
 VENTURI_SHARED Wide combine(Wide total, Wide operand) {
   if constexpr (Op == ReduceOp::max || Op == ReduceOp::min) {
     if constexpr (std::is_floating_point_v<Wide>) {
-      if (total != total) return operand;
+      if (is_nan(total)) return operand;
     }
     const bool better = Op == ReduceOp::max ? precedes(total, operand) : precedes(operand, total);
     return better ? operand : total;

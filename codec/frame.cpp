@@ -1,9 +1,6 @@
 #include "codec/frame.hpp"
 
-#include "base/error.hpp"
-
 namespace venturi::codec {
-namespace {
 
 const char* describe(Fault fault) {
   switch (fault) {
@@ -22,11 +19,8 @@ const char* describe(Fault fault) {
   }
 }
 
-}  // namespace
-
 void throw_if_faulty(Fault fault) {
-  if (fault == Fault::none) return;
-  throw Error(Status::invalid_argument, "cannot decode a frame: ", describe(fault));
+  if (fault != Fault::none) throw FrameError(fault);
 }
 
 }  // namespace venturi::codec

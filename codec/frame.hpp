@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/element_type.hpp"
+#include "base/error.hpp"
 #include "base/portable.hpp"
 
 namespace venturi::codec {
@@ -55,7 +56,20 @@ enum class Fault : u32 {
   bad_escape_count,
 };
 
-/// Throws an invalid-argument error that describes `fault`, unless it is `none`.
+const char* describe(Fault fault);
+
+class FrameError : public Error {
+ public:
+  explicit FrameError(Fault fault)
+      : Error(Status::invalid_argument, "cannot decode a frame: ", describe(fault)), fault_(fault) {}
+
+  [[nodiscard]] Fault fault() const { return fault_; }
+
+ private:
+  Fault fault_;
+};
+
+/// Throws a FrameError, unless `fault` is `none`.
 void throw_if_faulty(Fault fault);
 
 VENTURI_SHARED constexpr u64 tile_count(u64 raw_bytes) {

@@ -1,5 +1,6 @@
 venturi_add_layer(venturi_comm
-  agreement.cpp communicator.cpp group.cpp plans.cpp rendezvous.cpp requests.cpp setup.cpp)
+  agreement.cpp communicator.cpp group.cpp group_run.cpp pinning.cpp plans.cpp rendezvous.cpp
+  requests.cpp routing.cpp setup.cpp survey.cpp)
 target_link_libraries(venturi_comm PUBLIC venturi_pipeline)
 
 add_library(venturi SHARED api_communicators.cpp api_operations.cpp handles.cpp)

@@ -1,30 +1,38 @@
-// What the ranks of a new communicator tell each other, and what they conclude from it.
+// What the ranks of a new communicator tell each other, and what they must have in common.
 #pragma once
 
+#include <optional>
 #include <span>
 
+#include "base/device.hpp"
 #include "base/options.hpp"
 #include "pipeline/bootstrap.hpp"
 
 namespace venturi {
 
+/// Says why something cannot be had. It is empty if it can.
+using Obstacle = FixedText<200>;
+
 struct Profile {
   Options options;
   bool has_mpi = false;
-  FixedText<200> why_no_nccl;
-  /// Equal for ranks that NCCL would refuse as duplicates of one GPU.
-  u64 nccl_seat = 0;
+  bool has_rdma = false;
+  u64 host = 0;       ///< Equal for ranks that can share memory.
+  u64 nccl_host = 0;  ///< Equal for ranks that NCCL takes for one host's.
+  std::optional<DeviceIdentity> gpu;
+  Obstacle why_no_gpu;
+  Obstacle why_no_nccl;
+
+  // Known only once the ranks have seen each other's fields above.
+  Obstacle why_no_ucx;
+  u64 accessible = 0;  ///< A bit for each rank whose GPU memory this rank's GPU can address.
+  bool nvlink_to_all = false;
 };
+
+/// Collective. Throws unless all ranks run releases that can talk to each other.
+void check_same_versions(Bootstrap& bootstrap);
 
 /// Throws, naming the option, unless all ranks have the same options where they must.
 void check_same_options(std::span<const Profile> profiles);
-
-struct LinkChoice {
-  LinkKind link;
-  std::string reason;
-};
-
-/// Throws, saying why, if the link that was asked for cannot be had.
-LinkChoice choose_link(std::span<const Profile> profiles);
 
 }  // namespace venturi

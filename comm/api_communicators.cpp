@@ -157,10 +157,11 @@ venturiResult_t venturiCommGetStats(venturiComm_t comm, venturiStats_t* stats) {
       throw Error(Status::invalid_argument, "the size of stats is ", size,
                   "; start from VENTURI_STATS_INITIALIZER");
     }
+    const Traffic traffic = communicator->traffic();
     const venturiStats_t all{.size = size,
-                             .link = name_of(communicator->link()).data(),
-                             .rawBytes = communicator->traffic().raw_bytes,
-                             .wireBytes = communicator->traffic().wire_bytes,
+                             .link = communicator->link_name(),
+                             .rawBytes = traffic.raw_bytes,
+                             .wireBytes = traffic.wire_bytes,
                              .handedOverBytes = communicator->handed_over_bytes(),
                              .stagingBytes = communicator->staging_bytes(),
                              .chunkBytes = communicator->chunk_bytes()};

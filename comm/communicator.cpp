@@ -1,109 +1,179 @@
 #include "comm/communicator.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "base/waiting.hpp"
 #include "comm/plans.hpp"
 
 namespace venturi {
+namespace {
 
-Communicator::~Communicator() = default;
+void add_stream(CUstream_st* stream, std::vector<CUstream_st*>& streams) {
+  if (std::ranges::count(streams, stream) == 0) streams.push_back(stream);
+}
 
-void Communicator::throw_if_unusable() const {
+std::optional<Error> error_of(NcclCommunicator& nccl) {
+  try {
+    nccl.check();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  }
+}
+
+}  // namespace
+
+Communicator::Communicator(const MakeOrigin& make_origin, const std::function<Options()>& read_options)
+    : Communicator(set_up(make_origin, read_options)) {}
+
+Communicator::Communicator(Setup setup) : facts_(setup.facts), engines_(std::move(setup.engines)) {}
+
+Traffic Communicator::traffic() const {
+  const std::lock_guard lock(state_mutex_);
+  if (engines_.polled) return engines_.polled->traffic();
+  return engines_.fabric ? engines_.fabric->traffic() : Traffic{};
+}
+
+void Communicator::request_abort() {
+  abort_requested_ = true;
+  const std::lock_guard lock(state_mutex_);
+  if (engines_.fabric) engines_.fabric->request_abort();
+}
+
+std::optional<Error> Communicator::failure() {
+  const std::lock_guard lock(state_mutex_);
+  if (failure_) return failure_;
+  if (engines_.fabric) failure_ = engines_.fabric->failure();
+  // The host executor watches NCCL itself, and may be aborting it just now.
+  if (!failure_ && engines_.nccl && !engines_.polled) failure_ = error_of(*engines_.nccl);
+  if (failure_) last_error_ = failure_->what();
+  return failure_;
+}
+
+void Communicator::set_last_error(const std::string& message) {
+  const std::lock_guard lock(state_mutex_);
+  last_error_ = message;
+}
+
+std::string Communicator::last_error() const {
+  const std::lock_guard lock(state_mutex_);
+  return last_error_;
+}
+
+void Communicator::throw_if_unusable() {
   if (const std::optional<Error> error = failure()) {
     throw Error(error->status(), "the communicator failed earlier: ", error->what());
   }
-  if (!executor_ && !nccl_) throw Error(Status::invalid_usage, "the communicator was destroyed");
+  if (!engines_.polled && !engines_.resident && !engines_.nccl) {
+    throw Error(Status::invalid_usage, "the communicator was destroyed");
+  }
 }
 
-bool Communicator::hands_over(std::span<const Operation> operations) const {
-  throw_if_unusable();
-  if (device_ == no_device) return false;
-  const DeviceScope scope(device_);
-  const auto captured = [](const Operation& o) { return stream_capturing(o.stream); };
-  const bool capturing = std::ranges::any_of(operations, captured);
-  if (executor_ && !capturing) return false;
-  if (!nccl_) throw Error(Status::invalid_usage, "the mpi link cannot be captured in a CUDA graph");
-  const auto on_host = [](const Operation& o) {
-    return o.signature.count > 0 && ((o.input != nullptr && !o.input_on_device) ||
-                                     (o.output != nullptr && !o.output_on_device));
-  };
-  if (std::ranges::any_of(operations, on_host)) {
-    throw Error(Status::invalid_usage, "an operation that NCCL runs, ",
-                capturing ? "in a CUDA graph" : "on this many ranks", ", needs device buffers");
+bool Communicator::goes_to_nccl(const Operation& operation, bool capturing) const {
+  if (engines_.resident) {
+    return operation.peer == every_rank && operation.signature.bytes() < facts_.hand_over_below;
   }
-  return true;
+  if (capturing && !engines_.nccl) {
+    throw Error(Status::invalid_usage, "the mpi link cannot be captured in a CUDA graph");
+  }
+  return capturing || !engines_.polled;
+}
+
+DividedWork Communicator::divide(std::span<const Operation> operations) {
+  throw_if_unusable();
+  DividedWork work;
+  bool capturing = false;
+  if (device() != no_device) {
+    const DeviceScope scope(device());
+    for (const Operation& operation : operations) add_stream(operation.stream, work.streams);
+    capturing = std::ranges::any_of(work.streams, capture_id);
+  }
+  for (const Operation& operation : operations) {
+    const bool to_nccl = goes_to_nccl(operation, capturing);
+    (to_nccl ? work.handed_over : work.own.operations).push_back(operation);
+    if (!to_nccl && device() != no_device) add_stream(operation.stream, work.own.streams);
+    if (to_nccl || engines_.resident) add_pageable_buffers(operation, work.pageable);
+  }
+  if (capturing && !work.pageable.empty()) {
+    throw Error(Status::invalid_usage, "an operation in a CUDA graph needs device or pinned buffers");
+  }
+  work.own.plan = plan_group(rank(), ranks(), work.own.operations);
+  return work;
 }
 
 void Communicator::hand_over(std::span<const Operation> operations) {
-  const DeviceScope scope(device_);
-  nccl_->hand_over(operations);
+  const DeviceScope scope(device());
+  engines_.nccl->hand_over(operations);
   for (const Operation& operation : operations) {
     if (operation.input != nullptr) handed_over_bytes_ += operation.signature.bytes();
   }
 }
 
-void Communicator::begin(std::vector<Operation> operations) {
-  std::vector<CUstream_st*> streams;
-  for (const Operation& operation : operations) {
-    if (device_ != no_device && std::ranges::count(streams, operation.stream) == 0) {
-      streams.push_back(operation.stream);
-    }
-  }
-  Plan plan = plan_group(rank(), ranks(), operations);
+void Communicator::begin(Batch batch) {
   try {
-    executor_->begin(std::move(operations), std::move(plan), std::move(streams));
+    engines_.polled->begin(std::move(batch));
   } catch (...) {
     fail();
   }
 }
 
-HostExecutor::Progress Communicator::poll() {
-  HostExecutor::Progress progress{};
+Progress Communicator::poll() {
+  Progress progress{};
   try {
     if (abort_requested_) throw Error(Status::invalid_usage, "the communicator was aborted");
-    const DeviceScope scope(device_);
-    progress = executor_->poll();
+    const DeviceScope scope(device());
+    progress = engines_.polled->poll();
   } catch (...) {
     fail();
   }
-  if (progress == HostExecutor::Progress::done && !executor_->refusal().empty()) {
-    throw Error(Status::invalid_argument, executor_->refusal());
+  if (progress == Progress::done) {
+    const std::string refusal = engines_.polled->refusal();
+    if (!refusal.empty()) throw Error(Status::invalid_argument, refusal);
   }
   return progress;
 }
 
+void Communicator::await(std::vector<CUstream_st*> streams) {
+  for (const Deadline idle(0); std::erase_if(streams, stream_idle), !streams.empty(); idle.pause()) {
+    // Our own kernels watch for an abort, but NCCL's have to be ended.
+    if (abort_requested_ && engines_.nccl) {
+      const std::lock_guard lock(state_mutex_);
+      failure_ = Error(Status::invalid_usage, "the communicator was aborted");
+      engines_.nccl->abort();
+    }
+  }
+  if (const std::optional<Error> error = failure()) throw Error(*error);
+}
+
 void Communicator::fail() {
   {
-    const std::lock_guard lock(error_mutex_);
+    const std::lock_guard lock(state_mutex_);
     failure_ = current_error();
   }
-  executor_->abort();
+  engines_.polled->abort();
   throw;
 }
 
 void Communicator::close() {
-  const DeviceScope scope(device_);
-  if (abort_requested_ && !failure()) {
-    if (executor_) executor_->abort();
-    if (nccl_) nccl_->abort();
+  const DeviceScope scope(device());
+  Engines engines;
+  bool told = false;
+  {
+    const std::lock_guard lock(state_mutex_);
+    std::swap(engines, engines_);
+    told = failure_.has_value();
   }
-  executor_.reset();
-  nccl_.reset();
-}
-
-std::optional<Error> Communicator::failure() const {
-  const std::lock_guard lock(error_mutex_);
-  return failure_;
-}
-
-void Communicator::set_last_error(const std::string& message) {
-  const std::lock_guard lock(error_mutex_);
-  last_error_ = message;
-}
-
-std::string Communicator::last_error() const {
-  const std::lock_guard lock(error_mutex_);
-  return last_error_;
+  if (abort_requested_ && engines.polled && !told) engines.polled->abort();
+  // Before the wait for our kernels, which may be queued behind NCCL's.
+  if ((abort_requested_ || told) && engines.nccl) engines.nccl->abort();
+  engines.resident.reset();
+  const std::optional<Error> untold =
+      engines.fabric && !told && !abort_requested_ ? engines.fabric->failure() : std::nullopt;
+  if (untold) {
+    if (engines.nccl) engines.nccl->abort();
+    throw Error(*untold);
+  }
 }
 
 }  // namespace venturi

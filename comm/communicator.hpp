@@ -2,89 +2,88 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 
-#include "base/device.hpp"
-#include "base/error.hpp"
-#include "pipeline/bootstrap.hpp"
-#include "pipeline/host/executor.hpp"
-#include "pipeline/links/nccl.hpp"
+#include "comm/pinning.hpp"
+#include "comm/setup.hpp"
 
 namespace venturi {
 
-/// Where a communicator's ranks come from.
-struct Origin {
-  std::shared_ptr<Bootstrap> bootstrap;
-  std::function<std::unique_ptr<Link>()> make_mpi_link;  ///< Only if the origin is MPI.
-  std::optional<int> device;                             ///< Otherwise the current one.
+/// A communicator's operations in a group, by who runs them.
+struct DividedWork {
+  Batch own;
+  std::vector<Operation> handed_over;
+  std::vector<CUstream_st*> streams;  ///< Of both.
+  std::vector<ByteRange> pageable;    ///< Buffers that kernels will use, and so must be pinned.
 };
-
-using MakeOrigin = std::function<Origin(double timeout_seconds)>;
 
 class Communicator {
  public:
   /// Collective. Whatever goes wrong on one rank, bad options included, throws on all.
   Communicator(const MakeOrigin& make_origin, const std::function<Options()>& read_options);
-  ~Communicator();
-  Communicator(const Communicator&) = delete;
-  Communicator& operator=(const Communicator&) = delete;
 
-  [[nodiscard]] int rank() const { return geometry_.rank; }
-  [[nodiscard]] int ranks() const { return geometry_.ranks; }
-  [[nodiscard]] int device() const { return device_; }
-  [[nodiscard]] LinkKind link() const { return link_; }
-  [[nodiscard]] const Traffic& traffic() const { return traffic_; }
+  // Any thread may call these at any time.
+
+  [[nodiscard]] int rank() const { return facts_.geometry.rank; }
+  [[nodiscard]] int ranks() const { return facts_.geometry.ranks; }
+  [[nodiscard]] int device() const { return facts_.device; }
+  [[nodiscard]] const char* link_name() const { return facts_.link_name; }
+  [[nodiscard]] size_t staging_bytes() const { return facts_.staging_bytes; }
+  [[nodiscard]] size_t chunk_bytes() const { return facts_.geometry.chunk_bytes; }
   [[nodiscard]] u64 handed_over_bytes() const { return handed_over_bytes_; }
-  [[nodiscard]] size_t staging_bytes() const { return staging_bytes_; }
-  [[nodiscard]] size_t chunk_bytes() const { return geometry_.chunk_bytes; }
+  [[nodiscard]] Traffic traffic() const;
 
-  /// Held while a group runs. The calls from here to close() need it.
-  [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(run_mutex_); }
+  /// Makes running and later operations fail.
+  void request_abort();
 
-  /// Whether a group goes to NCCL uncompressed. Throws if it can run neither way.
-  [[nodiscard]] bool hands_over(std::span<const Operation> operations) const;
-  void hand_over(std::span<const Operation> operations);
-
-  void begin(std::vector<Operation> operations);
-
-  /// Throws if an operation was refused, once the others are done, or if the communicator failed.
-  HostExecutor::Progress poll();
-
-  /// Frees everything. Later calls fail.
-  void close();
-
-  /// From any thread: makes a running group fail, and the communicator with it.
-  void request_abort() { abort_requested_ = true; }
-
-  /// What made the communicator unusable.
-  [[nodiscard]] std::optional<Error> failure() const;
+  /// What made the communicator unusable. Asking counts as having been told.
+  std::optional<Error> failure();
 
   void set_last_error(const std::string& message);
   [[nodiscard]] std::string last_error() const;
 
+  /// Held while a group starts or runs.
+  [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(run_mutex_); }
+
+  // These need that lock.
+
+  /// Throws if the operations can run neither way.
+  DividedWork divide(std::span<const Operation> operations);
+
+  void hand_over(std::span<const Operation> operations);
+
+  /// The executor of our own work if a kernel runs it. Otherwise begin() and poll() do.
+  [[nodiscard]] device::GpuExecutor* resident() const { return engines_.resident.get(); }
+
+  void begin(Batch batch);
+
+  /// Throws if an operation was refused, once the others are done, or if the communicator failed.
+  Progress poll();
+
+  /// Waits for the streams, and throws if the communicator failed meanwhile.
+  void await(std::vector<CUstream_st*> streams);
+
+  /// Waits for the kernels and frees everything. Throws a failure that nobody has been told of.
+  void close();
+
  private:
-  void connect(Origin& origin);
-  void throw_if_unusable() const;
-  /// Records the exception being handled as the failure, stops the link, and throws it again.
+  explicit Communicator(Setup setup);
+
+  void throw_if_unusable();
+  [[nodiscard]] bool goes_to_nccl(const Operation& operation, bool capturing) const;
+  /// Records the exception being handled as the failure, stops the executor, and throws it again.
   [[noreturn]] void fail();
 
-  Options options_;
-  Geometry geometry_;
-  int device_ = no_device;
-  LinkKind link_ = LinkKind::automatic;
-  size_t staging_bytes_ = 0;
-  Traffic traffic_;
+  const Facts facts_;
   std::atomic<u64> handed_over_bytes_ = 0;
   std::atomic<bool> abort_requested_ = false;
-
   std::mutex run_mutex_;
-  std::unique_ptr<NcclCommunicator> nccl_;
-  std::unique_ptr<HostExecutor> executor_;  ///< None if there are too many ranks for it.
 
-  mutable std::mutex error_mutex_;
+  /// Guards the members below, and is never held for long. Either lock is enough to use the engines.
+  mutable std::mutex state_mutex_;
+  Engines engines_;
   std::optional<Error> failure_;
   std::string last_error_;
 };

@@ -2,12 +2,11 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include "comm/communicator.hpp"
+#include "comm/group_run.hpp"
 
 namespace venturi {
 
@@ -31,14 +30,10 @@ class Group {
   void add_creation(std::function<void()> create);
 
  private:
-  /// Ordered by address, which is the order in which communicators are locked.
-  using Batches = std::map<std::shared_ptr<Communicator>, std::vector<Operation>>;
-
   static void run_creations(const std::vector<std::function<void()>>& creations);
-  static void run_batches(Batches& batches);
 
   int depth_ = 0;
-  Batches batches_;
+  GroupOperations batches_;
   std::vector<std::function<void()>> creations_;
   std::optional<Error> refusal_;
 };

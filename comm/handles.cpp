@@ -42,12 +42,13 @@ OptionOverrides overrides_in(const venturiConfig_t& config) {
   if (config.timeoutSeconds != 0) overrides.timeout = concat(std::max(config.timeoutSeconds, 0.0));
   if (config.chunkBytes != 0) overrides.chunk_bytes = concat(config.chunkBytes);
   if (config.stagingBytes != 0) overrides.staging_bytes = concat(config.stagingBytes);
+  if (config.maxSms != 0) overrides.max_sms = concat(config.maxSms);
   return overrides;
 }
 
 /// An older program's config is shorter. A newer one's may not set what this release lacks.
 std::string objection_to(const venturiConfig_t& config) {
-  constexpr size_t first_size = offsetof(venturiConfig_t, stagingBytes) + sizeof(size_t);
+  constexpr size_t first_size = offsetof(venturiConfig_t, maxSms) + sizeof(size_t);
   constexpr size_t plausible_size = 4 * kib;
   if (config.size < first_size || config.size > plausible_size) {
     return concat("the config's size is ", config.size, "; start from VENTURI_CONFIG_INITIALIZER");
@@ -62,7 +63,7 @@ std::string objection_to(const venturiConfig_t& config) {
 
 venturiComm_t register_communicator(std::shared_ptr<Communicator> communicator) {
   const std::lock_guard lock(registry().mutex);
-  auto* const handle = same_bits<venturiComm_t>(++registry().issued * alignof(max_align_t));
+  auto* const handle = reinterpret_cast<venturiComm_t>(++registry().issued * alignof(max_align_t));
   registry().alive.emplace(handle, std::move(communicator));
   return handle;
 }

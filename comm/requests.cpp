@@ -29,30 +29,29 @@ int checked_peer(const Communicator& communicator, int peer) {
               communicator.ranks() - 1);
 }
 
-/// Returns whether the buffer is device memory.
-bool check_buffer(const Communicator& communicator, const void* buffer, size_t count,
-                  const char* name) {
-  if (count == 0) return false;
+Location check_buffer(const Communicator& communicator, const void* buffer, size_t count,
+                      const char* name) {
+  if (count == 0) return {};
   if (buffer == nullptr) throw Error(Status::invalid_argument, name, " is a null pointer");
-  if (communicator.device() == no_device) return false;
+  if (communicator.device() == no_device) return {};
   const DeviceScope scope(communicator.device());
-  const int device = device_of(buffer);
-  if (device != no_device && device != communicator.device()) {
-    throw Error(Status::invalid_argument, name, " is on GPU ", device,
+  const Location location = locate(buffer);
+  if (location.device != no_device && location.device != communicator.device()) {
+    throw Error(Status::invalid_argument, name, " is on GPU ", location.device,
                 ", but the communicator is on GPU ", communicator.device());
   }
-  return device != no_device;
+  return location;
 }
 
 void set_input(const Communicator& communicator, const void* buffer, Operation& operation) {
   operation.input = static_cast<const u8*>(buffer);
-  operation.input_on_device =
+  operation.input_location =
       check_buffer(communicator, buffer, operation.signature.count, "sendbuff");
 }
 
 void set_output(const Communicator& communicator, void* buffer, Operation& operation) {
   operation.output = static_cast<u8*>(buffer);
-  operation.output_on_device =
+  operation.output_location =
       check_buffer(communicator, buffer, operation.signature.count, "recvbuff");
 }
 
@@ -117,7 +116,7 @@ void pair_with_self(int rank, std::vector<Operation>& operations) {
     if (send->input != recv->output) check_disjoint(*send, *recv);
     send->signature.kind = OperationKind::copy;
     send->output = recv->output;
-    send->output_on_device = recv->output_on_device;
+    send->output_location = recv->output_location;
     // The receive stays as an empty copy, so that its stream is still waited for.
     *recv = {.signature = {.kind = OperationKind::copy}, .peer = rank, .stream = recv->stream};
   }

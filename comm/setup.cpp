@@ -1,129 +1,151 @@
-// How a communicator comes to be.
-#include <unistd.h>
+#include "comm/setup.hpp"
 
-#include <fstream>
+#include <algorithm>
 
-#include "codec/gpu/codec.hpp"
-#include "comm/agreement.hpp"
-#include "comm/communicator.hpp"
+#include "comm/routing.hpp"
+#include "comm/survey.hpp"
+#include "pipeline/device/cpu_executor.hpp"
+#include "pipeline/host/executor.hpp"
 
 namespace venturi {
 namespace {
 
-/// Rises with every change to what ranks say to each other.
-constexpr u32 protocol_version = 1;
-
-/// The CPU codec holds up the link for as long as a chunk takes, so its chunks are the smaller.
-size_t default_chunk_bytes(LinkKind link) { return link == LinkKind::mpi ? mib : 4 * mib; }
-
-/// The one record whose layout every release shares.
-void check_same_versions(Bootstrap& bootstrap) {
-  struct Versions {
-    u32 protocol;
-    u32 format;
-  };
-  const std::vector<Versions> all =
-      bootstrap.gather(Versions{protocol_version, codec::format_version});
-  for (size_t rank = 1; rank < all.size(); ++rank) {
-    if (all[rank].protocol == all[0].protocol && all[rank].format == all[0].format) continue;
-    throw Error(Status::invalid_usage, "the ranks run different releases: rank 0 has protocol ",
-                "version ", all[0].protocol, " and format version ", all[0].format, ", and rank ",
-                rank, " has ", all[rank].protocol, " and ", all[rank].format);
+class Builder {
+ public:
+  Builder(Origin& origin, const Options& options, Survey survey, int device)
+      : origin_(origin),
+        bootstrap_(*origin.bootstrap),
+        options_(options),
+        survey_(std::move(survey)),
+        routing_(choose_routing(survey_.profiles)) {
+    setup_.facts = {.geometry = {.rank = bootstrap_.rank(), .ranks = bootstrap_.ranks()},
+                    .device = device,
+                    .link_name = routing_.name(),
+                    .hand_over_below = routing_.hand_over_below};
   }
-}
 
-u64 nccl_seat(int device) {
-  std::string host = read_surroundings().nccl_host_id;
-  if (host.empty()) {
-    std::array<char, 256> name{};
-    gethostname(name.data(), name.size() - 1);
-    std::getline(std::ifstream("/proc/sys/kernel/random/boot_id"), host);
-    host += name.data();
+  Setup build() && {
+    if (routing_.pacing == Routing::Pacing::host) build_host_paced();
+    if (routing_.pacing == Routing::Pacing::device) build_device_paced();
+    if (routing_.pacing == Routing::Pacing::none) setup_.engines.nccl = make_nccl_communicator(bootstrap_);
+    if (bootstrap_.rank() == 0) {
+      const Facts& facts = setup_.facts;
+      log_line(options_.log, LogLevel::info,
+               concat(bootstrap_.ranks(), " ranks: ", routing_.describe(), "; chunks of ",
+                      facts.geometry.chunk_bytes, " bytes, staging of ", facts.staging_bytes));
+    }
+    return std::move(setup_);
   }
-  return std::hash<std::string>()(host + device_identity(device));
-}
+
+ private:
+  void fit(const Footprint& footprint) {
+    const size_t chunk = options_.chunk_bytes != 0 ? options_.chunk_bytes : default_chunk_bytes(routing_);
+    setup_.facts.geometry =
+        fit_geometry(bootstrap_.rank(), bootstrap_.ranks(), chunk, options_.staging_bytes, footprint);
+  }
+
+  void build_host_paced() {
+    Engines& engines = setup_.engines;
+    fit(HostExecutor::footprint);
+    std::unique_ptr<Link> link;
+    MemorySpace space = setup_.facts.device == no_device ? MemorySpace::host : MemorySpace::pinned;
+    if (routing_.uses(LinkKind::nccl)) {
+      const double timeout = options_.timeout_seconds;
+      engines.nccl = make_nccl_communicator(bootstrap_);
+      link = make_round_link(bootstrap_, engines.nccl->make_transport(bootstrap_, timeout), timeout);
+      space = MemorySpace::device;
+    } else {
+      link = origin_.make_mpi_link();
+    }
+    bootstrap_.together([&] {
+      engines.polled = std::make_unique<HostExecutor>(setup_.facts.geometry, space, options_, std::move(link));
+    });
+    setup_.facts.staging_bytes = engines.polled->staging_bytes();
+  }
+
+  void build_device_paced() {
+    Engines& engines = setup_.engines;
+    const int rank = bootstrap_.rank();
+    const int device = setup_.facts.device;
+    // Slots are the same size everywhere, so the rank that needs the most decides.
+    size_t mailboxes = 0;
+    for (int other = 0; other < bootstrap_.ranks(); ++other) {
+      mailboxes = std::max(mailboxes, device::mailboxes_needed(links_of(other), other));
+    }
+    const bool any_gpu = std::ranges::any_of(survey_.profiles, [](const Profile& p) { return p.gpu.has_value(); });
+    fit([&](const Geometry& geometry) { return device::footprint(geometry, mailboxes, any_gpu); });
+    if (routing_.hand_over_below > 0) {
+      engines.nccl = make_nccl_communicator(bootstrap_);
+      engines.nccl->prepare_handovers(routing_.hand_over_below, options_.timeout_seconds);
+    }
+    engines.fabric = std::make_unique<device::Fabric>(bootstrap_, setup_.facts.geometry, options_,
+                                                      links_of(rank), device, std::move(survey_.ucx));
+    size_t sms = 0;
+    bootstrap_.together([&] {
+      if (device == no_device) {
+        engines.polled = device::make_cpu_executor(*engines.fabric);
+      } else {
+        sms = choose_max_sms(routing_, survey_.profiles, rank, multiprocessor_count(device));
+        engines.resident = device::make_gpu_executor(*engines.fabric, sms);
+      }
+    });
+    setup_.facts.staging_bytes = engines.fabric->staging_bytes();
+    log_links(sms);
+  }
+
+  [[nodiscard]] const std::vector<LinkKind>& links_of(int rank) const {
+    return routing_.links[static_cast<size_t>(rank)];
+  }
+
+  void log_links(size_t sms) const {
+    const int rank = bootstrap_.rank();
+    std::string line = concat("rank ", rank, sms == 0 ? " works on its CPU" : concat(" takes at most ", sms, " SMs"));
+    for (int peer = 0; peer < bootstrap_.ranks(); ++peer) {
+      if (peer != rank) line += concat(", ", name_of(links_of(rank)[static_cast<size_t>(peer)]), " to ", peer);
+    }
+    log_line(options_.log, LogLevel::info, line);
+  }
+
+  Origin& origin_;
+  Bootstrap& bootstrap_;
+  const Options& options_;
+  Survey survey_;
+  Routing routing_;
+  Setup setup_;
+};
 
 DeviceSearch choose_device(const Options& options, const Origin& origin) {
-  if (options.memory == MemoryUse::host) return {.why_none = "its memory option is 'host'"};
+  if (options.memory == MemoryUse::host) return {.why_none = "the memory option is 'host'"};
   DeviceSearch search = find_devices();
   if (origin.device) search.current = *origin.device;
   return search;
 }
 
-Profile describe_rank(const Options& options, const Origin& origin, const DeviceSearch& gpu) {
-  Profile profile{.options = options, .has_mpi = origin.make_mpi_link != nullptr};
-  if (gpu.current == no_device) {
-    profile.why_no_nccl = FixedText<200>(gpu.why_none);
-  } else if (options.link != LinkKind::mpi) {
-    profile.why_no_nccl = FixedText<200>(why_no_nccl());
-    profile.nccl_seat = nccl_seat(gpu.current);
-  }
-  return profile;
-}
-
 }  // namespace
 
-Communicator::Communicator(const MakeOrigin& make_origin,
-                           const std::function<Options()>& read_options) {
+Setup set_up(const MakeOrigin& make_origin, const std::function<Options()>& read_options) {
   // A rank with bad options still meets the others, or they would wait for it.
+  Options options;
   std::exception_ptr bad_options;
   try {
-    options_ = read_options();
+    options = read_options();
   } catch (const Error&) {
     bad_options = std::current_exception();
   }
-  Origin origin = make_origin(options_.timeout_seconds);
+  Origin origin = make_origin(options.timeout_seconds);
   Bootstrap& bootstrap = *origin.bootstrap;
-  geometry_ = {.rank = bootstrap.rank(), .ranks = bootstrap.ranks()};
-  if (rank() == 0) warn_of_unknown_variables(options_.log);
-
-  const DeviceSearch gpu = choose_device(options_, origin);
-  device_ = gpu.current;
-  std::optional<DeviceScope> scope;
-  Profile profile;
+  if (bootstrap.rank() == 0) warn_of_unknown_variables(options.log);
   check_same_versions(bootstrap);
+
+  DeviceSearch gpu;
+  std::optional<DeviceScope> scope;
   bootstrap.together([&] {
     if (bad_options) std::rethrow_exception(bad_options);
-    scope.emplace(device_);
-    profile = describe_rank(options_, origin, gpu);
+    gpu = choose_device(options, origin);
+    scope.emplace(gpu.current);
   });
-  const std::vector<Profile> profiles = bootstrap.gather(profile);
-  check_same_options(profiles);
-  const LinkChoice choice = choose_link(profiles);
-  link_ = choice.link;
-  connect(origin);
-  if (rank() == 0) {
-    log_line(options_.log, LogLevel::info,
-             concat(ranks(), " ranks on the ", name_of(link_), " link, because ", choice.reason,
-                    "; chunks of ", chunk_bytes(), " bytes, staging of ", staging_bytes_));
-  }
-}
-
-void Communicator::connect(Origin& origin) {
-  Bootstrap& bootstrap = *origin.bootstrap;
-  const bool over_nccl = link_ == LinkKind::nccl;
-  if (over_nccl && static_cast<size_t>(ranks()) > codec::gpu::max_operands) {
-    nccl_ = make_nccl_communicator(bootstrap);
-    return;
-  }
-  const size_t chunk =
-      options_.chunk_bytes != 0 ? options_.chunk_bytes : default_chunk_bytes(link_);
-  geometry_ = fit_geometry(rank(), ranks(), chunk, options_.staging_bytes);
-  std::unique_ptr<Link> link;
-  MemorySpace space = device_ == no_device ? MemorySpace::host : MemorySpace::pinned;
-  if (over_nccl) {
-    const double timeout = options_.timeout_seconds;
-    nccl_ = make_nccl_communicator(bootstrap);
-    link = make_round_link(bootstrap, nccl_->make_transport(bootstrap, timeout), timeout);
-    space = MemorySpace::device;
-  } else {
-    link = origin.make_mpi_link();
-  }
-  bootstrap.together([&] {
-    executor_ =
-        std::make_unique<HostExecutor>(geometry_, space, options_, std::move(link), traffic_);
-  });
-  staging_bytes_ = executor_->staging_bytes();
+  Survey survey = survey_ranks(bootstrap, options, gpu, origin.make_mpi_link != nullptr);
+  return Builder(origin, options, std::move(survey), gpu.current).build();
 }
 
 }  // namespace venturi

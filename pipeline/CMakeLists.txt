@@ -1,19 +1,29 @@
 venturi_add_layer(venturi_pipeline
   bootstrap.cpp geometry.cpp operation.cpp
+  device/cpu_executor.cpp device/endpoint.cpp device/fabric.cpp device/program.cpp
   host/executor.cpp host/handshake.cpp host/rings.cpp host/worker.cpp
-  links/interface.cpp links/mesh.cpp links/round_link.cpp links/round_scheduler.cpp
-  links/socket.cpp)
+  links/device_segment.cpp links/interface.cpp links/mesh.cpp links/round_link.cpp
+  links/round_scheduler.cpp links/shared_segment.cpp links/socket.cpp)
 target_link_libraries(venturi_pipeline PUBLIC venturi_codec)
 if(VENTURI_WITH_CUDA)
-  target_sources(venturi_pipeline PRIVATE host/gpu_worker.cpp)
+  target_sources(venturi_pipeline PRIVATE
+    device/gpu_executor.cpp device/reducing_kernel.cu device/resident.cu host/gpu_worker.cpp)
+else()
+  target_sources(venturi_pipeline PRIVATE device/gpu_executor_none.cpp)
 endif()
 if(VENTURI_WITH_NCCL)
   target_sources(venturi_pipeline PRIVATE
     links/nccl_bootstrap.cpp links/nccl_communicator.cpp links/nccl_library.cpp)
   target_include_directories(venturi_pipeline SYSTEM PUBLIC ${NCCL_INCLUDE_DIR})
-  target_link_libraries(venturi_pipeline PUBLIC ${CMAKE_DL_LIBS})
 else()
   target_sources(venturi_pipeline PRIVATE links/nccl_none.cpp)
+endif()
+if(VENTURI_WITH_UCX)
+  target_sources(venturi_pipeline PRIVATE
+    links/ucx_mover.cpp links/ucx_peer.cpp links/ucx_worker.cpp)
+  target_include_directories(venturi_pipeline SYSTEM PRIVATE ${UCX_INCLUDE_DIR})
+else()
+  target_sources(venturi_pipeline PRIVATE links/ucx_none.cpp)
 endif()
 
 # Apart from the rest, so that what needs no MPI does not link it.

@@ -1,15 +1,12 @@
 #include "pipeline/geometry.hpp"
 
-#include <algorithm>
-
 #include "base/error.hpp"
 #include "codec/frame.hpp"
 
 namespace venturi {
 
-Geometry fit_geometry(int rank, int ranks, size_t max_chunk_bytes, size_t staging_bytes) {
+Geometry fit_geometry(int rank, int ranks, size_t max_chunk_bytes, size_t staging_bytes, const Footprint& footprint) {
   constexpr size_t slot_alignment = 256;
-  constexpr size_t bookkeeping_bytes = 4 * kib;
   // NCCL and MPI count a message in an int.
   constexpr size_t largest_chunk_bytes = 1024 * mib;
   if (max_chunk_bytes < codec::tile_bytes || max_chunk_bytes > largest_chunk_bytes) {
@@ -18,13 +15,12 @@ Geometry fit_geometry(int rank, int ranks, size_t max_chunk_bytes, size_t stagin
                 largest_chunk_bytes);
   }
   Geometry geometry{.rank = rank, .ranks = ranks};
-  // Both ends of each ring have slots, and one more carries host buffers to and from the GPU.
-  const size_t slots = 2 * geometry.rings() * Geometry::slots_per_ring + 1;
   size_t needed = 0;
   for (size_t tiles = max_chunk_bytes / codec::tile_bytes; tiles > 0; --tiles) {
     geometry.chunk_bytes = tiles * codec::tile_bytes;
-    geometry.slot_bytes = round_up(codec::max_frame_bytes(geometry.chunk_bytes), slot_alignment);
-    needed = slots * geometry.slot_bytes + bookkeeping_bytes;
+    geometry.slot_bytes = round_up(
+        Geometry::slot_header_bytes + codec::max_frame_bytes(geometry.chunk_bytes), slot_alignment);
+    needed = footprint(geometry);
     if (needed <= staging_bytes) return geometry;
   }
   throw Error(Status::invalid_argument, "the staging limit (VENTURI_STAGING_BYTES) is ",

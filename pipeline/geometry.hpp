@@ -1,17 +1,22 @@
 // The sizes of a communicator's rings, which every rank works out alike.
 #pragma once
 
+#include <functional>
+
 #include "pipeline/plan.hpp"
 
 namespace venturi {
 
 struct Geometry {
   static constexpr size_t slots_per_ring = 4;
+  // The device executor's rings have headers.
+  static constexpr size_t slot_header_bytes = 128;
+  static constexpr size_t mailbox_header_bytes = 4 * kib;
 
   int rank = 0;
   int ranks = 1;
   size_t chunk_bytes = 0;  ///< A whole number of tiles.
-  size_t slot_bytes = 0;   ///< Holds any frame of a chunk.
+  size_t slot_bytes = 0;   ///< Holds a header and any frame of a chunk.
 
   /// Rings to other ranks. As many come from them.
   [[nodiscard]] size_t rings() const { return static_cast<size_t>(ranks - 1) * channel_count; }
@@ -22,10 +27,19 @@ struct Geometry {
   }
 
   [[nodiscard]] size_t ring_bytes() const { return slots_per_ring * slot_bytes; }
+
+  /// One direction's rings between two ranks, in whole pages of any machine.
+  [[nodiscard]] size_t mailbox_bytes() const {
+    return round_up(mailbox_header_bytes + channel_count * ring_bytes(), 64 * kib);
+  }
 };
 
-/// The largest chunks, up to `max_chunk_bytes`, with which a rank's staging fits `staging_bytes`.
-/// Throws if not even one tile does.
-Geometry fit_geometry(int rank, int ranks, size_t max_chunk_bytes, size_t staging_bytes);
+/// A rank's staging with a geometry.
+using Footprint = std::function<size_t(const Geometry&)>;
+
+/// The largest chunks, up to `max_chunk_bytes`, whose footprint is within `staging_bytes`. Throws if
+/// not even one tile is.
+Geometry fit_geometry(int rank, int ranks, size_t max_chunk_bytes, size_t staging_bytes,
+                      const Footprint& footprint);
 
 }  // namespace venturi

@@ -4,7 +4,8 @@
 #include <string>
 
 #include "base/element_type.hpp"
-#include "base/memory.hpp"
+#include "base/device.hpp"
+#include "pipeline/plan.hpp"
 
 namespace venturi {
 
@@ -48,9 +49,14 @@ struct Operation {
   int peer = every_rank;
   const u8* input = nullptr;
   u8* output = nullptr;
-  bool input_on_device = false;
-  bool output_on_device = false;
+  Location input_location;
+  Location output_location;
   CUstream_st* stream = nullptr;
+
+  /// Where a port that is no ring starts. Only outputs are written.
+  [[nodiscard]] u8* address_of(const Port& port) const {
+    return (port.kind == Port::Kind::input ? const_cast<u8*>(input) : output) + port.offset;
+  }
 
   /// Whether `other`, a rank that is not this one, takes part.
   [[nodiscard]] bool involves(int other) const { return peer == every_rank || peer == other; }

@@ -66,9 +66,10 @@ struct LaneId {
 struct Plan {
   std::map<LaneId, std::vector<Stage>> lanes;
 
-  /// Drops a stage of no bytes.
+  /// Drops a stage of no bytes, unless it is a whole message: its ends must still be compared.
   void add(LaneId lane, Stage stage) {
-    if (stage.bytes > 0) lanes[lane].push_back(std::move(stage));
+    const bool is_message = lane.role != LaneId::Role::combine && lane.ring.channel == Channel::direct;
+    if (stage.bytes > 0 || is_message) lanes[lane].push_back(std::move(stage));
   }
 };
 

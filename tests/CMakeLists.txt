@@ -8,7 +8,8 @@ add_executable(venturi_tests
   base/options_test.cpp
   codec/coder.cpp codec/format_test.cpp codec/reduce_test.cpp codec/round_trip_test.cpp
   codec/spec_decoder.cpp
-  comm/agreement_test.cpp comm/api_test.cpp comm/c_header_probe.c comm/plans_test.cpp
+  comm/api_test.cpp comm/c_header_probe.c comm/links_test.cpp comm/plans_test.cpp
+  comm/routing_test.cpp
   pipeline/geometry_test.cpp pipeline/round_link_test.cpp pipeline/simulator.cpp
   tools/support_test.cpp)
 target_link_libraries(venturi_tests PRIVATE venturi_harness venturi venturi_comm)
@@ -35,6 +36,10 @@ endfunction()
 foreach(suite base codec pipeline plans comm tools)
   venturi_add_test(${suite} MEMORY host COMMAND venturi_tests [${suite}])
 endforeach()
+venturi_add_test(threads-shm MEMORY host COMMAND venturi_tests [links],[shm] ENVIRONMENT VENTURI_LINK=shm)
+if(VENTURI_WITH_UCX)
+  venturi_add_test(threads-ucx MEMORY host COMMAND venturi_tests [links],[ucx] ENVIRONMENT VENTURI_LINK=ucx)
+endif()
 venturi_add_test(codec-device MEMORY device COMMAND venturi_tests [codec])
 
 if(VENTURI_WITH_MPI)
@@ -42,7 +47,7 @@ if(VENTURI_WITH_MPI)
     ranks/main.cpp ranks/world.cpp ranks/allreduce_test.cpp ranks/errors_test.cpp
     ranks/send_test.cpp)
   if(VENTURI_WITH_CUDA)
-    target_sources(venturi_rank_tests PRIVATE ranks/cuda_test.cpp ranks/kernels.cu)
+    target_sources(venturi_rank_tests PRIVATE ranks/cuda_test.cpp ranks/unused_kernel.cu)
   endif()
   target_link_libraries(venturi_rank_tests PRIVATE venturi_harness venturi venturi_pipeline)
   list(APPEND test_programs venturi_rank_tests)

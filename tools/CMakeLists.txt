@@ -1,6 +1,9 @@
 # The tests use it too.
 venturi_add_layer(venturi_support support/buffer.cpp support/generate.cpp support/reference.cpp)
 target_link_libraries(venturi_support PUBLIC venturi_base)
+if(VENTURI_WITH_CUDA)
+  target_sources(venturi_support PRIVATE support/busy.cu)
+endif()
 
 if(NOT VENTURI_WITH_MPI)
   message(STATUS "Venturi: the command needs MPI, and is not built")
@@ -12,8 +15,9 @@ find_package(nlohmann_json REQUIRED)
 
 add_executable(venturi_command
   main.cpp
-  bench/codec_bench.cpp bench/comm_bench.cpp bench/command.cpp bench/mpi_peer.cpp bench/report.cpp
-  bench/sample.cpp bench/venturi_transport.cpp bench/workbench.cpp)
+  bench/codec_bench.cpp bench/comm_bench.cpp bench/command.cpp bench/copy_peer.cpp
+  bench/matmul.cpp bench/mpi_peer.cpp bench/report.cpp bench/sample.cpp
+  bench/venturi_transport.cpp bench/workbench.cpp)
 if(VENTURI_WITH_NCCL)
   target_sources(venturi_command PRIVATE bench/nccl_peer.cpp)
 endif()

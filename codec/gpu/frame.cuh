@@ -11,16 +11,18 @@ namespace venturi::codec::gpu {
 /// last knows the frame's size. It must be zero at the start, and is zero again at the end.
 class FrameCursor {
  public:
-  __device__ FrameCursor(u64* counter, u64 raw_bytes) : counter_(counter), raw_bytes_(raw_bytes) {}
+  /// Payloads start on multiples of `alignment`, a power of two. Above a unit, that leaves gaps.
+  __device__ FrameCursor(u64* counter, u64 raw_bytes, u32 alignment = frame_unit)
+      : counter_(counter), raw_bytes_(raw_bytes), alignment_(alignment) {}
 
   /// The result is for offset() and close(). Using it late hides the atomic's latency.
   __device__ u64 reserve(u32 payload_bytes) const {
     return atomicAdd(reinterpret_cast<unsigned long long*>(counter_),
-                     (u64{1} << tiles_shift) + payload_bytes / frame_unit);
+                     (u64{1} << tiles_shift) + aligned(payload_bytes) / frame_unit);
   }
 
   __device__ u64 offset(u64 ticket) const {
-    return first_payload_offset(raw_bytes_) + (ticket & ((u64{1} << tiles_shift) - 1)) * frame_unit;
+    return aligned(first_payload_offset(raw_bytes_)) + (ticket & ((u64{1} << tiles_shift) - 1)) * frame_unit;
   }
 
   /// The frame's size if the ticket is the last one, and otherwise 0.
@@ -32,8 +34,12 @@ class FrameCursor {
 
  private:
   static constexpr u32 tiles_shift = 36;
+
+  __device__ u64 aligned(u64 bytes) const { return (bytes + alignment_ - 1) & ~u64{alignment_ - 1}; }
+
   u64* counter_;
   u64 raw_bytes_;
+  u32 alignment_;
 };
 
 /// A tile that has its place in a frame. Its payload is in the team's registers.

@@ -89,14 +89,15 @@ typedef struct {
   double timeoutSeconds; /* A negative value waits for ever. */
   size_t chunkBytes;
   size_t stagingBytes;
+  size_t maxSms;
 } venturiConfig_t;
 
-#define VENTURI_CONFIG_INITIALIZER {sizeof(venturiConfig_t), NULL, NULL, NULL, 0, 0, 0}
+#define VENTURI_CONFIG_INITIALIZER {sizeof(venturiConfig_t), NULL, NULL, NULL, 0, 0, 0, 0}
 
 /* Start from VENTURI_STATS_INITIALIZER. The counts are this rank's, since the creation. */
 typedef struct {
   size_t size;
-  const char* link;         /* The link's name. The text is never freed. */
+  const char* link;         /* Such as "shm" or "p2p+ucx". The text is never freed. */
   uint64_t rawBytes;        /* What was sent through Venturi, before compression. */
   uint64_t wireBytes;       /* What crossed the link for that, headers included. */
   uint64_t handedOverBytes; /* The size of the operations given to NCCL uncompressed. */
@@ -131,8 +132,8 @@ VENTURI_API venturiResult_t venturiCommInitAll(venturiComm_t* comms, int ndev, c
 VENTURI_API venturiResult_t venturiCommInitNccl(venturiComm_t* comm, struct ncclComm* ncclComm,
                                                 const venturiConfig_t* config);
 
-/* Both free the communicator and accept NULL. Abort may come from any thread, and makes a call that
- * is waiting in another return an error. */
+/* Both free the communicator and accept NULL. Destroy waits for its operations, and returns a failure
+ * of theirs that no call has reported yet. Abort ends them, and may come from any thread. */
 VENTURI_API venturiResult_t venturiCommDestroy(venturiComm_t comm);
 VENTURI_API venturiResult_t venturiCommAbort(venturiComm_t comm);
 
@@ -148,7 +149,8 @@ VENTURI_API venturiResult_t venturiCommGetStats(venturiComm_t comm, venturiStats
 
 /* Buffers are device or host memory, of any alignment. An operation starts after the earlier work
  * on `stream`, and later work on that stream sees its result. Its ranks must agree on the count,
- * the type and the operator; if they do not, each gets an error and no buffer is written. */
+ * the type and the operator. On a device-paced link the call returns at once, and what goes wrong
+ * later comes from venturiCommGetAsyncError and from the next call. */
 
 VENTURI_API venturiResult_t venturiSend(const void* sendbuff, size_t count,
                                         venturiDataType_t datatype, int peer, venturiComm_t comm,

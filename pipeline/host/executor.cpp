@@ -22,10 +22,9 @@ bool uses_peer(const Stage& stage, int peer) {
 }  // namespace
 
 HostExecutor::HostExecutor(const Geometry& geometry, MemorySpace space, const Options& options,
-                           std::unique_ptr<Link> link, Traffic& traffic)
+                           std::unique_ptr<Link> link)
     : geometry_(geometry),
       codec_(options.codec),
-      traffic_(traffic),
       link_(std::move(link)),
       rings_(geometry, space, *link_),
       worker_(make_worker(space, geometry.chunk_bytes)),
@@ -35,17 +34,16 @@ HostExecutor::HostExecutor(const Geometry& geometry, MemorySpace space, const Op
 // The link goes first, so that it is done with the slots before they are freed.
 HostExecutor::~HostExecutor() { link_.reset(); }
 
-void HostExecutor::begin(std::vector<Operation> operations, Plan plan,
-                         std::vector<CUstream_st*> streams) {
-  operations_ = std::move(operations);
-  busy_streams_ = std::move(streams);
+void HostExecutor::begin(Batch batch) {
+  operations_ = std::move(batch.operations);
+  busy_streams_ = std::move(batch.streams);
   lanes_.clear();
-  for (auto& [id, stages] : plan.lanes) lanes_.emplace_back().stages = std::move(stages);
-  traffic_.wire_bytes += handshake_.begin(operations_, *link_) * sizeof(Signature);
+  for (auto& [id, stages] : batch.plan.lanes) lanes_.emplace_back().stages = std::move(stages);
+  wire_bytes_ += handshake_.begin(operations_, *link_) * sizeof(Signature);
   deadline_.restart();
 }
 
-HostExecutor::Progress HostExecutor::poll() {
+Progress HostExecutor::poll() {
   progressed_ = std::erase_if(busy_streams_, stream_idle) > 0;
   link_->poll(*this);
   if (busy_streams_.empty()) {
@@ -120,8 +118,8 @@ Placement HostExecutor::placement_of(const Stage& stage) const {
   const auto place = [&](std::span<const Port> ports, bool& on_host) {
     for (const Port& port : ports) {
       if (port.is_ring()) continue;
-      on_host = !(port.kind == Port::Kind::input ? operation.input_on_device
-                                                 : operation.output_on_device);
+      const bool input = port.kind == Port::Kind::input;
+      on_host = (input ? operation.input_location : operation.output_location).device == no_device;
       placement.any_on_device = placement.any_on_device || !on_host;
     }
   };
@@ -145,12 +143,11 @@ bool HostExecutor::start_step(Lane& lane) {
                    .divisor = stage.divisor};
   operands_.clear();
   for (const Port& source : stage.sources) {
-    const u8* buffer = source.kind == Port::Kind::input ? operation.input : operation.output;
     operands_.push_back(source.is_ring() ? rings_.take(source.ring)
-                                         : codec::Operand{buffer + source.offset + lane.offset});
+                                         : codec::Operand{operation.address_of(source) + lane.offset});
   }
   for (const Port& sink : stage.sinks) {
-    if (!sink.is_ring()) work.output = operation.output + sink.offset + lane.offset;
+    if (!sink.is_ring()) work.output = operation.address_of(sink) + lane.offset;
   }
   const Port* sink = first_ring(stage.sinks);
   HostRings::OutSlot* slot = sink != nullptr ? &rings_.claim(sink->ring) : nullptr;
@@ -171,8 +168,8 @@ void HostExecutor::retire_steps(Lane& lane) {
     }
     if (step.slot != nullptr) {
       const size_t copies = rings_.publish(*step.slot, step.ticket.frame_bytes, step.stage->sinks);
-      traffic_.raw_bytes += copies * step.bytes;
-      traffic_.wire_bytes += copies * step.ticket.frame_bytes;
+      raw_bytes_ += copies * step.bytes;
+      wire_bytes_ += copies * step.ticket.frame_bytes;
     }
     progressed_ = true;
   }

@@ -11,43 +11,38 @@
 
 #include "base/options.hpp"
 #include "base/waiting.hpp"
+#include "pipeline/executor.hpp"
 #include "pipeline/host/handshake.hpp"
 #include "pipeline/host/rings.hpp"
 #include "pipeline/host/worker.hpp"
 
 namespace venturi {
 
-/// What a rank has sent. Any thread may read it.
-struct Traffic {
-  std::atomic<u64> raw_bytes = 0;
-  std::atomic<u64> wire_bytes = 0;  ///< Frames and signatures.
-};
-
-class HostExecutor final : private LinkListener {
+class HostExecutor final : public PolledExecutor, private LinkListener {
  public:
-  enum class Progress : u8 { none, some, done };
-
   /// Allocates all staging in `space`. The link must be able to move that memory.
   HostExecutor(const Geometry& geometry, MemorySpace space, const Options& options,
-               std::unique_ptr<Link> link, Traffic& traffic);
-  ~HostExecutor();
+               std::unique_ptr<Link> link);
+  ~HostExecutor() override;
   HostExecutor(const HostExecutor&) = delete;
   HostExecutor& operator=(const HostExecutor&) = delete;
 
-  /// Starts a group. No step runs before `streams` have done their earlier work.
-  void begin(std::vector<Operation> operations, Plan plan, std::vector<CUstream_st*> streams);
+  /// Both ends of each ring have slots, and one more chunk carries host buffers to the GPU.
+  static size_t footprint(const Geometry& geometry) {
+    return 2 * geometry.rings() * geometry.ring_bytes() + geometry.chunk_bytes + 4 * kib;
+  }
 
-  /// Never blocks. After it has thrown, only abort() may be called.
-  Progress poll();
+  void begin(Batch batch) override;
+  Progress poll() override;
+  [[nodiscard]] std::string refusal() const override { return handshake_.refusal(); }
+  void abort() noexcept override;
+  [[nodiscard]] Traffic traffic() const override { return {raw_bytes_, wire_bytes_}; }
 
-  /// After `done`: why an operation was left out because its ranks disagreed, or nothing.
-  [[nodiscard]] const std::string& refusal() const { return handshake_.refusal(); }
+  [[nodiscard]] size_t staging_bytes() const override {
+    return rings_.bytes() + worker_->staging_bytes();
+  }
 
-  void abort() noexcept;
-
-  [[nodiscard]] size_t staging_bytes() const { return rings_.bytes() + worker_->staging_bytes(); }
-
- private:
+private:
   struct RunningStep {
     const Stage* stage;
     u64 bytes;
@@ -81,7 +76,8 @@ class HostExecutor final : private LinkListener {
 
   Geometry geometry_;
   Codec codec_;
-  Traffic& traffic_;
+  std::atomic<u64> raw_bytes_ = 0;
+  std::atomic<u64> wire_bytes_ = 0;
   std::unique_ptr<Link> link_;
   HostRings rings_;
   std::unique_ptr<Worker> worker_;

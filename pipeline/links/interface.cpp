@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <memory>
 
 #include "base/error.hpp"
@@ -13,14 +15,17 @@
 namespace venturi {
 namespace {
 
-bool passes(const std::string& name, std::string_view filter) {
+/// An entry of the filter may end in ":port", which counts only for a device that has ports.
+bool passes(const std::string& name, std::string_view filter, const std::string& port = "") {
   const bool excludes = filter.starts_with('^');
   if (excludes) filter.remove_prefix(1);
   const bool exact = filter.starts_with('=');
   if (exact) filter.remove_prefix(1);
   std::istringstream entries{std::string(filter)};
   for (std::string entry; std::getline(entries, entry, ',');) {
-    entry = entry.substr(0, entry.find(':'));
+    const size_t colon = entry.find(':');
+    if (colon != std::string::npos && !port.empty() && entry.substr(colon + 1) != port) continue;
+    entry = entry.substr(0, colon);
     if (!entry.empty() && (exact ? name == entry : name.starts_with(entry))) return !excludes;
   }
   return excludes;
@@ -61,6 +66,27 @@ const Interface& choose_interface(std::span<const Interface> interfaces, std::st
     if (const Interface* chosen = first_passing(interfaces, preference)) return *chosen;
   }
   throw Error(Status::system_error, "no network interface is up");
+}
+
+std::vector<std::string> list_rdma_ports(const Surroundings& surroundings, const std::string& root) {
+  using std::filesystem::directory_iterator;
+  std::vector<std::string> ports;
+  if (surroundings.rdma_disabled) return ports;
+  std::error_code absent;
+  for (const auto& device : directory_iterator(root, absent)) {
+    for (const auto& port : directory_iterator(device.path() / "ports", absent)) {
+      const std::string name = device.path().filename();
+      const std::string number = port.path().filename();
+      std::string state;
+      std::getline(std::ifstream(port.path() / "state"), state);
+      const std::string& filter = surroundings.rdma_devices;
+      if (state.ends_with(": ACTIVE") && (filter.empty() || passes(name, filter, number))) {
+        ports.push_back(concat(name, ':', number));
+      }
+    }
+  }
+  std::ranges::sort(ports);
+  return ports;
 }
 
 }  // namespace venturi

@@ -1,4 +1,4 @@
-// Chooses a network interface by the rules of NCCL_SOCKET_IFNAME.
+// Chooses network devices by the rules of NCCL_SOCKET_IFNAME and NCCL_IB_HCA.
 #pragma once
 
 #include <sys/socket.h>
@@ -6,6 +6,8 @@
 #include <span>
 #include <string>
 #include <vector>
+
+#include "base/options.hpp"
 
 namespace venturi {
 
@@ -20,5 +22,9 @@ std::vector<Interface> list_interfaces();
 /// `filter` is a comma-separated list of prefixes. A leading ^ excludes them, and a leading = asks
 /// for whole names. Without a filter, InfiniBand comes first, and loopback and containers' last.
 const Interface& choose_interface(std::span<const Interface> interfaces, std::string_view filter);
+
+/// The active InfiniBand and RoCE ports that NCCL would use, each as "device:port".
+std::vector<std::string> list_rdma_ports(const Surroundings& surroundings,
+                                         const std::string& root = "/sys/class/infiniband");
 
 }  // namespace venturi

@@ -82,7 +82,7 @@ class MpiLink final : public Link {
       for (MPI_Request& request : requests) slots_free = let_go(request) && slots_free;
     }
     for (Announcement& sent : announcements_) {
-      if (!let_go(sent.request)) static_cast<void>(sent.signature.release());
+      if (!let_go(sent.request)) leak(sent.signature);
     }
     return slots_free;
   }

@@ -10,21 +10,6 @@
 namespace venturi {
 namespace {
 
-/// Makes the graph that `stream` is capturing hold `token` for as long as it or a copy lives.
-void attach_to_graph(cudaStream_t stream, const std::shared_ptr<void>& token) {
-  cudaStreamCaptureStatus status{};
-  cudaGraph_t graph = nullptr;
-  VENTURI_CUDA(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph));
-  if (status != cudaStreamCaptureStatusActive) return;
-  auto held = std::make_unique<std::shared_ptr<void>>(token);
-  const auto let_go = [](void* pointer) { delete static_cast<std::shared_ptr<void>*>(pointer); };
-  cudaUserObject_t object = nullptr;
-  VENTURI_CUDA(
-      cudaUserObjectCreate(&object, held.get(), let_go, 1, cudaUserObjectNoDestructorSync));
-  static_cast<void>(held.release());
-  VENTURI_CUDA(cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove));
-}
-
 class OwnCommunicator final : public NcclCommunicator {
  public:
   explicit OwnCommunicator(Bootstrap& bootstrap) {
@@ -36,12 +21,22 @@ class OwnCommunicator final : public NcclCommunicator {
     VENTURI_NCCL(CommInitRank, &handle_, bootstrap.ranks(), id, bootstrap.rank());
   }
 
-  ~OwnCommunicator() override { close(nccl().CommDestroy); }
+  ~OwnCommunicator() override { close(nccl().ncclCommDestroy); }
   OwnCommunicator(const OwnCommunicator&) = delete;
   OwnCommunicator& operator=(const OwnCommunicator&) = delete;
 
   std::unique_ptr<OrderedTransport> make_transport(Bootstrap& bootstrap,
                                                    double timeout_seconds) override;
+
+  void prepare_handovers(size_t bytes, double timeout_seconds) override {
+    const Block scratch(MemorySpace::device, bytes);
+    const Stream stream = make_stream();
+    for (size_t count = bytes; count > 0; count /= 16) {
+      VENTURI_NCCL(AllReduce, scratch.data(), scratch.data(), count, ncclUint8, ncclSum, handle_,
+                   stream.get());
+    }
+    await_start_up([&] { return stream_idle(stream.get()); }, timeout_seconds);
+  }
 
   void hand_over(std::span<const Operation> operations) override {
     in_nccl_group([&] {
@@ -58,11 +53,24 @@ class OwnCommunicator final : public NcclCommunicator {
     check_nccl(state, "a transfer by NCCL");
   }
 
-  void abort() noexcept override { close(nccl().CommAbort); }
+  void abort() noexcept override { close(nccl().ncclCommAbort); }
 
   [[nodiscard]] ncclComm_t get() const { return handle_; }
 
  private:
+  /// Aborts if the wait fails, or freeing what NCCL's kernels use would wait for them.
+  void await_start_up(const std::function<bool()>& finished, double timeout_seconds) {
+    try {
+      for (const Deadline deadline(timeout_seconds); !finished(); deadline.pause()) {
+        check();
+        if (deadline.expired()) throw_start_up_timeout(deadline);
+      }
+    } catch (...) {
+      abort();
+      throw;
+    }
+  }
+
   void enqueue(const Operation& operation) {
     const Signature& signature = operation.signature;
     const auto type = static_cast<ncclDataType_t>(signature.type);
@@ -154,15 +162,8 @@ std::unique_ptr<OrderedTransport> OwnCommunicator::make_transport(Bootstrap& boo
     round.push_back({ring, greeting_of(bootstrap.rank()), nullptr, greeting_bytes});
     round.push_back({ring, nullptr, greeting_of(peer), greeting_bytes});
   }
-  try {
-    transport->launch(round);
-    for (const Deadline deadline(timeout_seconds); !transport->retire(); deadline.pause()) {
-      if (deadline.expired()) throw_start_up_timeout(deadline);
-    }
-  } catch (...) {
-    abort();
-    throw;
-  }
+  transport->launch(round);
+  await_start_up([&] { return transport->retire(); }, timeout_seconds);
   return transport;
 }
 

@@ -5,38 +5,36 @@
 
 #include <string_view>
 
-#define VENTURI_NCCL_FUNCTIONS(X) \
-  X(AllGather)                    \
-  X(AllReduce)                    \
-  X(CommAbort)                    \
-  X(CommCount)                    \
-  X(CommCuDevice)                 \
-  X(CommDestroy)                  \
-  X(CommGetAsyncError)            \
-  X(CommInitRank)                 \
-  X(CommUserRank)                 \
-  X(GetErrorString)               \
-  X(GetLastError)                 \
-  X(GetUniqueId)                  \
-  X(GetVersion)                   \
-  X(GroupEnd)                     \
-  X(GroupStart)                   \
-  X(Recv)                         \
-  X(Send)
+#include "base/shared_library.hpp"
 
 /// Calls nccl`name`, and throws if it fails.
 #define VENTURI_NCCL(name, ...) \
-  ::venturi::check_nccl(::venturi::nccl().name(__VA_ARGS__), "nccl" #name)
+  ::venturi::check_nccl(::venturi::nccl().nccl##name(__VA_ARGS__), "nccl" #name)
 
 namespace venturi {
 
 struct NcclLibrary {
-#define VENTURI_NCCL_MEMBER(name) decltype(&nccl##name) name;
-  VENTURI_NCCL_FUNCTIONS(VENTURI_NCCL_MEMBER)
-#undef VENTURI_NCCL_MEMBER
+  SharedLibrary library{"libnccl.so.2"};
+  VENTURI_IMPORT(ncclAllGather);
+  VENTURI_IMPORT(ncclAllReduce);
+  VENTURI_IMPORT(ncclCommAbort);
+  VENTURI_IMPORT(ncclCommCount);
+  VENTURI_IMPORT(ncclCommCuDevice);
+  VENTURI_IMPORT(ncclCommDestroy);
+  VENTURI_IMPORT(ncclCommGetAsyncError);
+  VENTURI_IMPORT(ncclCommInitRank);
+  VENTURI_IMPORT(ncclCommUserRank);
+  VENTURI_IMPORT(ncclGetErrorString);
+  VENTURI_IMPORT(ncclGetLastError);
+  VENTURI_IMPORT(ncclGetUniqueId);
+  VENTURI_IMPORT(ncclGetVersion);
+  VENTURI_IMPORT(ncclGroupEnd);
+  VENTURI_IMPORT(ncclGroupStart);
+  VENTURI_IMPORT(ncclRecv);
+  VENTURI_IMPORT(ncclSend);
 };
 
-/// The copy that the process has loaded, or else the system's. Throws if there is none.
+/// Throws if NCCL cannot be loaded.
 const NcclLibrary& nccl();
 
 /// A call on a non-blocking communicator that is still in progress counts as a success.
@@ -44,12 +42,12 @@ void check_nccl(ncclResult_t result, std::string_view action);
 
 /// Runs `calls` in an NCCL group, which is closed even if they throw.
 template <class Calls>
-void in_nccl_group(Calls calls) {
+void in_nccl_group(const Calls& calls) {
   VENTURI_NCCL(GroupStart);
   try {
     calls();
   } catch (...) {
-    nccl().GroupEnd();
+    nccl().ncclGroupEnd();
     throw;
   }
   VENTURI_NCCL(GroupEnd);

@@ -55,10 +55,6 @@ size_t unless_ended(std::optional<size_t> moved) {
 
 }  // namespace
 
-Descriptor::~Descriptor() {
-  if (number_ >= 0) close(number_);
-}
-
 std::string describe(const Invitation& invitation) {
   std::array<char, NI_MAXHOST> host{};
   std::array<char, NI_MAXSERV> port{};

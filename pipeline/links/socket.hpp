@@ -6,30 +6,12 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <utility>
 
+#include "base/descriptor.hpp"
 #include "base/portable.hpp"
 #include "base/waiting.hpp"
 
 namespace venturi {
-
-class Descriptor {
- public:
-  Descriptor() = default;
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  Descriptor& operator=(Descriptor other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~Descriptor();
-
-  [[nodiscard]] int get() const { return number_; }
-  explicit operator bool() const { return number_ >= 0; }
-
- private:
-  int number_ = -1;
-};
 
 /// Where a listener is, and the secret that a caller must show to be let in.
 struct Invitation {

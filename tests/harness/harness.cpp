@@ -37,7 +37,7 @@ Bytes textured_run(ElementType type, size_t count, std::mt19937_64& random) {
     if (texture == 4 && chosen) element = special_value(type, random);
     if (texture == 5 && chosen) element = random();
     if (texture == 6) element = constant;
-    if (texture == 7) element ^= (random() & random() & 31) << (bits - 6);
+    if (texture == 7) element ^= (random() % (1 + random() % 32)) << (bits - 6);
     support::set_element(type, run, i, element);
   }
   return run;

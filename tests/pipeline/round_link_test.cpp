@@ -19,14 +19,13 @@ class ThreadRank {
   ThreadRank(Bootstrap& bootstrap, OrderedFabric& fabric)
       : rank(bootstrap.rank()),
         ranks(bootstrap.ranks()),
-        executor(fit_geometry(rank, ranks, chunk_bytes, 128 * mib), MemorySpace::host,
-                 {.timeout_seconds = 20}, make_round_link(bootstrap, fabric.transport(rank), 20),
-                 traffic) {}
+        executor(fit_geometry(rank, ranks, chunk_bytes, 128 * mib, HostExecutor::footprint), MemorySpace::host,
+                 {.timeout_seconds = 20}, make_round_link(bootstrap, fabric.transport(rank), 20)) {}
 
   void run(const std::vector<Operation>& group) {
-    executor.begin(group, plan_group(rank, ranks, group), {});
+    executor.begin({group, plan_group(rank, ranks, group)});
     try {
-      while (executor.poll() != HostExecutor::Progress::done) std::this_thread::yield();
+      while (executor.poll() != Progress::done) std::this_thread::yield();
     } catch (...) {
       executor.abort();
       throw;
@@ -35,7 +34,6 @@ class ThreadRank {
 
   int rank;
   int ranks;
-  Traffic traffic;
   HostExecutor executor;
 };
 
@@ -142,8 +140,8 @@ TEST_CASE("a rank that fails in the middle of a transfer is named", "[pipeline]"
     Bytes data(100 * chunk_bytes);
     if (self.rank == 0) self.run({recv(data, 1)});
     const std::vector<Operation> group = {send(data, 0)};
-    self.executor.begin(group, plan_group(1, 2, group), {});
-    while (self.traffic.raw_bytes < 10 * chunk_bytes) self.executor.poll();
+    self.executor.begin({group, plan_group(1, 2, group)});
+    while (self.executor.traffic().raw_bytes < 10 * chunk_bytes) self.executor.poll();
     self.executor.abort();
     return "";
   });

@@ -57,6 +57,22 @@ TEST_CASE("a halo exchange matches first in, first out, and a rank can send to i
   }
 }
 
+TEST_CASE("a group can have a thousand calls", "[any]") {
+  const World& world = World::shared();
+  constexpr size_t messages = 500;
+  constexpr size_t count = 10;
+  const auto data_of = [](int rank) { return support::random_bytes(messages * count, rank); };
+  const Buffer input(world.space, data_of(world.rank));
+  const Guarded output(world.space, Bytes(input.size()));
+  CHECK_OK(venturiGroupStart());
+  for (size_t offset = 0; offset < input.size(); offset += count) {
+    CHECK_OK(venturiSendRecv(input.data() + offset, count, world.right(), output.data() + offset, count,
+                             world.left(), venturiUint8, world.comm, nullptr));
+  }
+  CHECK_OK(venturiGroupEnd());
+  CHECK(difference(output.read(), data_of(world.left())) == "");
+}
+
 TEST_CASE("a grouped send and receive meet ungrouped ones in either order", "[several]") {
   const World& world = World::shared();
   const bool sends_first = GENERATE(true, false);

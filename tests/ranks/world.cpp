@@ -59,6 +59,12 @@ venturiStats_t World::stats() const {
   return stats;
 }
 
+std::string World::eventual_error(venturiResult_t result) const {
+  static_cast<void>(Buffer(space, 1).read());
+  if (result == venturiSuccess) CHECK_OK(venturiCommGetAsyncError(comm, &result));
+  return result == venturiSuccess ? "" : venturiGetLastError(comm);
+}
+
 std::vector<Bytes> World::inputs(ElementType type, size_t count, u64 seed) const {
   std::vector<Bytes> all(static_cast<size_t>(ranks));
   for (size_t other = 0; other < all.size(); ++other) {

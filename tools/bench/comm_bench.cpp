@@ -1,10 +1,12 @@
 #include "tools/bench/comm_bench.hpp"
 
+#include <cmath>
 #include <iomanip>
 
 #include "base/error.hpp"
 #include "base/waiting.hpp"
 #include "tools/bench/codec_bench.hpp"
+#include "tools/bench/matmul.hpp"
 #include "tools/bench/timing.hpp"
 #include "tools/bench/transport.hpp"
 #include "tools/bench/world.hpp"
@@ -30,6 +32,9 @@ class CommBench {
         output_(workbench_->space(), input_.size()),
         exchange_{input_.data(), output_.data(), 0, sample.type} {
     input_.repeat(sample.rotated(world.rank, world.ranks), input_.size());
+    if ((settings.host_time || settings.beside_matmul) && workbench_->stream() == nullptr) {
+      throw Error(Status::invalid_usage, "--host-time and --beside-matmul need device memory");
+    }
     choose_roles();
     creation_bytes_ = device_bytes_taken_by([&] { ours_.emplace(settings.options, *workbench_); });
     OptionOverrides uncompressed = settings.options;
@@ -84,6 +89,8 @@ class CommBench {
                 {"gpu_bytes_at_creation", creation_bytes_},
                 {"gpu_bytes_in_calls", growth}});
     if (settings_.stages) row.update(measure_stages(bytes, ratio, ours.seconds));
+    if (settings_.host_time) row["host_time_us"] = host_seconds(bytes) * 1e6;
+    if (settings_.beside_matmul) row.update(measure_beside_matmul(bytes, ours.seconds, row["wrong"]));
     return row;
   }
 
@@ -110,10 +117,10 @@ class CommBench {
   }
 
   std::unique_ptr<Transport> make_peer() {
+    const std::string link = ours_->stats().link;
+    if (link == "p2p" || link == "shm") return make_copy_peer(*workbench_, world_, link == "p2p");
 #if VENTURI_WITH_NCCL
-    if (ours_->stats().link != name_of(LinkKind::mpi) && workbench_->stream() != nullptr) {
-      return make_nccl_peer(*workbench_);
-    }
+    if (link != "mpi" && workbench_->stream() != nullptr) return make_nccl_peer(*workbench_);
 #endif
     return make_mpi_peer(*workbench_, input_.size());
   }
@@ -130,10 +137,15 @@ class CommBench {
     return static_cast<std::int64_t>(before - after);
   }
 
-  Measurement time(Transport& transport, size_t bytes, bool check) {
-    check = check && !expected_.empty();
+  [[nodiscard]] Exchange exchange_of(size_t bytes) const {
     Exchange exchange = exchange_;
     exchange.count = bytes / element_bytes(sample_.type);
+    return exchange;
+  }
+
+  Measurement time(Transport& transport, size_t bytes, bool check) {
+    check = check && !expected_.empty();
+    const Exchange exchange = exchange_of(bytes);
     const size_t calls = calls_per_run(bytes);
     Measurement measurement;
     measurement.seconds = median_seconds(settings_.runs, [&] {
@@ -169,6 +181,46 @@ class CommBench {
             {"over_slowest_stage", seconds / std::max({encode, link, decode})}};
   }
 
+  double host_seconds(size_t bytes) {
+    return median_seconds(settings_.runs, [&] {
+      World::barrier();
+      workbench_->keep_busy(0.1);
+      const Deadline stopwatch(0);
+      ours_->run(exchange_of(bytes));
+      const double seconds = stopwatch.elapsed_seconds();
+      workbench_->finish();
+      return World::greatest(seconds);
+    });
+  }
+
+  /// Calls follow each other without a gap, so that the products never have the GPU to themselves.
+  Row measure_beside_matmul(size_t bytes, double seconds_alone, u64 wrong) {
+    const auto calls = static_cast<int>(std::ceil(1 / seconds_alone));
+    double seconds = 0;
+    const auto transfer = [&] {
+      World::barrier();
+      const Deadline stopwatch(0);
+      for (int call = 0; call < calls; ++call) ours_->run(exchange_of(bytes));
+      workbench_->finish();
+      seconds = World::greatest(stopwatch.elapsed_seconds()) / calls;
+    };
+    if (!expected_.empty()) output_.repeat(poison_for(expected_), bytes);
+    double alone = 0;
+    double beside = 0;
+    if (world_.rank == 0) {
+      alone = matmul_tflops_during(0, [] { std::this_thread::sleep_for(std::chrono::seconds(1)); });
+      beside = matmul_tflops_during(*settings_.beside_matmul, transfer);
+    } else {
+      transfer();
+    }
+    wrong += World::total(expected_.empty() ? 0 : output_.count_wrong(expected_, bytes, sample_.type));
+    return {{"matmul_alone_tflops", alone},
+            {"matmul_beside_tflops", beside},
+            {"matmul_keeps", world_.rank == 0 ? beside / alone : 0},
+            {"transfer_keeps", seconds_alone / seconds},
+            {"wrong", wrong}};
+  }
+
   const Settings& settings_;
   const Sample& sample_;
   const World& world_;
@@ -192,7 +244,7 @@ void summarise(const Row& row) {
                          "%) in each call of the last size"));
   Report::comment(concat(std::fixed, std::setprecision(2), "Time: ", in_ms("time_us"),
                          " ms compressed, ", in_ms("plain_time_us"), " ms uncompressed, ",
-                         in_ms("peer_time_us"), " ms by stock ", row["peer"].get<std::string>()));
+                         in_ms("peer_time_us"), " ms by the peer, ", row["peer"].get<std::string>()));
   if (!row.contains("link_alone_us")) return;
   Report::comment(concat(std::fixed, std::setprecision(2), "Each stage alone: encode ",
                          in_ms("encode_alone_us"), " ms, link ", in_ms("link_alone_us"),

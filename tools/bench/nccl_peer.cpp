@@ -48,7 +48,7 @@ class NcclPeer final : public Transport {
   }
 
  private:
-  std::unique_ptr<ncclComm, ncclResult_t (*)(ncclComm_t)> comm_{nullptr, nccl().CommDestroy};
+  std::unique_ptr<ncclComm, ncclResult_t (*)(ncclComm_t)> comm_{nullptr, nccl().ncclCommDestroy};
   CUstream_st* stream_;
 };
 

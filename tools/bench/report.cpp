@@ -17,7 +17,7 @@ struct Column {
   int decimals;
 };
 
-constexpr std::array<Column, 15> columns = {{
+constexpr std::array<Column, 18> columns = {{
     {"bytes", "size", "(B)", 12, 0},
     {"count", "count", "(elements)", 12, 0},
     {"type", "type", "", 6, 0},
@@ -33,6 +33,9 @@ constexpr std::array<Column, 15> columns = {{
     {"peer_gbps", "peer", "(GB/s)", 9, 3},
     {"speedup", "speedup", "(x peer)", 9, 3},
     {"over_slowest_stage", "overlap", "(x stage)", 10, 3},
+    {"host_time_us", "call", "(us)", 10, 1},
+    {"matmul_keeps", "matmul", "(x alone)", 10, 3},
+    {"transfer_keeps", "transfer", "(x alone)", 10, 3},
 }};
 
 template <class Cell>

@@ -26,6 +26,8 @@ struct Settings {
   ReduceOp reduction = ReduceOp::sum;
   int runs = 5;
   bool stages = false;
+  bool host_time = false;
+  std::optional<size_t> beside_matmul;  ///< The SMs that cuBLAS is told to spare.
   std::string json_file;
 };
 

@@ -12,7 +12,7 @@ VenturiTransport::VenturiTransport(const OptionOverrides& options, Workbench& wo
   if (options.codec) config.codec = options.codec->c_str();
   // Host buffers need no GPU, unless the link does.
   const LinkKind link = resolve_options(options).link;
-  const bool gpu_free = link == LinkKind::automatic || link == LinkKind::mpi;
+  const bool gpu_free = link != LinkKind::nccl && link != LinkKind::p2p;
   config.memory = workbench.space() == MemorySpace::host && gpu_free ? "host" : "auto";
   venturiComm_t comm = nullptr;
   check(venturiCommInitMpi(&comm, MPI_COMM_WORLD, &config));

@@ -8,12 +8,31 @@
 #include "base/cuda.hpp"
 #include "codec/gpu/codec.hpp"
 #include "tools/support/buffer.hpp"
+#include "tools/support/busy.hpp"
 #endif
 
 namespace venturi::bench {
 
 #if VENTURI_WITH_CUDA
 namespace {
+
+class GpuCopier final : public Copier {
+ public:
+  explicit GpuCopier(size_t tickets) : done_(tickets) {
+    for (Event& event : done_) event = make_event();
+  }
+
+  void start(size_t ticket, u8* to, const u8* from, size_t bytes) override {
+    VENTURI_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_.get()));
+    VENTURI_CUDA(cudaEventRecord(done_[ticket].get(), stream_.get()));
+  }
+
+  bool is_done(size_t ticket) override { return has_passed(done_[ticket]); }
+
+ private:
+  Stream stream_ = make_stream();
+  std::vector<Event> done_;
+};
 
 class GpuWorkbench final : public Workbench {
  public:
@@ -34,6 +53,10 @@ class GpuWorkbench final : public Workbench {
   }
 
   void finish() override { VENTURI_CUDA(cudaStreamSynchronize(stream())); }
+
+  void keep_busy(double seconds) override { support::keep_busy(stream(), seconds); }
+
+  std::unique_ptr<Copier> make_copier(size_t tickets) override { return std::make_unique<GpuCopier>(tickets); }
 
   double seconds_of(const std::function<void()>& enqueue) override {
     VENTURI_CUDA(cudaEventRecord(start_.get(), stream()));

@@ -27,6 +27,14 @@ struct World {
   static void finalize() { MPI_Finalize(); }
   static void barrier() { MPI_Barrier(MPI_COMM_WORLD); }
 
+  /// The record that the next rank passed.
+  template <class Record>
+  [[nodiscard]] Record from_right(Record own) const {
+    MPI_Sendrecv_replace(&own, sizeof(own), MPI_BYTE, (rank + ranks - 1) % ranks, 0, (rank + 1) % ranks, 0,
+                         MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    return own;
+  }
+
   static double greatest(double value) {
     MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     return value;

@@ -1,7 +1,7 @@
 #include "base/cuda.hpp"
-#include "tests/ranks/kernels.hpp"
+#include "tools/support/busy.hpp"
 
-namespace venturi::test {
+namespace venturi::support {
 namespace {
 
 __device__ u64 now_ns() {
@@ -21,4 +21,4 @@ void keep_busy(CUstream_st* stream, double seconds) {
   VENTURI_CUDA(cudaGetLastError());
 }
 
-}  // namespace venturi::test
+}  // namespace venturi::support

@@ -2,9 +2,9 @@
 
 #include "base/memory.hpp"
 
-namespace venturi::test {
+namespace venturi::support {
 
 /// Enqueues a small kernel that runs for `seconds`.
 void keep_busy(CUstream_st* stream, double seconds);
 
-}  // namespace venturi::test
+}  // namespace venturi::support

@@ -1,0 +1,54 @@
+// Words that threads share, on the host and on the GPU.
+#pragma once
+
+#include <atomic>
+
+#include "base/portable.hpp"
+
+#ifdef __CUDACC__
+#include <cuda/atomic>
+#endif
+
+namespace venturi {
+
+/// Who else touches a word: only threads of the same GPU, or any processor of the machine. On the
+/// host the two are the same.
+enum class Scope : u8 { device, system };
+
+#ifdef __CUDA_ARCH__
+template <Scope S>
+using SharedWord =
+    cuda::atomic_ref<u64, S == Scope::device ? cuda::thread_scope_device : cuda::thread_scope_system>;
+namespace orders = cuda::std;
+#else
+template <Scope S>
+using SharedWord = std::atomic_ref<u64>;
+namespace orders = std;
+#endif
+
+template <Scope S = Scope::system>
+VENTURI_SHARED u64 load_acquire(const u64& word) {
+  return SharedWord<S>(const_cast<u64&>(word)).load(orders::memory_order_acquire);
+}
+
+template <Scope S = Scope::system>
+VENTURI_SHARED u64 load_relaxed(const u64& word) {
+  return SharedWord<S>(const_cast<u64&>(word)).load(orders::memory_order_relaxed);
+}
+
+template <Scope S = Scope::system>
+VENTURI_SHARED void store_release(u64& word, u64 value) {
+  SharedWord<S>(word).store(value, orders::memory_order_release);
+}
+
+template <Scope S = Scope::system>
+VENTURI_SHARED void store_relaxed(u64& word, u64 value) {
+  SharedWord<S>(word).store(value, orders::memory_order_relaxed);
+}
+
+/// Returns the value before. Never across PCIe, which may not have atomic additions.
+VENTURI_SHARED u64 add_relaxed(u64& word, u64 amount) {
+  return SharedWord<Scope::device>(word).fetch_add(amount, orders::memory_order_relaxed);
+}
+
+}  // namespace venturi

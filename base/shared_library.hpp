@@ -1,0 +1,33 @@
+// A library that is opened at run time, and stays loaded.
+#pragma once
+
+#include <dlfcn.h>
+
+#include "base/error.hpp"
+
+namespace venturi {
+
+class SharedLibrary {
+ public:
+  /// A copy that the process has loaded already is found by its name too, wherever it came from.
+  explicit SharedLibrary(const char* name) : name_(name), handle_(dlopen(name, RTLD_NOW | RTLD_LOCAL)) {
+    if (handle_ == nullptr) throw Error(Status::system_error, "cannot load ", dlerror());
+  }
+
+  template <class Function>
+  Function* find(const char* symbol) const {
+    auto* function = reinterpret_cast<Function*>(dlsym(handle_, symbol));
+    if (function == nullptr) throw Error(Status::system_error, name_, " is too old: it lacks ", symbol);
+    return function;
+  }
+
+ private:
+  const char* name_;
+  void* handle_;
+};
+
+}  // namespace venturi
+
+/// In a struct that has a SharedLibrary called `library`: a member that points to the function.
+#define VENTURI_IMPORT(function) \
+  decltype(::function)* const function = library.find<decltype(::function)>(#function)

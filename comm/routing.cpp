@@ -1,0 +1,185 @@
+#include "comm/routing.hpp"
+
+#include <algorithm>
+
+#include "codec/gpu/codec.hpp"
+#include "comm/tuning.hpp"
+#include "pipeline/device/mailbox.hpp"
+
+namespace venturi {
+namespace {
+
+using Profiles = std::span<const Profile>;
+using enum LinkKind;
+
+constexpr std::array<LinkKind, 3> device_paced_links = {p2p, shm, ucx};
+
+std::string first_obstacle(Profiles profiles, Obstacle Profile::*field) {
+  for (size_t rank = 0; rank < profiles.size(); ++rank) {
+    const std::string why = (profiles[rank].*field).str();
+    if (!why.empty()) return concat("on rank ", rank, ": ", why);
+  }
+  return {};
+}
+
+/// Names the first two ranks for which `clash` holds.
+template <class Clash>
+std::string first_clash(Profiles profiles, const char* what, Clash clash) {
+  for (size_t b = 1; b < profiles.size(); ++b) {
+    for (size_t a = 0; a < b; ++a) {
+      if (clash(a, b)) return concat("ranks ", a, " and ", b, ' ', what);
+    }
+  }
+  return {};
+}
+
+bool spans_hosts(Profiles profiles) {
+  return std::ranges::any_of(profiles, [&](const Profile& p) { return p.host != profiles[0].host; });
+}
+
+bool have_peer_access(Profiles profiles, size_t a, size_t b) {
+  return ((profiles[a].accessible >> b) & (profiles[b].accessible >> a) & 1) != 0;
+}
+
+std::string obstacle_to_nccl(Profiles profiles) {
+  std::string why = first_obstacle(profiles, &Profile::why_no_gpu);
+  if (why.empty()) why = first_obstacle(profiles, &Profile::why_no_nccl);
+  if (!why.empty()) return why;
+  return first_clash(profiles, "share a GPU, which NCCL refuses unless each has its own NCCL_HOSTID",
+                     [&](size_t a, size_t b) {
+                       return profiles[a].nccl_host == profiles[b].nccl_host &&
+                              profiles[a].gpu == profiles[b].gpu;
+                     });
+}
+
+std::string obstacle_to_device_pacing(Profiles profiles) {
+  if (profiles.size() <= device::max_ranks) return {};
+  return concat("device-paced links serve at most ", device::max_ranks, " ranks");
+}
+
+/// Why `link` cannot join all the ranks, or nothing.
+std::string obstacle_to(LinkKind link, Profiles profiles) {
+  if (link == nccl) return obstacle_to_nccl(profiles);
+  if (link == mpi) {
+    return profiles[0].has_mpi ? "" : "the communicator was not created by venturiCommInitMpi";
+  }
+  std::string why = obstacle_to_device_pacing(profiles);
+  if (!why.empty()) return why;
+  if (link == ucx) return first_obstacle(profiles, &Profile::why_no_ucx);
+  why = first_clash(profiles, "are on different hosts",
+                    [&](size_t a, size_t b) { return profiles[a].host != profiles[b].host; });
+  if (!why.empty() || link == shm) return why;
+  why = first_obstacle(profiles, &Profile::why_no_gpu);
+  if (!why.empty()) return why;
+  return first_clash(profiles, "have no peer access between their GPUs, or cannot see each other's",
+                     [&](size_t a, size_t b) { return !have_peer_access(profiles, a, b); });
+}
+
+Routing one_link(LinkKind link, Profiles profiles, std::string reason) {
+  if (link == nccl && profiles.size() > codec::gpu::max_operands) {
+    return {Routing::Pacing::none, {{nccl}}, 0,
+            concat("the nccl link compresses for at most ", codec::gpu::max_operands, " ranks")};
+  }
+  if (link == nccl || link == mpi) return {Routing::Pacing::host, {{link}}, 0, std::move(reason)};
+  return {Routing::Pacing::device, std::vector(profiles.size(), std::vector(profiles.size(), link)),
+          0, std::move(reason)};
+}
+
+Routing link_per_pair(Profiles profiles, bool has_nccl) {
+  Routing routing = one_link(ucx, profiles,
+                             "GPUs of one host with peer access take p2p, other ranks of one host "
+                             "shm, and ranks of different hosts ucx");
+  for (size_t a = 0; a < profiles.size(); ++a) {
+    for (size_t b = 0; b < profiles.size(); ++b) {
+      if (profiles[a].host != profiles[b].host) continue;
+      routing.links[a][b] = have_peer_access(profiles, a, b) ? p2p : shm;
+    }
+  }
+  if (has_nccl && profiles.size() > 1) {
+    routing.hand_over_below =
+        routing.uses(ucx) ? tuning::hand_over_between_hosts : tuning::hand_over_within_host;
+  }
+  return routing;
+}
+
+Routing choose_automatically(Profiles profiles) {
+  const std::string no_nccl = obstacle_to(nccl, profiles);
+  const std::string no_mpi = obstacle_to(mpi, profiles);
+  const std::string no_gpu = first_obstacle(profiles, &Profile::why_no_gpu);
+  if (!no_gpu.empty() && no_mpi.empty()) return one_link(mpi, profiles, no_gpu);
+  if (no_nccl.empty() && profiles.size() > 1 && std::ranges::all_of(profiles, &Profile::nvlink_to_all)) {
+    return {Routing::Pacing::none, {{nccl}}, 0, "all GPUs are joined by NVLink, which outruns the codec"};
+  }
+  const bool several_hosts = spans_hosts(profiles);
+  if (no_nccl.empty() && several_hosts && std::ranges::all_of(profiles, &Profile::has_rdma)) {
+    return one_link(nccl, profiles, "on an RDMA fabric, staging through the host would lose GPUDirect");
+  }
+  const std::string no_pairs =
+      several_hosts ? obstacle_to(ucx, profiles) : obstacle_to_device_pacing(profiles);
+  if (no_pairs.empty()) return link_per_pair(profiles, no_nccl.empty());
+  if (no_nccl.empty()) return one_link(nccl, profiles, no_pairs);
+  if (no_mpi.empty()) return one_link(mpi, profiles, concat(no_pairs, "; ", no_nccl));
+  throw Error(Status::invalid_usage, "no link can be had. Device-paced: ", no_pairs,
+              ". nccl: ", no_nccl, ". mpi: ", no_mpi);
+}
+
+}  // namespace
+
+bool Routing::uses(LinkKind link) const {
+  if (links.size() == 1) return links[0][0] == link;
+  for (size_t b = 1; b < links.size(); ++b) {
+    if (std::count(links[b].data(), links[b].data() + b, link) > 0) return true;
+  }
+  return false;
+}
+
+const char* Routing::name() const {
+  if (pacing != Pacing::device) return uses(mpi) ? "mpi" : "nccl";
+  constexpr std::array<const char*, 8> mixtures = {"",    "p2p",     "shm",     "p2p+shm",
+                                                   "ucx", "p2p+ucx", "shm+ucx", "p2p+shm+ucx"};
+  return mixtures.at((uses(p2p) ? 1U : 0U) | (uses(shm) ? 2U : 0U) | (uses(ucx) ? 4U : 0U));
+}
+
+std::string Routing::describe() const {
+  if (pacing == Pacing::none) return concat("everything is handed to NCCL, because ", reason);
+  std::string text = concat("link ", name(), ", because ", reason);
+  if (hand_over_below > 0) {
+    text += concat("; collectives below ", hand_over_below,
+                   " bytes are handed to NCCL, which is as fast there");
+  }
+  return text;
+}
+
+bool may_use_ucx(Profiles profiles) {
+  const LinkKind asked = profiles[0].options.link;
+  if (asked != automatic) return asked == ucx;
+  return spans_hosts(profiles) && choose_automatically(profiles).uses(ucx);
+}
+
+Routing choose_routing(Profiles profiles) {
+  const LinkKind asked = profiles[0].options.link;
+  if (asked == automatic) return choose_automatically(profiles);
+  const std::string obstacle = obstacle_to(asked, profiles);
+  if (obstacle.empty()) return one_link(asked, profiles, "it was asked for");
+  throw Error(Status::invalid_usage, "the ", name_of(asked), " link cannot be had: ", obstacle);
+}
+
+size_t default_chunk_bytes(const Routing& routing) {
+  return routing.uses(mpi) ? tuning::cpu_chunk_bytes : tuning::gpu_chunk_bytes;
+}
+
+size_t choose_max_sms(const Routing& routing, Profiles profiles, int rank, size_t available) {
+  const Profile& own = profiles[static_cast<size_t>(rank)];
+  const auto sharers = static_cast<size_t>(std::ranges::count(profiles, own.gpu, &Profile::gpu));
+  // A kernel whose peer on the same GPU found no SM would wait for ever. So each rank keeps to its
+  // share, and by default to half of it, which leaves room for a second communicator.
+  const size_t share = available / sharers;
+  if (own.options.max_sms != 0) return std::max<size_t>(1, std::min(own.options.max_sms, share));
+  size_t needed = 1;
+  for (const LinkKind link : device_paced_links) {
+    if (routing.uses(link)) needed = std::max(needed, tuning::sms_for(link));
+  }
+  return std::max<size_t>(1, std::min(needed, share / 2));
+}
+
+}  // namespace venturi

@@ -1,0 +1,46 @@
+// Chooses a communicator's links. It depends only on the profiles, so all ranks choose alike.
+#pragma once
+
+#include <vector>
+
+#include "comm/agreement.hpp"
+
+namespace venturi {
+
+struct Routing {
+  enum class Pacing : u8 {
+    host,
+    device,
+    none,  ///< Every operation is handed to NCCL.
+  };
+
+  Pacing pacing{};
+  /// By the two ranks, on device-paced links. Otherwise it has the one link, for all.
+  std::vector<std::vector<LinkKind>> links;
+  /// Collectives of fewer bytes are handed to NCCL.
+  size_t hand_over_below = 0;
+  std::string reason;
+
+  [[nodiscard]] bool uses(LinkKind link) const;
+
+  /// Such as "shm" or "p2p+ucx". The text is never freed.
+  [[nodiscard]] const char* name() const;
+
+  /// For the log: what was chosen, and why.
+  [[nodiscard]] std::string describe() const;
+};
+
+/// Whether choose_routing() could take the ucx link, so that the ranks have to try UCX first.
+bool may_use_ucx(std::span<const Profile> profiles);
+
+/// Throws, saying why, if the link that was asked for cannot be had.
+Routing choose_routing(std::span<const Profile> profiles);
+
+/// The upper bound on a chunk unless the options give one.
+size_t default_chunk_bytes(const Routing& routing);
+
+/// The SMs that a kernel of `rank` may take, of the `available` on its GPU.
+size_t choose_max_sms(const Routing& routing, std::span<const Profile> profiles, int rank,
+                      size_t available);
+
+}  // namespace venturi

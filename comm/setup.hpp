@@ -1,0 +1,49 @@
+// How a communicator comes to be: its ranks meet, agree on links, and allocate all they will need.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "pipeline/bootstrap.hpp"
+#include "pipeline/device/gpu_executor.hpp"
+#include "pipeline/executor.hpp"
+#include "pipeline/links/nccl.hpp"
+
+namespace venturi {
+
+/// Where a communicator's ranks come from.
+struct Origin {
+  std::shared_ptr<Bootstrap> bootstrap;
+  std::function<std::unique_ptr<Link>()> make_mpi_link;  ///< Only if the origin is MPI.
+  std::optional<int> device;                             ///< Otherwise the current one.
+};
+
+using MakeOrigin = std::function<Origin(double timeout_seconds)>;
+
+/// What never changes in a communicator.
+struct Facts {
+  Geometry geometry;
+  int device = no_device;
+  const char* link_name = "";
+  size_t hand_over_below = 0;
+  size_t staging_bytes = 0;
+};
+
+/// What runs its operations. Each may borrow those above it. With neither executor, NCCL runs all.
+struct Engines {
+  std::unique_ptr<NcclCommunicator> nccl;
+  std::unique_ptr<device::Fabric> fabric;
+  std::unique_ptr<PolledExecutor> polled;
+  device::GpuExecutorPointer resident;
+};
+
+struct Setup {
+  Facts facts;
+  Engines engines;
+};
+
+/// Collective. Whatever goes wrong on one rank, bad options included, throws on all.
+Setup set_up(const MakeOrigin& make_origin, const std::function<Options()>& read_options);
+
+}  // namespace venturi

@@ -1,0 +1,89 @@
+#include "comm/survey.hpp"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "comm/routing.hpp"
+#include "pipeline/links/interface.hpp"
+#include "pipeline/links/nccl.hpp"
+
+namespace venturi {
+namespace {
+
+u64 hash_of(const std::string& text) { return std::hash<std::string>()(text); }
+
+std::string boot_id() {
+  std::string id;
+  std::getline(std::ifstream("/proc/sys/kernel/random/boot_id"), id);
+  return id;
+}
+
+/// Ranks open each other's shared memory through /proc, so they must see the same processes, and
+/// be one user. Others count as another host.
+u64 host_of(const Surroundings& surroundings) {
+  if (!surroundings.host_id.empty()) return hash_of(surroundings.host_id);
+  std::error_code unknown;
+  return hash_of(concat(boot_id(), std::filesystem::read_symlink("/proc/self/ns/pid", unknown), getuid()));
+}
+
+u64 nccl_host_of(const Surroundings& surroundings) {
+  if (!surroundings.nccl_host_id.empty()) return hash_of(surroundings.nccl_host_id);
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return hash_of(name.data() + boot_id());
+}
+
+Profile own_profile(const Options& options, const DeviceSearch& gpu, bool has_mpi) {
+  const Surroundings surroundings = read_surroundings();
+  Profile profile{.options = options,
+                  .has_mpi = has_mpi,
+                  .has_rdma = !list_rdma_ports(surroundings).empty(),
+                  .host = host_of(surroundings),
+                  .nccl_host = nccl_host_of(surroundings)};
+  if (gpu.current == no_device) {
+    profile.why_no_gpu = Obstacle(gpu.why_none);
+    return profile;
+  }
+  profile.gpu = device_identity(gpu.current);
+  if (options.link == LinkKind::automatic || options.link == LinkKind::nccl) {
+    profile.why_no_nccl = Obstacle(why_no_nccl());
+  }
+  return profile;
+}
+
+void add_reach(std::span<const Profile> profiles, int device, size_t rank, Profile& own) {
+  if (!own.gpu || profiles.size() > device::max_ranks) return;
+  own.nvlink_to_all = true;
+  for (size_t peer = 0; peer < profiles.size(); ++peer) {
+    const Profile& other = profiles[peer];
+    const bool near = other.host == own.host && other.gpu;
+    if (near && can_access(device, *other.gpu)) own.accessible |= u64{1} << peer;
+    own.nvlink_to_all =
+        own.nvlink_to_all && (peer == rank || (near && joined_by_nvlink(*own.gpu, *other.gpu)));
+  }
+}
+
+}  // namespace
+
+Survey survey_ranks(Bootstrap& bootstrap, const Options& options, const DeviceSearch& gpu,
+                    bool has_mpi) {
+  Profile own;
+  bootstrap.together([&] { own = own_profile(options, gpu, has_mpi); });
+  Survey survey{.profiles = bootstrap.gather(own)};
+  check_same_options(survey.profiles);
+  bootstrap.together([&] {
+    add_reach(survey.profiles, gpu.current, static_cast<size_t>(bootstrap.rank()), own);
+    if (!may_use_ucx(survey.profiles)) return;
+    try {
+      survey.ucx = open_ucx();
+    } catch (const Error& error) {
+      own.why_no_ucx = Obstacle(concat("UCX cannot be had: ", error.what()));
+    }
+  });
+  survey.profiles = bootstrap.gather(own);
+  return survey;
+}
+
+}  // namespace venturi

@@ -1,0 +1,21 @@
+// Finds out what each rank of a new communicator has.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "comm/agreement.hpp"
+#include "pipeline/links/ucx.hpp"
+
+namespace venturi {
+
+struct Survey {
+  std::vector<Profile> profiles;
+  std::unique_ptr<UcxWorker> ucx;  ///< Opened only if it may be needed.
+};
+
+/// Collective. Throws if the ranks differ in their options.
+Survey survey_ranks(Bootstrap& bootstrap, const Options& options, const DeviceSearch& gpu,
+                    bool has_mpi);
+
+}  // namespace venturi

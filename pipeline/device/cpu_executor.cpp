@@ -1,0 +1,97 @@
+#include "pipeline/device/cpu_executor.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <deque>
+
+#include "codec/cpu/codec.hpp"
+#include "pipeline/device/lane.hpp"
+
+namespace venturi::device {
+namespace {
+
+class CpuEngine {
+ public:
+  Step* acquire() {
+    if (free_.empty()) return &steps_.emplace_back();
+    Step* step = free_.back();
+    free_.pop_back();
+    return step;
+  }
+
+  static void submit(Step& step) {
+    if (step.work.bytes == 0) return;
+    if (step.frame_count > 0) step.work.frame = step.frames[0];
+    try {
+      step.frame_bytes = codec::cpu::run({step.work, {step.operands, step.operand_count}});
+    } catch (const codec::FrameError& error) {
+      step.fault = error.fault();
+    }
+    for (u32 i = 1; i < step.frame_count; ++i) {
+      std::memcpy(step.frames[i], step.frames[0], step.frame_bytes);
+    }
+  }
+
+  static bool is_done(const Step& /*step*/) { return true; }
+
+  void recycle(Step& step) { free_.push_back(&step); }
+
+  static u64 now_ns() {
+    const auto now = std::chrono::steady_clock::now().time_since_epoch();
+    return static_cast<u64>(std::chrono::nanoseconds(now).count());
+  }
+
+ private:
+  std::deque<Step> steps_;
+  std::vector<Step*> free_;
+};
+
+class CpuExecutor final : public PolledExecutor {
+ public:
+  explicit CpuExecutor(Fabric& fabric) : fabric_(fabric), endpoint_(fabric.endpoint()) {}
+
+  void begin(Batch batch) override {
+    call_ = fabric_.begin_call();
+    ProgramBuilder builder;
+    builder.add({&endpoint_, call_}, batch);
+    words_ = builder.build();
+    const auto& program = *reinterpret_cast<const Program*>(words_.data());
+    lanes_.clear();
+    for (u32 lane = 0; lane < program.lane_count; ++lane) {
+      lanes_.emplace_back(program, lane, CpuEngine::now_ns());
+    }
+  }
+
+  Progress poll() override {
+    bool moved = false;
+    for (Lane& lane : lanes_) moved = lane.advance(engine_) || moved;
+    if (!std::ranges::all_of(lanes_, &Lane::done)) return moved ? Progress::some : Progress::none;
+    endpoint_.report(call_);
+    if (const std::optional<Error> failure = fabric_.failure()) throw Error(*failure);
+    return Progress::done;
+  }
+
+  void abort() noexcept override {
+    endpoint_.fail({.kind = Failure::Kind::aborted, .rank = endpoint_.geometry.rank});
+    endpoint_.report(call_);
+  }
+
+  [[nodiscard]] Traffic traffic() const override { return fabric_.traffic(); }
+  [[nodiscard]] size_t staging_bytes() const override { return fabric_.staging_bytes(); }
+
+ private:
+  Fabric& fabric_;
+  Endpoint endpoint_;
+  CpuEngine engine_;
+  std::vector<u64> words_;
+  std::vector<Lane> lanes_;
+  u64 call_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<PolledExecutor> make_cpu_executor(Fabric& fabric) {
+  return std::make_unique<CpuExecutor>(fabric);
+}
+
+}  // namespace venturi::device

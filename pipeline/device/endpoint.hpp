@@ -1,0 +1,70 @@
+// A rank's state on the device-paced links. It lives in memory, never in a kernel's arguments, so a
+// graph that is replayed goes on from wherever the last call stopped.
+#pragma once
+
+#include "base/error.hpp"
+#include "base/options.hpp"
+#include "pipeline/device/mailbox.hpp"
+#include "pipeline/executor.hpp"
+
+namespace venturi::device {
+
+/// What an executor and the host's other threads tell each other, in host memory.
+struct Dashboard {
+  Notice notice;  ///< This rank's failure.
+  u64 abort_requested;
+  u64 finished_calls;  ///< Calls in graphs are not counted.
+  Traffic traffic;
+};
+
+/// One end of a ring. Steps finish in the order in which they start.
+struct RingEnd {
+  u64 started = first_sequence;
+  u64 finished = first_sequence;
+  u64 limit = first_sequence;  ///< How far `started` may go, as last seen in the ring's counters.
+};
+
+struct PeerEnds {
+  Mailbox* inbox = nullptr;
+  Mailbox* outbox = nullptr;
+  RingEnd taking[channel_count];
+  RingEnd putting[channel_count];
+};
+
+/// Only the executor touches it. Its pointers are those that the executor's processor uses.
+struct Endpoint {
+  Geometry geometry;
+  Codec codec{};
+  u64 timeout_ns = 0;  ///< 0 waits for ever.
+  Dashboard* dashboard = nullptr;
+
+  u64 failures = 0;  ///< The lane that makes it 1 reports its failure.
+  u64 last_progress_ns = 0;
+  Traffic traffic;
+  PeerEnds peers[max_ranks];
+
+  /// Tells the host that a call is over. `call` is its number, or 0 in a graph.
+  VENTURI_SHARED void report(u64 call) {
+    store_relaxed(dashboard->traffic.raw_bytes, load_relaxed<Scope::device>(traffic.raw_bytes));
+    store_relaxed(dashboard->traffic.wire_bytes, load_relaxed<Scope::device>(traffic.wire_bytes));
+    if (call != 0) store_release(dashboard->finished_calls, call);
+  }
+
+  /// Stops this rank for good, and tells the host and every peer why.
+  VENTURI_SHARED void fail(const Failure& failure) {
+    if (add_relaxed(failures, 1) != 0) return;
+    dashboard->notice.post(failure);
+    for (int peer = 0; peer < geometry.ranks; ++peer) {
+      if (peer != geometry.rank) peers[peer].outbox->notice.post(failure);
+    }
+  }
+
+  [[nodiscard]] VENTURI_SHARED bool has_failed() const {
+    return load_relaxed<Scope::device>(failures) != 0;
+  }
+};
+
+/// A failure as the error that `rank` reports.
+Error to_error(const Failure& failure, int rank);
+
+}  // namespace venturi::device

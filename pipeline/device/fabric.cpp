@@ -1,0 +1,160 @@
+#include "pipeline/device/fabric.hpp"
+
+#include <algorithm>
+
+#include "pipeline/device/workspace.hpp"
+
+namespace venturi::device {
+namespace {
+
+constexpr size_t dashboard_bytes = 4 * kib;
+static_assert(sizeof(Dashboard) <= dashboard_bytes);
+
+/// Where a rank's inboxes are, as it tells the others.
+struct Directory {
+  SegmentHandle p2p;
+  SegmentHandle shm;
+  u8 position[max_ranks];  ///< Of each peer's inbox in the segment of its link.
+};
+
+size_t count_peers(std::span<const LinkKind> links, int rank, LinkKind link) {
+  const auto all = static_cast<size_t>(std::ranges::count(links, link));
+  return links[static_cast<size_t>(rank)] == link ? all - 1 : all;
+}
+
+}  // namespace
+
+size_t mailboxes_needed(std::span<const LinkKind> links, int rank) {
+  return links.size() - 1 + count_peers(links, rank, LinkKind::ucx);
+}
+
+size_t footprint(const Geometry& geometry, size_t mailboxes, bool has_gpu) {
+  return dashboard_bytes + mailboxes * geometry.mailbox_bytes() + (has_gpu ? sizeof(Workspace) : 0);
+}
+
+Fabric::Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& options,
+               std::vector<LinkKind> links, int device, std::unique_ptr<UcxWorker> ucx)
+    : links_(std::move(links)),
+      device_(device),
+      endpoint_{.geometry = geometry,
+                .codec = options.codec,
+                .timeout_ns = static_cast<u64>(std::min(options.timeout_seconds, 1e9) * 1e9)} {
+  bootstrap.together([&] { allocate(); });
+  attach_peers(bootstrap);
+  start_ucx(bootstrap, std::move(ucx), options.timeout_seconds);
+}
+
+size_t Fabric::peers_on(LinkKind link) const {
+  return count_peers(links_, endpoint_.geometry.rank, link);
+}
+
+Mailbox* Fabric::mailbox_at(u8* first, size_t index) const {
+  return reinterpret_cast<Mailbox*>(first + index * endpoint_.geometry.mailbox_bytes());
+}
+
+void Fabric::allocate() {
+  const size_t each = endpoint_.geometry.mailbox_bytes();
+  private_ = std::make_unique<Block>(device_ == no_device ? MemorySpace::host : MemorySpace::pinned,
+                                     dashboard_bytes + 2 * peers_on(LinkKind::ucx) * each);
+  dashboard() = {};
+  endpoint_.dashboard = &dashboard();
+  if (peers_on(LinkKind::p2p) > 0) p2p_inboxes_ = make_device_segment(peers_on(LinkKind::p2p) * each);
+  if (peers_on(LinkKind::shm) > 0) {
+    shm_inboxes_ = make_shared_segment(peers_on(LinkKind::shm) * each, device_);
+  }
+}
+
+void Fabric::attach_peers(Bootstrap& bootstrap) {
+  const auto rank = static_cast<size_t>(bootstrap.rank());
+  const size_t each = endpoint_.geometry.mailbox_bytes();
+  const Mailbox empty = Mailbox::empty();
+  Directory mine{};
+  bootstrap.together([&] {
+    std::map<LinkKind, u8> placed;
+    for (size_t peer = 0; peer < links_.size(); ++peer) {
+      if (peer == rank) continue;
+      const size_t position = mine.position[peer] = placed[links_[peer]]++;
+      PeerEnds& ends = endpoint_.peers[peer];
+      if (links_[peer] == LinkKind::ucx) {
+        ends.inbox = mailbox_at(private_->data() + dashboard_bytes, 2 * position);
+        ends.outbox = mailbox_at(private_->data() + dashboard_bytes, 2 * position + 1);
+        *ends.inbox = *ends.outbox = empty;
+      } else {
+        const bool direct = links_[peer] == LinkKind::p2p;
+        Segment& segment = direct ? *p2p_inboxes_ : *shm_inboxes_;
+        ends.inbox = mailbox_at(segment.data(), position);
+        segment.write(position * each, &empty, sizeof(empty));
+        (direct ? mine.p2p : mine.shm) = segment.handle();
+      }
+    }
+  });
+  const std::vector<Directory> directories = bootstrap.gather(mine);
+  bootstrap.together([&] {
+    for (size_t peer = 0; peer < links_.size(); ++peer) {
+      if (peer == rank || links_[peer] == LinkKind::ucx) continue;
+      const Directory& theirs = directories[peer];
+      const size_t offset = theirs.position[rank] * each;
+      attached_.push_back(links_[peer] == LinkKind::p2p
+                              ? attach_device_segment(theirs.p2p, offset)
+                              : attach_shared_segment(theirs.shm, offset, each, device_));
+      endpoint_.peers[peer].outbox = reinterpret_cast<Mailbox*>(attached_.back().get());
+    }
+  });
+  if (shm_inboxes_) shm_inboxes_->withdraw();
+}
+
+void Fabric::start_ucx(Bootstrap& bootstrap, std::unique_ptr<UcxWorker> ucx, double timeout_seconds) {
+  const std::vector<UcxAddress> addresses = bootstrap.gather(ucx ? ucx->address() : UcxAddress{});
+  bootstrap.together([&] {
+    if (peers_on(LinkKind::ucx) == 0) return;
+    std::vector<UcxRoute> routes;
+    for (size_t peer = 0; peer < links_.size(); ++peer) {
+      const auto number = static_cast<int>(peer);
+      if (number == bootstrap.rank() || links_[peer] != LinkKind::ucx) continue;
+      const PeerEnds& ends = endpoint_.peers[peer];
+      routes.push_back({number, &addresses[peer], ends.inbox, ends.outbox});
+    }
+    mover_ = start_ucx_mover(std::move(ucx), routes,
+                             {endpoint_.geometry, &dashboard(), activity_, timeout_seconds});
+  });
+}
+
+Fabric::~Fabric() {
+  // An executor that failed has told the peers itself. A p2p peer may have freed its inbox.
+  if (dashboard().notice.is_posted()) return;
+  const bool aborted = load_relaxed(dashboard().abort_requested) != 0;
+  for (size_t peer = 0; peer < links_.size(); ++peer) {
+    Mailbox* outbox = endpoint_.peers[peer].outbox;
+    if (outbox == nullptr || links_[peer] == LinkKind::p2p) continue;
+    outbox->notice.post({.kind = aborted ? Failure::Kind::aborted : Failure::Kind::departed,
+                         .rank = endpoint_.geometry.rank});
+  }
+}
+
+u64 Fabric::begin_call() {
+  const u64 call = ++activity_->begun_calls;
+  if (mover_) mover_->wake();
+  return call;
+}
+
+std::shared_ptr<void> Fabric::graph_token() {
+  ++activity_->live_graphs;
+  if (mover_) mover_->wake();
+  return {nullptr, [activity = activity_](void*) { --activity->live_graphs; }};
+}
+
+std::optional<Error> Fabric::failure() const {
+  if (!dashboard().notice.is_posted()) return std::nullopt;
+  return to_error(dashboard().notice.failure, endpoint_.geometry.rank);
+}
+
+Traffic Fabric::traffic() const {
+  return {load_relaxed(dashboard().traffic.raw_bytes), load_relaxed(dashboard().traffic.wire_bytes)};
+}
+
+size_t Fabric::staging_bytes() const {
+  const Geometry& geometry = endpoint_.geometry;
+  return footprint(geometry, mailboxes_needed(links_, geometry.rank), device_ != no_device);
+}
+
+}  // namespace venturi::device

@@ -1,0 +1,76 @@
+// A rank's mailboxes on the device-paced links, connected to those of its peers.
+//
+//   p2p  the inbox is device memory, which the peer's GPU writes
+//   shm  the inbox is shared host memory, which the peer writes
+//   ucx  each rank has an inbox and an outbox in its own host memory, and a thread moves the slots
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/device.hpp"
+#include "pipeline/bootstrap.hpp"
+#include "pipeline/device/endpoint.hpp"
+#include "pipeline/links/segment.hpp"
+#include "pipeline/links/ucx.hpp"
+
+namespace venturi::device {
+
+/// The mailboxes that a rank with these links to its peers keeps.
+size_t mailboxes_needed(std::span<const LinkKind> links, int rank);
+
+/// A rank's staging, its executor's own memory included.
+size_t footprint(const Geometry& geometry, size_t mailboxes, bool has_gpu);
+
+class Fabric {
+ public:
+  /// Collective. `links` has the link to each rank, and `ucx` is needed if one of them is ucx. With
+  /// a `device`, which must be current, that GPU can address the mailboxes.
+  Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& options,
+         std::vector<LinkKind> links, int device, std::unique_ptr<UcxWorker> ucx);
+
+  /// Sends what is left in the outboxes, and tells the peers that this rank has gone. No executor
+  /// may still be running.
+  ~Fabric();
+  Fabric(const Fabric&) = delete;
+  Fabric& operator=(const Fabric&) = delete;
+
+  /// The state in which an executor starts.
+  [[nodiscard]] Endpoint endpoint() const { return endpoint_; }
+
+  /// The number that begin_call() will return.
+  [[nodiscard]] u64 next_call() const { return activity_->begun_calls + 1; }
+
+  /// Keeps the UCX thread polling until the executor reports the returned call as over.
+  u64 begin_call();
+
+  /// Keeps the UCX thread polling for as long as it lives.
+  std::shared_ptr<void> graph_token();
+
+  // Any thread may call these.
+  void request_abort() { store_relaxed(dashboard().abort_requested, 1); }
+  [[nodiscard]] std::optional<Error> failure() const;
+  [[nodiscard]] Traffic traffic() const;
+  [[nodiscard]] size_t staging_bytes() const;
+
+ private:
+  [[nodiscard]] Dashboard& dashboard() const { return *reinterpret_cast<Dashboard*>(private_->data()); }
+  [[nodiscard]] size_t peers_on(LinkKind link) const;
+  [[nodiscard]] Mailbox* mailbox_at(u8* first, size_t index) const;
+  void allocate();
+  void attach_peers(Bootstrap& bootstrap);
+  void start_ucx(Bootstrap& bootstrap, std::unique_ptr<UcxWorker> ucx, double timeout_seconds);
+
+  std::vector<LinkKind> links_;
+  int device_;
+  Endpoint endpoint_;
+  std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
+  std::unique_ptr<Block> private_;  ///< The dashboard, then the ucx link's mailboxes.
+  std::unique_ptr<Segment> p2p_inboxes_;
+  std::unique_ptr<Segment> shm_inboxes_;
+  std::vector<std::shared_ptr<u8>> attached_;
+  std::unique_ptr<UcxMover> mover_;
+};
+
+}  // namespace venturi::device

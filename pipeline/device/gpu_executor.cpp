@@ -1,0 +1,132 @@
+#include "pipeline/device/gpu_executor.hpp"
+
+#include <algorithm>
+
+#include "base/cuda.hpp"
+#include "pipeline/device/resident.hpp"
+
+namespace venturi::device {
+
+/// A communicator's kernels share its rings' counters, so each must follow the one before, from
+/// whatever stream or graph. They are chained by one event. A graph waits for it and records it as
+/// an external event, which takes effect at each launch of the graph.
+class GpuExecutor {
+ public:
+  GpuExecutor(Fabric& fabric, size_t max_sms)
+      : fabric_(fabric), max_sms_(max_sms), memory_(MemorySpace::device, sizeof(Workspace)) {
+    const Endpoint endpoint = fabric.endpoint();
+    VENTURI_CUDA(cudaMemsetAsync(memory_.data(), 0, memory_.size(), own_stream_.get()));
+    VENTURI_CUDA(cudaMemcpyAsync(&workspace()->endpoint, &endpoint, sizeof(endpoint),
+                                 cudaMemcpyHostToDevice, own_stream_.get()));
+    kernel_.warm_up(workspace(), own_stream_.get());
+    VENTURI_CUDA(cudaEventRecord(last_kernel_.get(), own_stream_.get()));
+    VENTURI_CUDA(cudaStreamSynchronize(own_stream_.get()));
+  }
+
+  ~GpuExecutor() { cudaEventSynchronize(last_kernel_.get()); }
+  GpuExecutor(const GpuExecutor&) = delete;
+  GpuExecutor& operator=(const GpuExecutor&) = delete;
+
+  static std::function<void()> launch(std::span<const Submission> submissions, bool alone) {
+    std::vector<cudaStream_t> streams;
+    size_t max_sms = 0;
+    for (const Submission& submission : submissions) {
+      max_sms = std::max(max_sms, submission.executor->max_sms_);
+      for (cudaStream_t stream : submission.batch->streams) {
+        if (std::ranges::count(streams, stream) == 0) streams.push_back(stream);
+      }
+    }
+    const u64 capture = common_capture(streams);
+    ProgramBuilder program;
+    for (const auto& [executor, batch] : submissions) {
+      const u64 call = capture == 0 ? executor->fabric_.next_call() : 0;
+      program.add({&executor->workspace()->endpoint, call}, *batch);
+    }
+    check_size(program);
+
+    // The first communicator lends its workspace, stream and event to the whole group.
+    GpuExecutor& leader = *submissions.front().executor;
+    cudaStream_t main = alone ? streams.front() : leader.own_stream_.get();
+    for (cudaStream_t stream : streams) leader.order(stream, main);
+    for (const Submission& submission : submissions) submission.executor->enter(main, capture);
+    leader.kernel_.launch(leader.workspace(), program, max_sms, main);
+    return [members = std::vector(submissions.begin(), submissions.end()), &leader, streams, main,
+            capture] {
+      for (const Submission& member : members) member.executor->leave(main, capture);
+      for (cudaStream_t stream : streams) leader.order(main, stream);
+    };
+  }
+
+ private:
+  [[nodiscard]] Workspace* workspace() const { return reinterpret_cast<Workspace*>(memory_.data()); }
+
+  /// The id of the capture that all the streams are in, or 0 if they are in none.
+  static u64 common_capture(std::span<const cudaStream_t> streams) {
+    const u64 capture = capture_id(streams.front());
+    for (cudaStream_t stream : streams.subspan(1)) {
+      if (capture_id(stream) == capture) continue;
+      throw Error(Status::invalid_usage,
+                  "the streams of a group must all be captured into one graph, or none");
+    }
+    return capture;
+  }
+
+  static void check_size(const ProgramBuilder& program) {
+    if (program.lanes() <= max_lanes && program.bytes() <= max_program_bytes) return;
+    throw Error(Status::invalid_usage, "the group is too large for one kernel: its plan has ",
+                program.lanes(), " lanes and ", program.bytes(), " bytes, and the limits are ",
+                max_lanes, " and ", max_program_bytes);
+  }
+
+  /// Makes `later` wait for what `earlier` has so far.
+  void order(cudaStream_t earlier, cudaStream_t later) const {
+    if (earlier == later) return;
+    VENTURI_CUDA(cudaEventRecord(scratch_event_.get(), earlier));
+    VENTURI_CUDA(cudaStreamWaitEvent(later, scratch_event_.get()));
+  }
+
+  void enter(cudaStream_t stream, u64 capture) {
+    if (capture == 0) {
+      VENTURI_CUDA(cudaStreamWaitEvent(stream, last_kernel_.get()));
+      fabric_.begin_call();
+    } else if (capture == last_capture_) {
+      VENTURI_CUDA(cudaStreamWaitEvent(stream, last_captured_kernel_.get()));
+    } else {
+      VENTURI_CUDA(cudaStreamWaitEvent(stream, last_kernel_.get(), cudaEventWaitExternal));
+      attach_to_graph(stream, fabric_.graph_token());
+    }
+  }
+
+  void leave(cudaStream_t stream, u64 capture) {
+    if (capture == 0) {
+      VENTURI_CUDA(cudaEventRecord(last_kernel_.get(), stream));
+      return;
+    }
+    VENTURI_CUDA(cudaEventRecordWithFlags(last_kernel_.get(), stream, cudaEventRecordExternal));
+    VENTURI_CUDA(cudaEventRecord(last_captured_kernel_.get(), stream));
+    last_capture_ = capture;
+  }
+
+  Fabric& fabric_;
+  size_t max_sms_;
+  Block memory_;
+  ResidentKernel kernel_;
+  Stream own_stream_ = make_stream();
+  Event scratch_event_ = make_event();
+  Event last_kernel_ = make_event();
+  /// Within one graph, external events order nothing, so its kernels are chained by this one.
+  Event last_captured_kernel_ = make_event();
+  u64 last_capture_ = 0;
+};
+
+void GpuExecutorDelete::operator()(GpuExecutor* executor) const noexcept { delete executor; }
+
+GpuExecutorPointer make_gpu_executor(Fabric& fabric, size_t max_sms) {
+  return GpuExecutorPointer(new GpuExecutor(fabric, max_sms));
+}
+
+std::function<void()> launch_resident(std::span<const Submission> submissions, bool alone) {
+  return GpuExecutor::launch(submissions, alone);
+}
+
+}  // namespace venturi::device

@@ -1,0 +1,36 @@
+// The device executor: a call launches one resident kernel and returns. This header needs no CUDA.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "pipeline/device/fabric.hpp"
+
+namespace venturi::device {
+
+class GpuExecutor;
+
+struct GpuExecutorDelete {
+  void operator()(GpuExecutor* executor) const noexcept;
+};
+
+/// Destroying it waits for its kernels. It borrows its fabric.
+using GpuExecutorPointer = std::unique_ptr<GpuExecutor, GpuExecutorDelete>;
+
+/// On the current device.
+GpuExecutorPointer make_gpu_executor(Fabric& fabric, size_t max_sms);
+
+struct Submission {
+  GpuExecutor* executor;
+  const Batch* batch;
+};
+
+/// Launches one kernel for batches whose communicators are all on the current device. It starts
+/// after the earlier work of their streams, and after each communicator's earlier kernels.
+///
+/// The streams wait for it only once the returned function has been called. Unless `alone`, the
+/// kernel has a stream of its own, so that what the caller launches in between runs beside it.
+std::function<void()> launch_resident(std::span<const Submission> submissions, bool alone);
+
+}  // namespace venturi::device

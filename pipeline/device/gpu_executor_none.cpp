@@ -1,0 +1,14 @@
+// Without CUDA no communicator has a GPU, so nothing calls these.
+#include "pipeline/device/gpu_executor.hpp"
+
+namespace venturi::device {
+
+void GpuExecutorDelete::operator()(GpuExecutor* /*executor*/) const noexcept {}
+
+GpuExecutorPointer make_gpu_executor(Fabric& /*fabric*/, size_t /*max_sms*/) { throw_no_cuda(); }
+
+std::function<void()> launch_resident(std::span<const Submission> /*submissions*/, bool /*alone*/) {
+  throw_no_cuda();
+}
+
+}  // namespace venturi::device

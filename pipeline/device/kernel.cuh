@@ -1,0 +1,139 @@
+// The resident kernel. The first team to arrive drives the lanes, a thread each, and all the others
+// work on the tiles of the steps that those post. A block fills an SM.
+#pragma once
+
+#include "codec/gpu/accumulator.cuh"
+#include "pipeline/device/step_queue.cuh"
+
+namespace venturi::device {
+
+using codec::gpu::Team;
+using codec::gpu::team_threads;
+
+struct KernelArguments {
+  static constexpr size_t inline_words = 256;
+
+  Workspace* workspace;
+  u32 tiles_per_ticket;
+  u32 payload_alignment;
+  bool program_is_inline;
+  alignas(16) u64 program[inline_words];
+};
+
+struct TeamMemory {
+  codec::gpu::TeamScratch scratch;
+  Step step;  ///< A copy of the one that the team last worked on.
+  Claim claim;
+};
+
+/// A reduction's totals take half a thread's registers, so that variant has half the teams.
+template <bool Reduces>
+inline constexpr u32 max_teams_per_block = Reduces ? 4 : 8;
+
+using Kernel = void (*)(KernelArguments);
+Kernel reducing_kernel();
+
+__device__ __forceinline__ void drive_lanes(Team& team, Workspace& workspace,
+                                            const Program& program) {
+  QueueEngine engine(workspace);
+  // Neighbouring lanes go to different warps, which do not wait for each other's loads.
+  const u32 first = team.lane() * codec::gpu::team_warps + team.warp();
+  for (u32 i = first; i < program.lane_count; i += team_threads) {
+    workspace.lanes[i] = Lane(program, i, engine.now_ns());
+  }
+  for (bool pending = true; pending;) {
+    pending = false;
+    for (u32 i = first; i < program.lane_count; i += team_threads) {
+      Lane& lane = workspace.lanes[i];
+      if (lane.done()) continue;
+      lane.advance(engine);
+      pending = true;
+    }
+    // The warp goes round together, so that none of its threads can starve the others.
+    pending = __any_sync(codec::gpu::all_lanes, pending);
+  }
+  team.sync();
+  if (team.thread == 0) store_relaxed<Scope::device>(workspace.lanes_done, 1);
+  for (u32 i = team.thread; i < program.member_count; i += team_threads) {
+    program.members()[i].endpoint->report(program.members()[i].call);
+  }
+}
+
+template <bool Reduces>
+__device__ __forceinline__ void run_tile(Team& team, const Step& step, QueueEntry& entry, u32 index,
+                                         u32 payload_alignment) {
+  using namespace codec::gpu;
+  const codec::Work& work = step.work;
+  const u32 bytes = codec::bytes_in_tile(work.bytes, index);
+  Tile tile{};
+  codec::Fault fault;
+  if constexpr (Reduces) {
+    fault = reduce_tile<Accumulator<1, 4>>(
+        team, work, step.operand_count, [&](u32 i) { return step.operands[i]; }, index, tile);
+  } else {
+    fault = read_tile(team, step.operands[0], work.bytes, index, tile);
+  }
+  if (fault != codec::Fault::none) {
+    entry.step.fault = fault;
+  } else if (work.output != nullptr) {
+    store_tile(team, tile, work.output + u64{index} * codec::tile_bytes, bytes);
+  }
+  if (step.frame_count == 0) return;
+  const EncodedTile encoded = encode_tile(
+      team, work, tile, bytes, FrameCursor(&entry.frame_cursor, work.bytes, payload_alignment));
+  for (u32 i = 0; i < step.frame_count; ++i) {
+    write_tile(team, encoded, step.frames[i], work.bytes, index);
+  }
+  if (encoded.frame_bytes != 0) entry.step.frame_bytes = encoded.frame_bytes;
+}
+
+template <bool Reduces>
+__device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
+                                              const KernelArguments& arguments) {
+  constexpr u32 copied_vectors = offsetof(Step, frame_bytes) / sizeof(uint4);
+  static_assert(copied_vectors <= team_threads && offsetof(Step, frame_bytes) % sizeof(uint4) == 0);
+  Workspace& workspace = *arguments.workspace;
+  for (u64 copied_step = ~u64{0};;) {
+    if (team.thread == 0) memory.claim = claim_tiles(workspace, arguments.tiles_per_ticket);
+    team.sync();
+    const Claim& claim = memory.claim;
+    if (claim.tiles == 0) return;
+    QueueEntry& entry = workspace.entries[claim.step % queue_entries];
+    if (claim.step != copied_step) {
+      copied_step = claim.step;
+      if (team.thread < copied_vectors) {
+        reinterpret_cast<uint4*>(&memory.step)[team.thread] =
+            reinterpret_cast<const uint4*>(&entry.step)[team.thread];
+      }
+      team.sync();
+    }
+#pragma unroll 1
+    for (u32 tile = 0; tile < claim.tiles; ++tile) {
+      run_tile<Reduces>(team, memory.step, entry, claim.first_tile + tile,
+                        arguments.payload_alignment);
+    }
+    team.sync();
+    if (team.thread == 0) finish_tiles(entry, claim.tiles);
+  }
+}
+
+template <bool Reduces>
+__global__ __launch_bounds__(max_teams_per_block<Reduces>* team_threads, 1) void resident(
+    const __grid_constant__ KernelArguments arguments) {
+  extern __shared__ uint4 shared_memory[];
+  const u32 team_index = threadIdx.x / team_threads;
+  TeamMemory& memory = reinterpret_cast<TeamMemory*>(shared_memory)[team_index];
+  Team team(memory.scratch, threadIdx.x % team_threads, team_index);
+  Workspace& workspace = *arguments.workspace;
+
+  const bool first_to_arrive = team.thread == 0 && add_relaxed(workspace.arrivals, 1) == 0;
+  if (team.bitwise_or(first_to_arrive) != 0) {
+    const u64* words = arguments.program_is_inline ? arguments.program : workspace.program;
+    drive_lanes(team, workspace, *reinterpret_cast<const Program*>(words));
+  } else {
+    work_on_tiles<Reduces>(team, memory, arguments);
+  }
+  if (team.thread == 0) leave_queue(workspace, gridDim.x * (blockDim.x / team_threads));
+}
+
+}  // namespace venturi::device

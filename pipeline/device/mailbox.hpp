@@ -1,0 +1,109 @@
+// The memory through which one rank sends to another on a device-paced link.
+//
+// A *mailbox* holds a ring for each channel. A ring has one producer and one consumer, each a GPU or
+// a CPU thread, and two counters, which only grow and may wrap around:
+//
+//   producer: writes slot n, then stores published = n + 1 with release
+//   consumer: loads published with acquire, reads slot n, then stores released = n + 1 with release
+//   producer: loads released with acquire before it writes slot n + slots_per_ring
+//
+// All four are at system scope, so each pair synchronises whichever processors its two sides are.
+// The first pair puts a frame's writes before its reads, and the second puts those reads before the
+// writes that reuse the slot. On a GPU, the threads that touch a slot are not the one that moves
+// the counters. They are tied to it by release and acquire at device scope (step_queue.cuh), and
+// the memory model's causality order is transitive across scopes, so the chain holds end to end.
+// Nothing relies on the two ends sharing a cache, as they do when ranks share one GPU.
+//
+// The mailbox is the consumer's memory. A consumer therefore never touches its peer's, and a
+// producer is done with it before the consumer can be, so ranks may leave in any order.
+#pragma once
+
+#include "base/atomics.hpp"
+#include "codec/frame.hpp"
+#include "pipeline/geometry.hpp"
+#include "pipeline/operation.hpp"
+
+namespace venturi::device {
+
+/// The ranks that a device-paced communicator can have.
+inline constexpr int max_ranks = 64;
+
+inline constexpr u64 ring_slots = Geometry::slots_per_ring;
+static_assert((ring_slots & (ring_slots - 1)) == 0, "slot numbers must survive the wrap-around");
+
+/// Counters start here, so that every communicator crosses the wrap-around early in its life.
+inline constexpr u64 first_sequence = ~u64{0} - 5;
+
+inline constexpr int nobody = -1;
+
+/// Why a rank stopped. It can be copied as bytes.
+struct Failure {
+  enum class Kind : u32 {
+    mismatch,
+    corrupt_frame,
+    timeout,
+    aborted,
+    departed,  ///< Destroyed its communicator.
+    unreachable,
+  };
+
+  Kind kind;
+  int rank;  ///< Where it happened.
+  int peer = nobody;  ///< The one that it was waiting for.
+  codec::Fault fault;
+  u64 done_bytes;
+  u64 stage_bytes;
+  Signature ours;
+  Signature theirs;
+};
+
+/// A failure that one writer posts once.
+struct alignas(128) Notice {
+  u64 posted;
+  Failure failure;
+
+  VENTURI_SHARED void post(const Failure& what) {
+    failure = what;
+    store_release(posted, 1);
+  }
+
+  [[nodiscard]] VENTURI_SHARED bool is_posted() const { return load_acquire(posted) != 0; }
+};
+
+struct RingCounters {
+  alignas(128) u64 published;
+  alignas(128) u64 released;
+};
+
+/// The start of a slot. The frame follows at Geometry::slot_header_bytes.
+struct SlotHeader {
+  Signature signature;  ///< Of the operation that the frame belongs to.
+  u64 frame_bytes;      ///< 0 for the one step of an empty message.
+};
+
+static_assert(sizeof(SlotHeader) <= Geometry::slot_header_bytes);
+
+/// The start of a mailbox. The slots follow at Geometry::mailbox_header_bytes.
+struct Mailbox {
+  Notice notice;  ///< The producer will send nothing more.
+  RingCounters rings[channel_count];
+
+  [[nodiscard]] VENTURI_SHARED RingCounters& ring(Channel channel) {
+    return rings[static_cast<size_t>(channel)];
+  }
+
+  [[nodiscard]] VENTURI_SHARED u8* slot(Channel channel, u64 sequence, size_t slot_bytes) {
+    return reinterpret_cast<u8*>(this) + Geometry::mailbox_header_bytes +
+           (static_cast<size_t>(channel) * ring_slots + sequence % ring_slots) * slot_bytes;
+  }
+
+  static Mailbox empty() {
+    Mailbox mailbox{};
+    for (RingCounters& counters : mailbox.rings) counters = {first_sequence, first_sequence};
+    return mailbox;
+  }
+};
+
+static_assert(sizeof(Mailbox) <= Geometry::mailbox_header_bytes);
+
+}  // namespace venturi::device

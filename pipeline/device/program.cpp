@@ -1,0 +1,70 @@
+#include "pipeline/device/program.hpp"
+
+#include <span>
+
+namespace venturi::device {
+namespace {
+
+template <class T>
+void append(std::vector<u64>& words, const std::vector<T>& records) {
+  static_assert(sizeof(T) % sizeof(u64) == 0);
+  if (records.empty()) return;
+  const size_t start = words.size();
+  words.resize(start + records.size() * sizeof(T) / sizeof(u64));
+  std::memcpy(&words[start], records.data(), records.size() * sizeof(T));
+}
+
+template <class T>
+u32 count_of(const std::vector<T>& records) {
+  return static_cast<u32>(records.size());
+}
+
+}  // namespace
+
+void ProgramBuilder::add(const Member& member, const Batch& batch) {
+  for (const auto& [id, stages] : batch.plan.lanes) {
+    const u32 first_stage = count_of(stages_);
+    for (const Stage& stage : stages) add_stage(stage, batch.operations[stage.operation]);
+    lanes_.push_back({count_of(members_), first_stage, count_of(stages_), 0});
+  }
+  members_.push_back(member);
+}
+
+void ProgramBuilder::add_stage(const Stage& stage, const Operation& operation) {
+  const u32 first_port = count_of(ports_);
+  // An empty stage only carries its signature, and its buffers may be null.
+  const auto add_ports = [&](const std::vector<Port>& ports) {
+    const u32 before = count_of(ports_);
+    for (const Port& port : ports) {
+      if (port.is_ring()) {
+        ports_.push_back({nullptr, port.ring});
+      } else if (stage.bytes > 0) {
+        ports_.push_back({operation.address_of(port), {}});
+      }
+    }
+    return count_of(ports_) - before;
+  };
+  const u32 sources = add_ports(stage.sources);
+  const u32 sinks = add_ports(stage.sinks);
+  stages_.push_back({operation.signature, stage.bytes, stage.divisor, first_port, sources, sinks});
+  tiles_ += codec::tile_count(stage.bytes);
+  reduces_ = reduces_ || sources > 1;
+}
+
+size_t ProgramBuilder::bytes() const {
+  return sizeof(Program) + std::span(members_).size_bytes() + std::span(lanes_).size_bytes() +
+         std::span(stages_).size_bytes() + std::span(ports_).size_bytes();
+}
+
+std::vector<u64> ProgramBuilder::build() const {
+  std::vector<u64> words;
+  append(words, std::vector<Program>{
+                    {count_of(members_), count_of(lanes_), count_of(stages_), count_of(ports_)}});
+  append(words, members_);
+  append(words, lanes_);
+  append(words, stages_);
+  append(words, ports_);
+  return words;
+}
+
+}  // namespace venturi::device

@@ -1,0 +1,81 @@
+// The plans of a group as flat bytes, with buffers resolved, which a kernel can take and read.
+#pragma once
+
+#include <vector>
+
+#include "pipeline/device/endpoint.hpp"
+
+namespace venturi::device {
+
+struct FlatPort {
+  u8* buffer;  ///< Null for a ring.
+  RingId ring;
+};
+
+struct FlatStage {
+  Signature signature;
+  u64 bytes;
+  u32 divisor;
+  u32 first_port;  ///< The sources, and then the sinks.
+  u32 sources;
+  u32 sinks;
+};
+
+struct FlatLane {
+  u32 member;
+  u32 first_stage;
+  u32 end_stage;
+  u32 reserved;
+};
+
+/// A communicator of the group.
+struct Member {
+  Endpoint* endpoint;
+  u64 call;  ///< For Endpoint::report().
+};
+
+/// The head of a program. Its members, lanes, stages and ports follow, in that order.
+struct Program {
+  u32 member_count;
+  u32 lane_count;
+  u32 stage_count;
+  u32 port_count;
+
+  [[nodiscard]] VENTURI_SHARED const Member* members() const {
+    return reinterpret_cast<const Member*>(this + 1);
+  }
+  [[nodiscard]] VENTURI_SHARED const FlatLane* lanes() const {
+    return reinterpret_cast<const FlatLane*>(members() + member_count);
+  }
+  [[nodiscard]] VENTURI_SHARED const FlatStage* stages() const {
+    return reinterpret_cast<const FlatStage*>(lanes() + lane_count);
+  }
+  [[nodiscard]] VENTURI_SHARED const FlatPort* ports() const {
+    return reinterpret_cast<const FlatPort*>(stages() + stage_count);
+  }
+};
+
+class ProgramBuilder {
+ public:
+  void add(const Member& member, const Batch& batch);
+
+  /// In words, which aligns it.
+  [[nodiscard]] std::vector<u64> build() const;
+
+  [[nodiscard]] size_t bytes() const;
+  [[nodiscard]] size_t lanes() const { return lanes_.size(); }
+  [[nodiscard]] u64 tiles() const { return tiles_; }
+  [[nodiscard]] bool reduces() const { return reduces_; }
+
+ private:
+  void add_stage(const Stage& stage, const Operation& operation);
+
+  std::vector<Member> members_;
+  std::vector<FlatLane> lanes_;
+  std::vector<FlatStage> stages_;
+  std::vector<FlatPort> ports_;
+  u64 tiles_ = 0;
+  bool reduces_ = false;
+};
+
+}  // namespace venturi::device

@@ -1,0 +1,30 @@
+// Launches the resident kernel, which runs a whole program.
+#pragma once
+
+#include <span>
+
+#include "base/memory.hpp"
+#include "pipeline/device/workspace.hpp"
+
+namespace venturi::device {
+
+class ResidentKernel {
+ public:
+  /// Loads the kernels on the current device.
+  ResidentKernel();
+
+  /// Takes at most `max_sms`, and fewer if the program has little work.
+  void launch(Workspace* workspace, const ProgramBuilder& program, size_t max_sms,
+              CUstream_st* stream) const;
+
+  /// Runs each kernel once, since a first launch can wait for everything else on the device.
+  void warm_up(Workspace* workspace, CUstream_st* stream) const;
+
+ private:
+  void launch_variant(bool reduces, Workspace* workspace, std::span<const u64> words, u32 blocks,
+                      CUstream_st* stream) const;
+
+  u32 teams_per_block_[2] = {};  ///< By whether the variant reduces.
+};
+
+}  // namespace venturi::device

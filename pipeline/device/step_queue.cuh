@@ -1,0 +1,106 @@
+// Hands steps from the lanes' threads to the teams that work on tiles.
+//
+// Steps are numbered, and step n uses entry n % queue_entries. A team draws a *ticket*, which is a
+// step's number above a tile's, and waits for that step to be posted. Only steps that can run are
+// posted, so a team never waits for another rank, and no block needs another to be resident.
+//
+// Posting is a release and a team's look at it an acquire, and a team counts its tiles with a
+// release that the lane reads with an acquire. With the team's barriers, that orders every access
+// to a slot between the lane's two accesses to the ring's counters.
+#pragma once
+
+#include "codec/gpu/team.cuh"
+#include "pipeline/device/workspace.hpp"
+
+namespace venturi::device {
+
+inline constexpr u32 ticket_bits = 20;
+inline constexpr u64 ticket_mask = (u64{1} << ticket_bits) - 1;
+
+/// The lanes' side: the Engine of lane.hpp.
+class QueueEngine {
+ public:
+  __device__ explicit QueueEngine(Workspace& workspace) : workspace_(workspace) {}
+
+  __device__ Step* acquire() {
+    number_ = load_relaxed<Scope::device>(workspace_.next_step);
+    QueueEntry& entry = workspace_.entries[number_ % queue_entries];
+    // An entry is free for step n once step n - queue_entries has been recycled.
+    if (load_acquire<Scope::device>(entry.recycled) != number_ / queue_entries) return nullptr;
+    u64 expected = number_;
+    const bool won = SharedWord<Scope::device>(workspace_.next_step)
+                         .compare_exchange_strong(expected, number_ + 1, orders::memory_order_relaxed);
+    return won ? &entry.step : nullptr;
+  }
+
+  __device__ void submit(Step& step) const {
+    QueueEntry& entry = entry_of(step);
+    store_relaxed<Scope::device>(entry.finished_tiles, 0);
+    store_release<Scope::device>(entry.posting,
+                                 (number_ + 1) << ticket_bits | codec::tile_count(step.work.bytes));
+  }
+
+  __device__ static bool is_done(Step& step) {
+    return load_acquire<Scope::device>(entry_of(step).finished_tiles) ==
+           codec::tile_count(step.work.bytes);
+  }
+
+  __device__ static void recycle(Step& step) {
+    u64& recycled = entry_of(step).recycled;
+    store_release<Scope::device>(recycled, load_relaxed<Scope::device>(recycled) + 1);
+  }
+
+  __device__ static u64 now_ns() {
+    u64 time;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+    return time;
+  }
+
+ private:
+  __device__ static QueueEntry& entry_of(Step& step) { return reinterpret_cast<QueueEntry&>(step); }
+
+  Workspace& workspace_;
+  u64 number_ = 0;  ///< Of the step between acquire() and submit().
+};
+
+struct Claim {
+  u64 step;
+  u32 first_tile;
+  u32 tiles;  ///< 0 once the lanes are done.
+};
+
+/// The teams' side. Called by one thread of a team.
+__device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 tiles_per_ticket) {
+  for (;;) {
+    const u64 ticket = add_relaxed(workspace.next_ticket, tiles_per_ticket);
+    const u64 step = ticket >> ticket_bits;
+    const u64& posting = workspace.entries[step % queue_entries].posting;
+    // Waiting with acquires would keep emptying the cache that this SM's busy teams use.
+    while (load_relaxed<Scope::device>(posting) >> ticket_bits <= step) {
+      if (load_relaxed<Scope::device>(workspace.lanes_done) != 0) return {};
+      __nanosleep(100);
+    }
+    const u64 posted = load_acquire<Scope::device>(posting);
+    const auto first_tile = static_cast<u32>(ticket & ticket_mask);
+    const auto tiles = static_cast<u32>(posted & ticket_mask);
+    // If a later step has the entry, ours finished without us, so the ticket was beyond its end.
+    if (posted >> ticket_bits == step + 1 && first_tile < tiles) {
+      return {step, first_tile, min(tiles_per_ticket, tiles - first_tile)};
+    }
+    atomicMax(reinterpret_cast<unsigned long long*>(&workspace.next_ticket), (step + 1) << ticket_bits);
+  }
+}
+
+/// Called by one thread of a team, after a barrier.
+__device__ __forceinline__ void finish_tiles(QueueEntry& entry, u32 tiles) {
+  SharedWord<Scope::device>(entry.finished_tiles).fetch_add(tiles, orders::memory_order_release);
+}
+
+/// Called by one thread of each team as it ends. The last one readies the queue for the next kernel.
+__device__ __forceinline__ void leave_queue(Workspace& workspace, u64 teams) {
+  if (SharedWord<Scope::device>(workspace.departures).fetch_add(1) + 1 != teams) return;
+  workspace.next_ticket = workspace.next_step << ticket_bits;
+  workspace.arrivals = workspace.departures = workspace.lanes_done = 0;
+}
+
+}  // namespace venturi::device

@@ -1,0 +1,33 @@
+// The device memory of the resident kernel. It starts as zeros, and one kernel uses it at a time.
+#pragma once
+
+#include "pipeline/device/lane.hpp"
+
+namespace venturi::device {
+
+inline constexpr u32 queue_entries = 128;
+inline constexpr u32 max_lanes = 1024;
+inline constexpr size_t max_program_bytes = 1536 * kib;
+
+struct alignas(128) QueueEntry {
+  Step step;
+  alignas(128) u64 posting;  ///< One more than the step's number, above its count of tiles.
+  u64 recycled;              ///< The steps that have had this entry and are over.
+  alignas(128) u64 finished_tiles;
+  u64 frame_cursor;
+};
+
+struct Workspace {
+  alignas(128) u64 next_ticket;
+  alignas(128) u64 next_step;
+  alignas(128) u64 lanes_done;
+  alignas(128) u64 arrivals;
+  u64 departures;
+  QueueEntry entries[queue_entries];
+  Lane lanes[max_lanes];
+  Endpoint endpoint;
+  /// For a program that is too long to be a kernel's argument.
+  alignas(16) u64 program[max_program_bytes / sizeof(u64)];
+};
+
+}  // namespace venturi::device

@@ -1,0 +1,74 @@
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <random>
+
+#include "base/descriptor.hpp"
+#include "base/device.hpp"
+#include "base/error.hpp"
+#include "pipeline/links/segment.hpp"
+
+namespace venturi {
+namespace {
+
+std::shared_ptr<u8> map_part(const Descriptor& file, size_t offset, size_t bytes, int device) {
+  void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(),
+                       static_cast<off_t>(offset));
+  if (address == MAP_FAILED) throw_errno(concat("mapping ", bytes, " bytes of shared memory"));
+  std::shared_ptr<u8> mapping(static_cast<u8*>(address), [bytes](u8* start) { munmap(start, bytes); });
+  if (device == no_device) return mapping;
+  // Unpinned before it is unmapped.
+  return {mapping.get(), [mapping, pin = pin_for_device(address, bytes)](u8*) mutable { pin.reset(); }};
+}
+
+class SharedSegment final : public Segment {
+ public:
+  SharedSegment(size_t bytes, int device) : file_(memfd_create("venturi", MFD_CLOEXEC)) {
+    // Allocating now turns a shortage into an error, where touching a page later would be a signal.
+    if (!file_ || fchmod(file_.get(), S_IRUSR | S_IWUSR) != 0 ||
+        fallocate(file_.get(), 0, 0, static_cast<off_t>(bytes)) != 0) {
+      throw_errno(concat("allocating ", bytes, " bytes of shared memory"));
+    }
+    memory_ = map_part(file_, 0, bytes, device);
+  }
+
+  [[nodiscard]] u8* data() const override { return memory_.get(); }
+
+  [[nodiscard]] SegmentHandle handle() const override {
+    return {.process = process_identity(), .key = static_cast<u64>(file_.get()), .pid = getpid()};
+  }
+
+  void write(size_t offset, const void* from, size_t bytes) override {
+    std::memcpy(data() + offset, from, bytes);
+  }
+
+  void withdraw() override { file_ = {}; }
+
+ private:
+  Descriptor file_;
+  std::shared_ptr<u8> memory_;
+};
+
+}  // namespace
+
+u64 process_identity() {
+  // The pid tells a forked child from its parent, and the random part one container from another.
+  static const u64 random = std::random_device()();
+  return random << 32 | static_cast<u32>(getpid());
+}
+
+std::unique_ptr<Segment> make_shared_segment(size_t bytes, int device) {
+  return std::make_unique<SharedSegment>(bytes, device);
+}
+
+std::shared_ptr<u8> attach_shared_segment(const SegmentHandle& handle, size_t offset, size_t bytes,
+                                          int device) {
+  const std::string path = concat("/proc/", handle.pid, "/fd/", handle.key);
+  const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
+  if (!file) throw_errno(concat("opening another rank's shared memory at ", path));
+  return map_part(file, offset, bytes, device);
+}
+
+}  // namespace venturi

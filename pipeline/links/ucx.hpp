@@ -1,0 +1,61 @@
+// The `ucx` link: a thread that is the consumer of a rank's outboxes and the producer of its inboxes,
+// and moves their slots by UCX. It never calls CUDA. This header needs no UCX.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <span>
+
+#include "pipeline/device/endpoint.hpp"
+
+namespace venturi {
+
+struct UcxAddress {
+  std::array<u8, 4 * kib> bytes;
+};
+
+class UcxWorker {
+ public:
+  virtual ~UcxWorker() = default;
+  [[nodiscard]] virtual UcxAddress address() const = 0;
+};
+
+/// Opens the network devices that NCCL would use. Throws, saying why, if UCX cannot be had.
+std::unique_ptr<UcxWorker> open_ucx();
+
+/// A GPU cannot wake a thread, so the thread polls while an executor may be filling the outboxes.
+struct Activity {
+  std::atomic<u64> begun_calls = 0;
+  std::atomic<u64> live_graphs = 0;
+};
+
+struct UcxRoute {
+  int peer;
+  const UcxAddress* address;
+  device::Mailbox* inbox;
+  device::Mailbox* outbox;
+};
+
+struct UcxMoverSettings {
+  Geometry geometry;
+  const device::Dashboard* dashboard;
+  std::shared_ptr<const Activity> activity;
+  double timeout_seconds;
+};
+
+/// Destroying it sends what is left in the outboxes, unless the rank failed or was aborted.
+class UcxMover {
+ public:
+  virtual ~UcxMover() = default;
+
+  /// Call it after the activity has risen.
+  virtual void wake() = 0;
+};
+
+/// Returns once every peer, which must call it too, has answered.
+std::unique_ptr<UcxMover> start_ucx_mover(std::unique_ptr<UcxWorker> worker,
+                                          std::span<const UcxRoute> routes,
+                                          const UcxMoverSettings& settings);
+
+}  // namespace venturi

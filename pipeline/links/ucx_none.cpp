@@ -1,0 +1,16 @@
+// What stands for UCX in a build without it.
+#include "pipeline/links/ucx.hpp"
+
+namespace venturi {
+
+std::unique_ptr<UcxWorker> open_ucx() {
+  throw Error(Status::invalid_usage, "this build of Venturi has no UCX support");
+}
+
+std::unique_ptr<UcxMover> start_ucx_mover(std::unique_ptr<UcxWorker> /*worker*/,
+                                          std::span<const UcxRoute> /*routes*/,
+                                          const UcxMoverSettings& /*settings*/) {
+  throw Error(Status::internal_error, "there is no UCX worker to start");
+}
+
+}  // namespace venturi

@@ -1,0 +1,142 @@
+#include "pipeline/links/ucx_peer.hpp"
+
+#include <algorithm>
+
+namespace venturi {
+namespace {
+
+using device::Failure;
+
+constexpr std::array<Channel, channel_count> all_channels = {Channel::direct, Channel::scatter,
+                                                             Channel::gather};
+
+/// A tag is the sender's rank above a channel, or one of these.
+enum class Topic : u8 { greeting = channel_count, notice };
+
+template <class Subject>
+ucp_tag_t tag_of(int sender, Subject subject) {
+  return static_cast<ucp_tag_t>(sender) << 8 | static_cast<u8>(subject);
+}
+
+}  // namespace
+
+UcxPeer::UcxPeer(const OpenUcxWorker& worker, const UcxRoute& route, const Geometry& geometry)
+    : worker_(worker),
+      geometry_(geometry),
+      peer_(route.peer),
+      inbox_(*route.inbox),
+      outbox_(*route.outbox) {
+  ucp_ep_params_t parameters{};
+  parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
+                          UCP_EP_PARAM_FIELD_ERR_HANDLER;
+  parameters.address = reinterpret_cast<const ucp_address_t*>(route.address->bytes.data());
+  parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
+  parameters.err_handler = {
+      [](void* self, ucp_ep_h, ucs_status_t status) { static_cast<UcxPeer*>(self)->broken_ = status; },
+      this};
+  check_ucx(ucx().ucp_ep_create(worker.get(), &parameters, &endpoint_),
+            concat("reaching rank ", peer_, " by UCX").c_str());
+  greeting_in_ = worker.receive(&greeting_, 0, tag_of(peer_, Topic::greeting));
+  greeting_out_ = OpenUcxWorker::send(endpoint_, &greeting_, 0, tag_of(geometry.rank, Topic::greeting));
+  notice_in_ = worker.receive(&their_failure_, sizeof(Failure), tag_of(peer_, Topic::notice));
+}
+
+bool UcxPeer::connected() const {
+  check_ucx(broken_, concat("reaching rank ", peer_, " by UCX").c_str());
+  return greeting_in_.status() == UCS_OK && greeting_out_.status() == UCS_OK;
+}
+
+bool UcxPeer::advance() {
+  bool moved = false;
+  // First, so that every frame that was published before it is sent before it.
+  const bool leaving = outbox_.notice.is_posted();
+  for (const Channel channel : all_channels) {
+    moved = advance_outgoing(channel) || moved;
+    moved = advance_incoming(channel) || moved;
+  }
+  const bool must_wait = leaving && outbox_.notice.failure.kind == Failure::Kind::departed &&
+                         has_unsent_frames();
+  if (leaving && !must_wait && !notice_out_ && broken_ == UCS_OK) {
+    notice_out_ = OpenUcxWorker::send(endpoint_, &outbox_.notice.failure, sizeof(Failure),
+                                      tag_of(geometry_.rank, Topic::notice));
+    moved = true;
+  }
+  return advance_notices() || moved;
+}
+
+bool UcxPeer::advance_outgoing(Channel channel) {
+  Queue& queue = outgoing_[static_cast<size_t>(channel)];
+  device::RingCounters& ring = outbox_.ring(channel);
+  bool moved = false;
+  for (; broken_ == UCS_OK && queue.posted != load_acquire(ring.published); ++queue.posted) {
+    const u8* slot = outbox_.slot(channel, queue.posted, geometry_.slot_bytes);
+    const size_t bytes = Geometry::slot_header_bytes + load<device::SlotHeader>(slot).frame_bytes;
+    queue.requests.push_back(OpenUcxWorker::send(endpoint_, slot, bytes, tag_of(geometry_.rank, channel)));
+    moved = true;
+  }
+  while (!queue.requests.empty() && queue.requests.front().status() == UCS_OK) {
+    queue.requests.pop_front();
+    store_release(ring.released, queue.completed());
+    moved = true;
+  }
+  if (!queue.requests.empty() && UCS_STATUS_IS_ERR(queue.requests.front().status())) {
+    broken_ = queue.requests.front().status();
+  }
+  return moved;
+}
+
+bool UcxPeer::advance_incoming(Channel channel) {
+  Queue& queue = incoming_[static_cast<size_t>(channel)];
+  device::RingCounters& ring = inbox_.ring(channel);
+  bool moved = false;
+  for (; queue.posted - load_acquire(ring.released) < device::ring_slots; ++queue.posted) {
+    queue.requests.push_back(worker_.receive(inbox_.slot(channel, queue.posted, geometry_.slot_bytes),
+                                             geometry_.slot_bytes, tag_of(peer_, channel)));
+    moved = true;
+  }
+  while (!queue.requests.empty() && queue.requests.front().status() == UCS_OK) {
+    queue.requests.pop_front();
+    store_release(ring.published, queue.completed());
+    moved = true;
+  }
+  if (!queue.requests.empty() && UCS_STATUS_IS_ERR(queue.requests.front().status())) {
+    broken_ = queue.requests.front().status();
+  }
+  return moved;
+}
+
+bool UcxPeer::advance_notices() {
+  if (inbox_.notice.is_posted() || (!notice_arrived() && broken_ == UCS_OK)) return false;
+  inbox_.notice.post(notice_arrived() ? their_failure_
+                                      : Failure{Failure::Kind::unreachable, peer_});
+  return true;
+}
+
+bool UcxPeer::has_unsent_frames() const {
+  // A peer that has failed takes no more. One that has left in order has all that it wanted.
+  if (broken_ != UCS_OK || notice_arrived()) return false;
+  return std::ranges::any_of(all_channels, [&](Channel channel) {
+    return outgoing_[static_cast<size_t>(channel)].completed() !=
+           load_acquire(outbox_.ring(channel).published);
+  });
+}
+
+bool UcxPeer::has_unsent_notice() const {
+  return broken_ == UCS_OK && outbox_.notice.is_posted() && (!notice_out_ || notice_out_->pending());
+}
+
+void UcxPeer::close(bool flush) {
+  ucp_request_param_t parameters{};
+  parameters.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
+  parameters.flags = flush && broken_ == UCS_OK ? 0 : UCP_EP_CLOSE_FLAG_FORCE;
+  closing_ = UcxRequest(ucx().ucp_ep_close_nbx(endpoint_, &parameters));
+  for (const Queue& queue : incoming_) {
+    for (const UcxRequest& request : queue.requests) request.cancel(worker_.get());
+  }
+  greeting_in_.cancel(worker_.get());
+  notice_in_.cancel(worker_.get());
+}
+
+bool UcxPeer::closed() const { return !closing_.pending(); }
+
+}  // namespace venturi

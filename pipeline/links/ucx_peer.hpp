@@ -1,0 +1,63 @@
+// The ucx link to one peer. A slot is one tagged message, and a receive is posted for each free slot.
+#pragma once
+
+#include <deque>
+
+#include "pipeline/links/ucx_worker.hpp"
+
+namespace venturi {
+
+/// UCX keeps its address, so it cannot move.
+class UcxPeer {
+ public:
+  /// Starts to connect.
+  UcxPeer(const OpenUcxWorker& worker, const UcxRoute& route, const Geometry& geometry);
+  UcxPeer(const UcxPeer&) = delete;
+  UcxPeer& operator=(const UcxPeer&) = delete;
+
+  /// Whether a message has gone each way. Throws if the peer cannot be reached.
+  [[nodiscard]] bool connected() const;
+
+  /// Does what the rings and UCX allow, and returns whether there was anything.
+  bool advance();
+
+  /// Whether frames that the peer can still take are in the outbox.
+  [[nodiscard]] bool has_unsent_frames() const;
+  [[nodiscard]] bool has_unsent_notice() const;
+
+  /// Ends all transfers. They are over once closed() is true.
+  void close(bool flush);
+  [[nodiscard]] bool closed() const;
+
+ private:
+  struct Queue {
+    u64 posted = device::first_sequence;
+    std::deque<UcxRequest> requests;
+
+    [[nodiscard]] u64 completed() const { return posted - requests.size(); }
+  };
+
+  bool advance_outgoing(Channel channel);
+  bool advance_incoming(Channel channel);
+  bool advance_notices();
+  [[nodiscard]] bool notice_arrived() const { return notice_in_.status() == UCS_OK; }
+
+  const OpenUcxWorker& worker_;
+  Geometry geometry_;
+  int peer_;
+  device::Mailbox& inbox_;
+  device::Mailbox& outbox_;
+  ucp_ep_h endpoint_ = nullptr;
+  ucs_status_t broken_ = UCS_OK;
+  std::array<Queue, channel_count> outgoing_;
+  std::array<Queue, channel_count> incoming_;
+  u8 greeting_ = 0;
+  UcxRequest greeting_out_;
+  UcxRequest greeting_in_;
+  device::Failure their_failure_{};
+  UcxRequest notice_in_;
+  std::optional<UcxRequest> notice_out_;
+  UcxRequest closing_;
+};
+
+}  // namespace venturi

@@ -1,0 +1,110 @@
+#include "comm/routing.hpp"
+
+#include "comm/pinning.hpp"
+#include "tests/harness/harness.hpp"
+
+namespace venturi::test {
+namespace {
+
+using enum LinkKind;
+
+/// A GPU each, with peer access inside a host, NCCL, UCX and MPI, and neither NVLink nor RDMA.
+std::vector<Profile> cluster(size_t hosts, size_t ranks_each) {
+  std::vector<Profile> profiles(hosts * ranks_each);
+  for (size_t rank = 0; rank < profiles.size(); ++rank) {
+    const size_t host = rank / ranks_each;
+    profiles[rank] = {.has_mpi = true, .host = host, .nccl_host = host, .gpu = DeviceIdentity{}};
+    store(profiles[rank].gpu->uuid.data(), rank);
+    if (profiles.size() <= 64) profiles[rank].accessible = ((u64{1} << ranks_each) - 1) << (host * ranks_each);
+  }
+  return profiles;
+}
+
+std::string name_for(const std::vector<Profile>& profiles) { return choose_routing(profiles).name(); }
+
+}  // namespace
+
+TEST_CASE("auto chooses for each pair of ranks", "[comm]") {
+  std::vector<Profile> profiles = cluster(2, 2);
+  profiles[3].accessible = 0b1000;
+  const Routing routing = choose_routing(profiles);
+  CHECK(routing.pacing == Routing::Pacing::device);
+  CHECK(routing.links[0][1] == p2p);
+  CHECK(routing.links[2][3] == shm);
+  CHECK(routing.links[3][2] == shm);
+  CHECK(routing.links[1][2] == ucx);
+  CHECK_THAT(routing.describe(), mentions("p2p+shm+ucx") && mentions("handed to NCCL"));
+  CHECK(may_use_ucx(profiles));
+  CHECK_FALSE(may_use_ucx(cluster(1, 4)));
+}
+
+TEST_CASE("auto steps aside for NVLink and RDMA, and does without what is missing", "[comm]") {
+  std::vector<Profile> profiles = cluster(1, 8);
+  for (Profile& profile : profiles) profile.nvlink_to_all = true;
+  CHECK(choose_routing(profiles).pacing == Routing::Pacing::none);
+  profiles[5].why_no_nccl = Obstacle("no NCCL");
+  CHECK(name_for(profiles) == "p2p");
+  CHECK(choose_routing(profiles).hand_over_below == 0);
+
+  profiles = cluster(2, 1);
+  for (Profile& profile : profiles) profile.has_rdma = true;
+  CHECK(name_for(profiles) == "nccl");
+  CHECK_FALSE(may_use_ucx(profiles));
+
+  profiles = cluster(2, 1);
+  profiles[1].why_no_ucx = Obstacle("no UCX");
+  CHECK_THAT(choose_routing(profiles).describe(), mentions("link nccl") && mentions("on rank 1: no UCX"));
+  profiles[0].why_no_nccl = Obstacle("no NCCL");
+  CHECK(name_for(profiles) == "mpi");
+  profiles[0].has_mpi = false;
+  CHECK_THROWS_WITH(choose_routing(profiles), mentions("no UCX") && mentions("no NCCL"));
+
+  profiles = cluster(1, 2);
+  profiles[1] = {.has_mpi = true, .why_no_gpu = Obstacle("no GPU")};
+  CHECK(name_for(profiles) == "mpi");
+  profiles[0].has_mpi = false;
+  CHECK(name_for(profiles) == "shm");
+
+  CHECK(choose_routing(cluster(9, 8)).pacing == Routing::Pacing::host);
+  CHECK(choose_routing(cluster(32, 8)).pacing == Routing::Pacing::none);
+}
+
+TEST_CASE("a link that was asked for is taken as it is, or says why not", "[comm]") {
+  const auto ask = [](LinkKind link, std::vector<Profile> profiles) {
+    profiles[0].options.link = link;
+    return choose_routing(profiles);
+  };
+  CHECK(ask(ucx, cluster(1, 2)).links[0][1] == ucx);
+  CHECK(ask(shm, cluster(1, 2)).hand_over_below == 0);
+  CHECK_THROWS_WITH(ask(shm, cluster(2, 2)), mentions("ranks 0 and 2 are on different hosts"));
+  CHECK_THROWS_WITH(ask(ucx, cluster(9, 8)), mentions("at most 64 ranks"));
+  std::vector<Profile> profiles = cluster(1, 2);
+  profiles[1].accessible = 0b10;
+  CHECK_THROWS_WITH(ask(p2p, profiles), mentions("no peer access"));
+  profiles[1].gpu = profiles[0].gpu;
+  CHECK_THROWS_WITH(ask(nccl, profiles), mentions("ranks 0 and 1 share a GPU"));
+  profiles[0].has_mpi = false;
+  CHECK_THROWS_WITH(ask(mpi, profiles), mentions("venturiCommInitMpi"));
+}
+
+TEST_CASE("a rank keeps to its option, and to its share of a GPU", "[comm]") {
+  std::vector<Profile> profiles = cluster(1, 8);
+  const Routing routing = choose_routing(profiles);
+  profiles[0].options.max_sms = 100;
+  CHECK(choose_max_sms(routing, profiles, 0, 132) == 100);
+  for (Profile& profile : profiles) profile.gpu = profiles[0].gpu;
+  CHECK(choose_max_sms(routing, profiles, 0, 132) == 16);
+  CHECK(choose_max_sms(routing, profiles, 1, 132) == 8);
+}
+
+TEST_CASE("buffers that share a page are pinned as one", "[comm]") {
+  const Block block(MemorySpace::host, 4096);
+  const ByteRange all(block.data(), block.size());
+  const auto merged =
+      merge_by_pages({all.subspan(600, 10), all.subspan(0, 300), all.subspan(500, 12), all.subspan(8, 8)}, 256);
+  REQUIRE(merged.size() == 2);
+  CHECK((merged[0].data() == all.data() && merged[0].size() == 512));
+  CHECK((merged[1].data() == all.data() + 600 && merged[1].size() == 10));
+}
+
+}  // namespace venturi::test

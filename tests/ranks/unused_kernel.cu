@@ -1,0 +1,15 @@
+#include "base/cuda.hpp"
+
+namespace venturi::test {
+namespace {
+
+__global__ void nothing() {}
+
+}  // namespace
+
+void launch_unused_kernel() {
+  nothing<<<1, 1>>>();
+  VENTURI_CUDA(cudaGetLastError());
+}
+
+}  // namespace venturi::test
