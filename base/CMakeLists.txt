@@ -1,7 +1,7 @@
 venturi_add_layer(venturi_base error.cpp log.cpp memory.cpp nvlink.cpp options.cpp parse.cpp)
 target_link_libraries(venturi_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 if(VENTURI_WITH_CUDA)
-  target_sources(venturi_base PRIVATE device_cuda.cpp)
+  target_sources(venturi_base PRIVATE device_cuda.cpp host_pins.cpp)
   # The static runtime opens the driver at run time, so the library loads where there is none.
   target_link_libraries(venturi_base PUBLIC CUDA::cudart_static)
 else()

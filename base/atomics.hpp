@@ -17,8 +17,8 @@ enum class Scope : u8 { device, system };
 
 #ifdef __CUDA_ARCH__
 template <Scope S>
-using SharedWord =
-    cuda::atomic_ref<u64, S == Scope::device ? cuda::thread_scope_device : cuda::thread_scope_system>;
+using SharedWord = cuda::atomic_ref<u64, S == Scope::device ? cuda::thread_scope_device
+                                                            : cuda::thread_scope_system>;
 namespace orders = cuda::std;
 #else
 template <Scope S>

@@ -41,7 +41,8 @@ inline Stream make_stream(StreamPriority priority = StreamPriority::highest) {
   int highest = 0;
   VENTURI_CUDA(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
   cudaStream_t stream = nullptr;
-  VENTURI_CUDA(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, priority == StreamPriority::highest ? highest : lowest));
+  VENTURI_CUDA(cudaStreamCreateWithPriority(
+      &stream, cudaStreamNonBlocking, priority == StreamPriority::highest ? highest : lowest));
   return Stream(stream);
 }
 

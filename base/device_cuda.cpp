@@ -31,36 +31,12 @@ DeviceScope::~DeviceScope() {
   if (previous_device_) cudaSetDevice(*previous_device_);
 }
 
-Location locate(const void* pointer) {
-  cudaPointerAttributes attributes{};
-  VENTURI_CUDA(cudaPointerGetAttributes(&attributes, pointer));
-  if (attributes.type == cudaMemoryTypeManaged) return {find_devices().current, false};
-  if (attributes.type == cudaMemoryTypeDevice) return {attributes.device, false};
-  return {no_device, attributes.type == cudaMemoryTypeUnregistered};
-}
-
-std::shared_ptr<void> pin_for_device(const void* start, size_t bytes) {
-  void* address = const_cast<void*>(start);
-  const unsigned flags = cudaHostRegisterPortable | cudaHostRegisterMapped;
-  if (cudaHostRegister(address, bytes, flags) != cudaSuccess) {
-    cudaGetLastError();  // Constant data can be pinned only for reading.
-    check_cuda(cudaHostRegister(address, bytes, flags | cudaHostRegisterReadOnly),
-               concat("pinning ", bytes, " bytes of host memory"));
-  }
-  std::shared_ptr<void> pin(address, cudaHostUnregister);
-  void* seen_by_device = nullptr;
-  VENTURI_CUDA(cudaHostGetDevicePointer(&seen_by_device, address, 0));
-  if (seen_by_device != address) {
-    throw Error(Status::system_error, "this GPU cannot use the host's addresses of pinned memory");
-  }
-  return pin;
-}
-
 DeviceIdentity device_identity(int device) {
   cudaDeviceProp properties{};
   VENTURI_CUDA(cudaGetDeviceProperties(&properties, device));
   DeviceIdentity identity{.uuid = std::to_array(properties.uuid.bytes)};
-  VENTURI_CUDA(cudaDeviceGetPCIBusId(identity.pci_bus_id.data(), identity.pci_bus_id.size(), device));
+  VENTURI_CUDA(
+      cudaDeviceGetPCIBusId(identity.pci_bus_id.data(), identity.pci_bus_id.size(), device));
   return identity;
 }
 
@@ -99,7 +75,8 @@ void attach_to_graph(CUstream_st* stream, std::shared_ptr<void> token) {
   auto held = std::make_unique<std::shared_ptr<void>>(std::move(token));
   const auto let_go = [](void* pointer) { delete static_cast<std::shared_ptr<void>*>(pointer); };
   cudaUserObject_t object = nullptr;
-  VENTURI_CUDA(cudaUserObjectCreate(&object, held.get(), let_go, 1, cudaUserObjectNoDestructorSync));
+  VENTURI_CUDA(
+      cudaUserObjectCreate(&object, held.get(), let_go, 1, cudaUserObjectNoDestructorSync));
   leak(held);
   VENTURI_CUDA(cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove));
 }

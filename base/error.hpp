@@ -1,8 +1,8 @@
 // The one exception type of the library. The C API turns it into a result code and a message.
 #pragma once
 
+#include <exception>
 #include <sstream>
-#include <stdexcept>
 #include <string>
 
 namespace venturi {
@@ -25,15 +25,17 @@ std::string concat(const Parts&... parts) {
   return text.str();
 }
 
-class Error : public std::runtime_error {
+class Error : public std::exception {
  public:
   template <class... Parts>
   explicit Error(Status status, const Parts&... parts)
-      : std::runtime_error(concat(parts...)), status_(status) {}
+      : message_(concat(parts...)), status_(status) {}
 
+  [[nodiscard]] const char* what() const noexcept override { return message_.c_str(); }
   [[nodiscard]] Status status() const noexcept { return status_; }
 
  private:
+  std::string message_;
   Status status_;
 };
 

@@ -1,4 +1,5 @@
-// Asks the driver's management library, which unlike CUDA also sees GPUs that this process may not use.
+// Asks the driver's management library, which unlike CUDA also sees GPUs that this process may not
+// use.
 #include "base/device.hpp"
 #include "base/shared_library.hpp"
 

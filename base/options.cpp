@@ -93,7 +93,8 @@ Surroundings read_surroundings() {
                            normalised(variable("NCCL_NET")) == "socket",
           .ucx_devices = variable("UCX_NET_DEVICES"),
           .ucx_transports = variable("UCX_TLS"),
-          .sets_ucx_segments = !(variable("UCX_TCP_TX_SEG_SIZE") + variable("UCX_TCP_RX_SEG_SIZE")).empty()};
+          .sets_ucx_segments =
+              !(variable("UCX_TCP_TX_SEG_SIZE") + variable("UCX_TCP_RX_SEG_SIZE")).empty()};
 }
 
 }  // namespace venturi

@@ -12,7 +12,8 @@
 namespace venturi {
 
 enum class LinkKind : u8 { automatic, nccl, mpi, p2p, shm, ucx };
-inline constexpr std::array<std::string_view, 6> link_names = {"auto", "nccl", "mpi", "p2p", "shm", "ucx"};
+inline constexpr std::array<std::string_view, 6> link_names = {"auto", "nccl", "mpi",
+                                                               "p2p",  "shm",  "ucx"};
 
 enum class Codec : u8 { automatic, floats, none };
 inline constexpr std::array<std::string_view, 3> codec_names = {"auto", "float", "none"};

@@ -10,14 +10,16 @@ namespace venturi {
 class SharedLibrary {
  public:
   /// A copy that the process has loaded already is found by its name too, wherever it came from.
-  explicit SharedLibrary(const char* name) : name_(name), handle_(dlopen(name, RTLD_NOW | RTLD_LOCAL)) {
+  explicit SharedLibrary(const char* name)
+      : name_(name), handle_(dlopen(name, RTLD_NOW | RTLD_LOCAL)) {
     if (handle_ == nullptr) throw Error(Status::system_error, "cannot load ", dlerror());
   }
 
   template <class Function>
   Function* find(const char* symbol) const {
     auto* function = reinterpret_cast<Function*>(dlsym(handle_, symbol));
-    if (function == nullptr) throw Error(Status::system_error, name_, " is too old: it lacks ", symbol);
+    if (function == nullptr)
+      throw Error(Status::system_error, name_, " is too old: it lacks ", symbol);
     return function;
   }
 

@@ -61,7 +61,8 @@ const char* describe(Fault fault);
 class FrameError : public Error {
  public:
   explicit FrameError(Fault fault)
-      : Error(Status::invalid_argument, "cannot decode a frame: ", describe(fault)), fault_(fault) {}
+      : Error(Status::invalid_argument, "cannot decode a frame: ", describe(fault)),
+        fault_(fault) {}
 
   [[nodiscard]] Fault fault() const { return fault_; }
 

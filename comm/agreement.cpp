@@ -28,7 +28,8 @@ void check_same_versions(Bootstrap& bootstrap) {
     u32 protocol;
     u32 format;
   };
-  const std::vector<Versions> all = bootstrap.gather(Versions{protocol_version, codec::format_version});
+  const std::vector<Versions> all =
+      bootstrap.gather(Versions{protocol_version, codec::format_version});
   for (size_t rank = 1; rank < all.size(); ++rank) {
     if (all[rank].protocol == all[0].protocol && all[rank].format == all[0].format) continue;
     throw Error(Status::invalid_usage, "the ranks run different releases: rank 0 has protocol ",

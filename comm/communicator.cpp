@@ -24,7 +24,8 @@ std::optional<Error> error_of(NcclCommunicator& nccl) {
 
 }  // namespace
 
-Communicator::Communicator(const MakeOrigin& make_origin, const std::function<Options()>& read_options)
+Communicator::Communicator(const MakeOrigin& make_origin,
+                           const std::function<Options()>& read_options)
     : Communicator(set_up(make_origin, read_options)) {}
 
 Communicator::Communicator(Setup setup) : facts_(setup.facts), engines_(std::move(setup.engines)) {}
@@ -96,7 +97,8 @@ DividedWork Communicator::divide(std::span<const Operation> operations) {
     if (to_nccl || engines_.resident) add_pageable_buffers(operation, work.pageable);
   }
   if (capturing && !work.pageable.empty()) {
-    throw Error(Status::invalid_usage, "an operation in a CUDA graph needs device or pinned buffers");
+    throw Error(Status::invalid_usage,
+                "an operation in a CUDA graph needs device or pinned buffers");
   }
   work.own.plan = plan_group(rank(), ranks(), work.own.operations);
   return work;
@@ -135,15 +137,20 @@ Progress Communicator::poll() {
 }
 
 void Communicator::await(std::vector<CUstream_st*> streams) {
-  for (const Deadline idle(0); std::erase_if(streams, stream_idle), !streams.empty(); idle.pause()) {
-    // Our own kernels watch for an abort, but NCCL's have to be ended.
-    if (abort_requested_ && engines_.nccl) {
-      const std::lock_guard lock(state_mutex_);
-      failure_ = Error(Status::invalid_usage, "the communicator was aborted");
-      engines_.nccl->abort();
-    }
+  for (const Deadline idle(0); std::erase_if(streams, stream_idle), !streams.empty();
+       idle.pause()) {
+    if (abort_requested_ || failure()) stop_nccl();
   }
   if (const std::optional<Error> error = failure()) throw Error(*error);
+}
+
+void Communicator::stop_nccl() {
+  {
+    // With a failure on record, no other thread asks NCCL for its own.
+    const std::lock_guard lock(state_mutex_);
+    if (!failure_) failure_ = Error(Status::invalid_usage, "the communicator was aborted");
+  }
+  if (engines_.nccl) engines_.nccl->abort();
 }
 
 void Communicator::fail() {
@@ -157,23 +164,24 @@ void Communicator::fail() {
 
 void Communicator::close() {
   const DeviceScope scope(device());
+  const bool told = [&] {
+    const std::lock_guard lock(state_mutex_);
+    return failure_.has_value();
+  }();
+  if (abort_requested_ && engines_.polled && !told) engines_.polled->abort();
+  // Our kernels watch for an abort themselves, but may be queued behind NCCL's.
+  for (const Deadline idle(0);; idle.pause()) {
+    const bool kernels_done = !engines_.resident || device::is_idle(*engines_.resident);
+    if (failure() || abort_requested_) stop_nccl();
+    if (kernels_done) break;
+  }
+  const std::optional<Error> untold = told || abort_requested_ ? std::nullopt : failure();
   Engines engines;
-  bool told = false;
   {
     const std::lock_guard lock(state_mutex_);
     std::swap(engines, engines_);
-    told = failure_.has_value();
   }
-  if (abort_requested_ && engines.polled && !told) engines.polled->abort();
-  // Before the wait for our kernels, which may be queued behind NCCL's.
-  if ((abort_requested_ || told) && engines.nccl) engines.nccl->abort();
-  engines.resident.reset();
-  const std::optional<Error> untold =
-      engines.fabric && !told && !abort_requested_ ? engines.fabric->failure() : std::nullopt;
-  if (untold) {
-    if (engines.nccl) engines.nccl->abort();
-    throw Error(*untold);
-  }
+  if (untold) throw Error(*untold);
 }
 
 }  // namespace venturi

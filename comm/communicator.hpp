@@ -72,6 +72,7 @@ class Communicator {
   explicit Communicator(Setup setup);
 
   void throw_if_unusable();
+  void stop_nccl();
   [[nodiscard]] bool goes_to_nccl(const Operation& operation, bool capturing) const;
   /// Records the exception being handled as the failure, stops the executor, and throws it again.
   [[noreturn]] void fail();
@@ -81,7 +82,8 @@ class Communicator {
   std::atomic<bool> abort_requested_ = false;
   std::mutex run_mutex_;
 
-  /// Guards the members below, and is never held for long. Either lock is enough to use the engines.
+  /// Guards the members below, and is never held for long. Either lock is enough to use the
+  /// engines.
   mutable std::mutex state_mutex_;
   Engines engines_;
   std::optional<Error> failure_;

@@ -3,7 +3,6 @@
 #include <future>
 #include <utility>
 
-
 namespace venturi {
 
 Group& Group::current() {

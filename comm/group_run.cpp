@@ -85,7 +85,8 @@ class GroupRun {
       ranges.insert(ranges.end(), part.work.pageable.begin(), part.work.pageable.end());
     }
     if (ranges.empty()) return;
-    const auto with_gpu = std::ranges::find_if(parts_, [](const Part& p) { return !p.work.pageable.empty(); });
+    const auto with_gpu =
+        std::ranges::find_if(parts_, [](const Part& p) { return !p.work.pageable.empty(); });
     attempt_on_device({&*with_gpu}, [&] { pins_ = pin_all(std::move(ranges)); });
     throw_first_error();
   }
@@ -99,9 +100,11 @@ class GroupRun {
                        std::ranges::none_of(parts_, &Part::is_polled);
     for (const auto& [device, parts] : by_device) {
       std::vector<device::Submission> submissions;
-      for (Part* part : parts) submissions.push_back({part->communicator->resident(), &part->work.own});
+      for (Part* part : parts)
+        submissions.push_back({part->communicator->resident(), &part->work.own});
       Launch launch{parts};
-      if (attempt_on_device(parts, [&] { launch.join = device::launch_resident(submissions, alone); })) {
+      if (attempt_on_device(parts,
+                            [&] { launch.join = device::launch_resident(submissions, alone); })) {
         launches_.push_back(std::move(launch));
       }
     }
@@ -113,7 +116,8 @@ class GroupRun {
     attempt(*first, [&] {
       group_handovers([&] {
         for (Part& part : parts_) {
-          if (part.hands_over()) attempt(part, [&] { part.communicator->hand_over(part.work.handed_over); });
+          if (part.hands_over())
+            attempt(part, [&] { part.communicator->hand_over(part.work.handed_over); });
         }
       });
     });
@@ -123,7 +127,8 @@ class GroupRun {
   void drive_polled_batches() {
     std::vector<Part*> running;
     for (Part& part : parts_) {
-      if (part.is_polled() && attempt(part, [&] { part.communicator->begin(std::move(part.work.own)); })) {
+      if (part.is_polled() &&
+          attempt(part, [&] { part.communicator->begin(std::move(part.work.own)); })) {
         running.push_back(&part);
       }
     }

@@ -18,18 +18,10 @@ Registry& registry() {
   return *instance;
 }
 
-std::shared_ptr<Communicator> look_up(venturiComm_t handle, bool unregister) {
+std::shared_ptr<Communicator> look_up(venturiComm_t handle) {
   const std::lock_guard lock(registry().mutex);
   const auto found = registry().alive.find(handle);
-  if (found == registry().alive.end()) return nullptr;
-  return unregister ? registry().alive.extract(found).mapped() : found->second;
-}
-
-std::shared_ptr<Communicator> expect_alive(venturiComm_t handle, bool unregister) {
-  if (auto communicator = look_up(handle, unregister)) return communicator;
-  throw Error(Status::invalid_argument, handle == nullptr
-                                            ? "the communicator is a null pointer"
-                                            : "the communicator was destroyed, or never created");
+  return found == registry().alive.end() ? nullptr : found->second;
 }
 
 thread_local std::string thread_error;
@@ -69,11 +61,15 @@ venturiComm_t register_communicator(std::shared_ptr<Communicator> communicator) 
 }
 
 std::shared_ptr<Communicator> find_communicator(venturiComm_t handle) {
-  return expect_alive(handle, false);
+  if (auto communicator = look_up(handle)) return communicator;
+  throw Error(Status::invalid_argument, handle == nullptr
+                                            ? "the communicator is a null pointer"
+                                            : "the communicator was destroyed, or never created");
 }
 
-std::shared_ptr<Communicator> unregister_communicator(venturiComm_t handle) {
-  return expect_alive(handle, true);
+void unregister_communicator(venturiComm_t handle) {
+  const std::lock_guard lock(registry().mutex);
+  registry().alive.erase(handle);
 }
 
 std::function<Options()> options_reader(const venturiConfig_t* config) {
@@ -92,8 +88,7 @@ venturiResult_t report_current_error(const char* function, venturiComm_t handle)
   try {
     const Error error = current_error();
     thread_error = concat(function, ": ", error.what());
-    if (const auto communicator = look_up(handle, false))
-      communicator->set_last_error(thread_error);
+    if (const auto communicator = look_up(handle)) communicator->set_last_error(thread_error);
     return static_cast<venturiResult_t>(error.status());
   } catch (...) {
     return venturiSystemError;
@@ -103,7 +98,7 @@ venturiResult_t report_current_error(const char* function, venturiComm_t handle)
 const char* last_error_text(venturiComm_t handle) noexcept {
   thread_local std::string text;
   try {
-    const auto communicator = look_up(handle, false);
+    const auto communicator = look_up(handle);
     text = communicator ? communicator->last_error() : thread_error;
     return text.c_str();
   } catch (...) {

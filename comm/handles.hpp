@@ -16,8 +16,7 @@ venturiComm_t register_communicator(std::shared_ptr<Communicator> communicator);
 /// Throws for a null handle, and for one that is not alive.
 std::shared_ptr<Communicator> find_communicator(venturiComm_t handle);
 
-/// Like find_communicator(), and the handle is dead afterwards.
-std::shared_ptr<Communicator> unregister_communicator(venturiComm_t handle);
+void unregister_communicator(venturiComm_t handle);
 
 /// Copies the config now. The function reads the environment, and throws for a bad value in either.
 std::function<Options()> options_reader(const venturiConfig_t* config);

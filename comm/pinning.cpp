@@ -34,7 +34,8 @@ std::vector<ByteRange> merge_by_pages(std::vector<ByteRange> ranges, size_t page
 
 std::vector<std::shared_ptr<void>> pin_all(std::vector<ByteRange> ranges) {
   std::vector<std::shared_ptr<void>> pins;
-  for (const ByteRange range : merge_by_pages(std::move(ranges), static_cast<size_t>(getpagesize()))) {
+  for (const ByteRange range :
+       merge_by_pages(std::move(ranges), static_cast<size_t>(getpagesize()))) {
     pins.push_back(pin_for_device(range.data(), range.size()));
   }
   return pins;

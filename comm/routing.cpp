@@ -14,7 +14,7 @@ using enum LinkKind;
 
 constexpr std::array<LinkKind, 3> device_paced_links = {p2p, shm, ucx};
 
-std::string first_obstacle(Profiles profiles, Obstacle Profile::*field) {
+std::string first_obstacle(Profiles profiles, Obstacle Profile::* field) {
   for (size_t rank = 0; rank < profiles.size(); ++rank) {
     const std::string why = (profiles[rank].*field).str();
     if (!why.empty()) return concat("on rank ", rank, ": ", why);
@@ -34,7 +34,8 @@ std::string first_clash(Profiles profiles, const char* what, Clash clash) {
 }
 
 bool spans_hosts(Profiles profiles) {
-  return std::ranges::any_of(profiles, [&](const Profile& p) { return p.host != profiles[0].host; });
+  return std::ranges::any_of(profiles,
+                             [&](const Profile& p) { return p.host != profiles[0].host; });
 }
 
 bool have_peer_access(Profiles profiles, size_t a, size_t b) {
@@ -45,11 +46,11 @@ std::string obstacle_to_nccl(Profiles profiles) {
   std::string why = first_obstacle(profiles, &Profile::why_no_gpu);
   if (why.empty()) why = first_obstacle(profiles, &Profile::why_no_nccl);
   if (!why.empty()) return why;
-  return first_clash(profiles, "share a GPU, which NCCL refuses unless each has its own NCCL_HOSTID",
-                     [&](size_t a, size_t b) {
-                       return profiles[a].nccl_host == profiles[b].nccl_host &&
-                              profiles[a].gpu == profiles[b].gpu;
-                     });
+  return first_clash(
+      profiles, "share a GPU, which NCCL refuses unless each has its own NCCL_HOSTID",
+      [&](size_t a, size_t b) {
+        return profiles[a].nccl_host == profiles[b].nccl_host && profiles[a].gpu == profiles[b].gpu;
+      });
 }
 
 std::string obstacle_to_device_pacing(Profiles profiles) {
@@ -77,7 +78,9 @@ std::string obstacle_to(LinkKind link, Profiles profiles) {
 
 Routing one_link(LinkKind link, Profiles profiles, std::string reason) {
   if (link == nccl && profiles.size() > codec::gpu::max_operands) {
-    return {Routing::Pacing::none, {{nccl}}, 0,
+    return {Routing::Pacing::none,
+            {{nccl}},
+            0,
             concat("the nccl link compresses for at most ", codec::gpu::max_operands, " ranks")};
   }
   if (link == nccl || link == mpi) return {Routing::Pacing::host, {{link}}, 0, std::move(reason)};
@@ -107,12 +110,17 @@ Routing choose_automatically(Profiles profiles) {
   const std::string no_mpi = obstacle_to(mpi, profiles);
   const std::string no_gpu = first_obstacle(profiles, &Profile::why_no_gpu);
   if (!no_gpu.empty() && no_mpi.empty()) return one_link(mpi, profiles, no_gpu);
-  if (no_nccl.empty() && profiles.size() > 1 && std::ranges::all_of(profiles, &Profile::nvlink_to_all)) {
-    return {Routing::Pacing::none, {{nccl}}, 0, "all GPUs are joined by NVLink, which outruns the codec"};
+  if (no_nccl.empty() && profiles.size() > 1 &&
+      std::ranges::all_of(profiles, &Profile::nvlink_to_all)) {
+    return {Routing::Pacing::none,
+            {{nccl}},
+            0,
+            "all GPUs are joined by NVLink, which outruns the codec"};
   }
   const bool several_hosts = spans_hosts(profiles);
   if (no_nccl.empty() && several_hosts && std::ranges::all_of(profiles, &Profile::has_rdma)) {
-    return one_link(nccl, profiles, "on an RDMA fabric, staging through the host would lose GPUDirect");
+    return one_link(nccl, profiles,
+                    "on an RDMA fabric, staging through the host would lose GPUDirect");
   }
   const std::string no_pairs =
       several_hosts ? obstacle_to(ucx, profiles) : obstacle_to_device_pacing(profiles);

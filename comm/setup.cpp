@@ -27,7 +27,8 @@ class Builder {
   Setup build() && {
     if (routing_.pacing == Routing::Pacing::host) build_host_paced();
     if (routing_.pacing == Routing::Pacing::device) build_device_paced();
-    if (routing_.pacing == Routing::Pacing::none) setup_.engines.nccl = make_nccl_communicator(bootstrap_);
+    if (routing_.pacing == Routing::Pacing::none)
+      setup_.engines.nccl = make_nccl_communicator(bootstrap_);
     if (bootstrap_.rank() == 0) {
       const Facts& facts = setup_.facts;
       log_line(options_.log, LogLevel::info,
@@ -39,9 +40,10 @@ class Builder {
 
  private:
   void fit(const Footprint& footprint) {
-    const size_t chunk = options_.chunk_bytes != 0 ? options_.chunk_bytes : default_chunk_bytes(routing_);
-    setup_.facts.geometry =
-        fit_geometry(bootstrap_.rank(), bootstrap_.ranks(), chunk, options_.staging_bytes, footprint);
+    const size_t chunk =
+        options_.chunk_bytes != 0 ? options_.chunk_bytes : default_chunk_bytes(routing_);
+    setup_.facts.geometry = fit_geometry(bootstrap_.rank(), bootstrap_.ranks(), chunk,
+                                         options_.staging_bytes, footprint);
   }
 
   void build_host_paced() {
@@ -52,13 +54,15 @@ class Builder {
     if (routing_.uses(LinkKind::nccl)) {
       const double timeout = options_.timeout_seconds;
       engines.nccl = make_nccl_communicator(bootstrap_);
-      link = make_round_link(bootstrap_, engines.nccl->make_transport(bootstrap_, timeout), timeout);
+      link =
+          make_round_link(bootstrap_, engines.nccl->make_transport(bootstrap_, timeout), timeout);
       space = MemorySpace::device;
     } else {
       link = origin_.make_mpi_link();
     }
     bootstrap_.together([&] {
-      engines.polled = std::make_unique<HostExecutor>(setup_.facts.geometry, space, options_, std::move(link));
+      engines.polled =
+          std::make_unique<HostExecutor>(setup_.facts.geometry, space, options_, std::move(link));
     });
     setup_.facts.staging_bytes = engines.polled->staging_bytes();
   }
@@ -72,14 +76,16 @@ class Builder {
     for (int other = 0; other < bootstrap_.ranks(); ++other) {
       mailboxes = std::max(mailboxes, device::mailboxes_needed(links_of(other), other));
     }
-    const bool any_gpu = std::ranges::any_of(survey_.profiles, [](const Profile& p) { return p.gpu.has_value(); });
+    const bool any_gpu =
+        std::ranges::any_of(survey_.profiles, [](const Profile& p) { return p.gpu.has_value(); });
     fit([&](const Geometry& geometry) { return device::footprint(geometry, mailboxes, any_gpu); });
     if (routing_.hand_over_below > 0) {
       engines.nccl = make_nccl_communicator(bootstrap_);
       engines.nccl->prepare_handovers(routing_.hand_over_below, options_.timeout_seconds);
     }
-    engines.fabric = std::make_unique<device::Fabric>(bootstrap_, setup_.facts.geometry, options_,
-                                                      links_of(rank), device, std::move(survey_.ucx));
+    engines.fabric =
+        std::make_unique<device::Fabric>(bootstrap_, setup_.facts.geometry, options_,
+                                         links_of(rank), device, std::move(survey_.ucx));
     size_t sms = 0;
     bootstrap_.together([&] {
       if (device == no_device) {
@@ -99,9 +105,11 @@ class Builder {
 
   void log_links(size_t sms) const {
     const int rank = bootstrap_.rank();
-    std::string line = concat("rank ", rank, sms == 0 ? " works on its CPU" : concat(" takes at most ", sms, " SMs"));
+    std::string line = concat(
+        "rank ", rank, sms == 0 ? " works on its CPU" : concat(" takes at most ", sms, " SMs"));
     for (int peer = 0; peer < bootstrap_.ranks(); ++peer) {
-      if (peer != rank) line += concat(", ", name_of(links_of(rank)[static_cast<size_t>(peer)]), " to ", peer);
+      if (peer != rank)
+        line += concat(", ", name_of(links_of(rank)[static_cast<size_t>(peer)]), " to ", peer);
     }
     log_line(options_.log, LogLevel::info, line);
   }

@@ -25,7 +25,8 @@ std::string boot_id() {
 u64 host_of(const Surroundings& surroundings) {
   if (!surroundings.host_id.empty()) return hash_of(surroundings.host_id);
   std::error_code unknown;
-  return hash_of(concat(boot_id(), std::filesystem::read_symlink("/proc/self/ns/pid", unknown), getuid()));
+  return hash_of(
+      concat(boot_id(), std::filesystem::read_symlink("/proc/self/ns/pid", unknown), getuid()));
 }
 
 u64 nccl_host_of(const Surroundings& surroundings) {

@@ -3,7 +3,6 @@
 
 #include <vector>
 
-
 #include "pipeline/operation.hpp"
 #include "pipeline/plan.hpp"
 

@@ -5,7 +5,8 @@
 
 namespace venturi {
 
-Geometry fit_geometry(int rank, int ranks, size_t max_chunk_bytes, size_t staging_bytes, const Footprint& footprint) {
+Geometry fit_geometry(int rank, int ranks, size_t max_chunk_bytes, size_t staging_bytes,
+                      const Footprint& footprint) {
   constexpr size_t slot_alignment = 256;
   // NCCL and MPI count a message in an int.
   constexpr size_t largest_chunk_bytes = 1024 * mib;

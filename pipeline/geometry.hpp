@@ -37,8 +37,8 @@ struct Geometry {
 /// A rank's staging with a geometry.
 using Footprint = std::function<size_t(const Geometry&)>;
 
-/// The largest chunks, up to `max_chunk_bytes`, whose footprint is within `staging_bytes`. Throws if
-/// not even one tile is.
+/// The largest chunks, up to `max_chunk_bytes`, whose footprint is within `staging_bytes`. Throws
+/// if not even one tile is.
 Geometry fit_geometry(int rank, int ranks, size_t max_chunk_bytes, size_t staging_bytes,
                       const Footprint& footprint);
 

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "base/element_type.hpp"
 #include "base/device.hpp"
+#include "base/element_type.hpp"
 #include "pipeline/plan.hpp"
 
 namespace venturi {

@@ -68,7 +68,8 @@ struct Plan {
 
   /// Drops a stage of no bytes, unless it is a whole message: its ends must still be compared.
   void add(LaneId lane, Stage stage) {
-    const bool is_message = lane.role != LaneId::Role::combine && lane.ring.channel == Channel::direct;
+    const bool is_message =
+        lane.role != LaneId::Role::combine && lane.ring.channel == Channel::direct;
     if (stage.bytes > 0 || is_message) lanes[lane].push_back(std::move(stage));
   }
 };

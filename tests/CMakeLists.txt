@@ -47,11 +47,18 @@ if(VENTURI_WITH_MPI)
     ranks/main.cpp ranks/world.cpp ranks/allreduce_test.cpp ranks/errors_test.cpp
     ranks/send_test.cpp)
   if(VENTURI_WITH_CUDA)
-    target_sources(venturi_rank_tests PRIVATE ranks/cuda_test.cpp ranks/unused_kernel.cu)
+    target_sources(venturi_rank_tests PRIVATE
+      ranks/cuda_graphs_test.cpp ranks/cuda_lifetime_test.cpp ranks/cuda_streams_test.cpp
+      ranks/unused_kernel.cu)
   endif()
   target_link_libraries(venturi_rank_tests PRIVATE venturi_harness venturi venturi_pipeline)
   list(APPEND test_programs venturi_rank_tests)
   include(ranks/runs.cmake)
+
+  add_executable(venturi_example_allreduce ${PROJECT_SOURCE_DIR}/examples/allreduce.c)
+  target_link_libraries(venturi_example_allreduce PRIVATE venturi venturi_settings)
+  venturi_add_test(example MEMORY host LABELS mpi
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/ranks -n 3 $<TARGET_FILE:venturi_example_allreduce>)
 
   foreach(memory host device)
     venturi_add_test(bench-${memory} MEMORY ${memory} LABELS mpi

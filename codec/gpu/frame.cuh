@@ -22,7 +22,8 @@ class FrameCursor {
   }
 
   __device__ u64 offset(u64 ticket) const {
-    return aligned(first_payload_offset(raw_bytes_)) + (ticket & ((u64{1} << tiles_shift) - 1)) * frame_unit;
+    return aligned(first_payload_offset(raw_bytes_)) +
+           (ticket & ((u64{1} << tiles_shift) - 1)) * frame_unit;
   }
 
   /// The frame's size if the ticket is the last one, and otherwise 0.
@@ -35,7 +36,9 @@ class FrameCursor {
  private:
   static constexpr u32 tiles_shift = 36;
 
-  __device__ u64 aligned(u64 bytes) const { return (bytes + alignment_ - 1) & ~u64{alignment_ - 1}; }
+  __device__ u64 aligned(u64 bytes) const {
+    return (bytes + alignment_ - 1) & ~u64{alignment_ - 1};
+  }
 
   u64* counter_;
   u64 raw_bytes_;

@@ -132,8 +132,9 @@ VENTURI_API venturiResult_t venturiCommInitAll(venturiComm_t* comms, int ndev, c
 VENTURI_API venturiResult_t venturiCommInitNccl(venturiComm_t* comm, struct ncclComm* ncclComm,
                                                 const venturiConfig_t* config);
 
-/* Both free the communicator and accept NULL. Destroy waits for its operations, and returns a failure
- * of theirs that no call has reported yet. Abort ends them, and may come from any thread. */
+/* Both free the communicator and accept NULL. Destroy waits for its operations, and returns a
+ * failure of theirs that no call has reported yet. Abort ends them, and may come from any thread.
+ */
 VENTURI_API venturiResult_t venturiCommDestroy(venturiComm_t comm);
 VENTURI_API venturiResult_t venturiCommAbort(venturiComm_t comm);
 

@@ -58,7 +58,8 @@ void Fabric::allocate() {
                                      dashboard_bytes + 2 * peers_on(LinkKind::ucx) * each);
   dashboard() = {};
   endpoint_.dashboard = &dashboard();
-  if (peers_on(LinkKind::p2p) > 0) p2p_inboxes_ = make_device_segment(peers_on(LinkKind::p2p) * each);
+  if (peers_on(LinkKind::p2p) > 0)
+    p2p_inboxes_ = make_device_segment(peers_on(LinkKind::p2p) * each);
   if (peers_on(LinkKind::shm) > 0) {
     shm_inboxes_ = make_shared_segment(peers_on(LinkKind::shm) * each, device_);
   }
@@ -103,7 +104,8 @@ void Fabric::attach_peers(Bootstrap& bootstrap) {
   if (shm_inboxes_) shm_inboxes_->withdraw();
 }
 
-void Fabric::start_ucx(Bootstrap& bootstrap, std::unique_ptr<UcxWorker> ucx, double timeout_seconds) {
+void Fabric::start_ucx(Bootstrap& bootstrap, std::unique_ptr<UcxWorker> ucx,
+                       double timeout_seconds) {
   const std::vector<UcxAddress> addresses = bootstrap.gather(ucx ? ucx->address() : UcxAddress{});
   bootstrap.together([&] {
     if (peers_on(LinkKind::ucx) == 0) return;
@@ -149,7 +151,8 @@ std::optional<Error> Fabric::failure() const {
 }
 
 Traffic Fabric::traffic() const {
-  return {load_relaxed(dashboard().traffic.raw_bytes), load_relaxed(dashboard().traffic.wire_bytes)};
+  return {load_relaxed(dashboard().traffic.raw_bytes),
+          load_relaxed(dashboard().traffic.wire_bytes)};
 }
 
 size_t Fabric::staging_bytes() const {

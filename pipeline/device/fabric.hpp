@@ -55,7 +55,9 @@ class Fabric {
   [[nodiscard]] size_t staging_bytes() const;
 
  private:
-  [[nodiscard]] Dashboard& dashboard() const { return *reinterpret_cast<Dashboard*>(private_->data()); }
+  [[nodiscard]] Dashboard& dashboard() const {
+    return *reinterpret_cast<Dashboard*>(private_->data());
+  }
   [[nodiscard]] size_t peers_on(LinkKind link) const;
   [[nodiscard]] Mailbox* mailbox_at(u8* first, size_t index) const;
   void allocate();

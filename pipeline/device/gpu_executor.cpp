@@ -23,9 +23,9 @@ class GpuExecutor {
     VENTURI_CUDA(cudaStreamSynchronize(own_stream_.get()));
   }
 
-  ~GpuExecutor() { cudaEventSynchronize(last_kernel_.get()); }
-  GpuExecutor(const GpuExecutor&) = delete;
-  GpuExecutor& operator=(const GpuExecutor&) = delete;
+  [[nodiscard]] bool is_idle() const {
+    return cudaEventQuery(last_kernel_.get()) != cudaErrorNotReady;
+  }
 
   static std::function<void()> launch(std::span<const Submission> submissions, bool alone) {
     std::vector<cudaStream_t> streams;
@@ -46,7 +46,8 @@ class GpuExecutor {
 
     // The first communicator lends its workspace, stream and event to the whole group.
     GpuExecutor& leader = *submissions.front().executor;
-    cudaStream_t main = alone ? streams.front() : leader.own_stream_.get();
+    const Stream& fork = capture == 0 ? leader.own_stream_ : leader.captured_stream_;
+    cudaStream_t main = alone ? streams.front() : fork.get();
     for (cudaStream_t stream : streams) leader.order(stream, main);
     for (const Submission& submission : submissions) submission.executor->enter(main, capture);
     leader.kernel_.launch(leader.workspace(), program, max_sms, main);
@@ -58,7 +59,9 @@ class GpuExecutor {
   }
 
  private:
-  [[nodiscard]] Workspace* workspace() const { return reinterpret_cast<Workspace*>(memory_.data()); }
+  [[nodiscard]] Workspace* workspace() const {
+    return reinterpret_cast<Workspace*>(memory_.data());
+  }
 
   /// The id of the capture that all the streams are in, or 0 if they are in none.
   static u64 common_capture(std::span<const cudaStream_t> streams) {
@@ -112,6 +115,7 @@ class GpuExecutor {
   Block memory_;
   ResidentKernel kernel_;
   Stream own_stream_ = make_stream();
+  Stream captured_stream_ = make_stream();  ///< A stream stays in a capture until that ends.
   Event scratch_event_ = make_event();
   Event last_kernel_ = make_event();
   /// Within one graph, external events order nothing, so its kernels are chained by this one.
@@ -124,6 +128,8 @@ void GpuExecutorDelete::operator()(GpuExecutor* executor) const noexcept { delet
 GpuExecutorPointer make_gpu_executor(Fabric& fabric, size_t max_sms) {
   return GpuExecutorPointer(new GpuExecutor(fabric, max_sms));
 }
+
+bool is_idle(const GpuExecutor& executor) { return executor.is_idle(); }
 
 std::function<void()> launch_resident(std::span<const Submission> submissions, bool alone) {
   return GpuExecutor::launch(submissions, alone);

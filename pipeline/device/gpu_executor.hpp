@@ -15,11 +15,14 @@ struct GpuExecutorDelete {
   void operator()(GpuExecutor* executor) const noexcept;
 };
 
-/// Destroying it waits for its kernels. It borrows its fabric.
+/// It borrows its fabric, and must be idle when it is destroyed.
 using GpuExecutorPointer = std::unique_ptr<GpuExecutor, GpuExecutorDelete>;
 
 /// On the current device.
 GpuExecutorPointer make_gpu_executor(Fabric& fabric, size_t max_sms);
+
+/// Whether all its kernels are over, or can never run because the device has failed.
+bool is_idle(const GpuExecutor& executor);
 
 struct Submission {
   GpuExecutor* executor;

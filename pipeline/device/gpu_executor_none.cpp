@@ -7,6 +7,8 @@ void GpuExecutorDelete::operator()(GpuExecutor* /*executor*/) const noexcept {}
 
 GpuExecutorPointer make_gpu_executor(Fabric& /*fabric*/, size_t /*max_sms*/) { throw_no_cuda(); }
 
+bool is_idle(const GpuExecutor& /*executor*/) { return true; }
+
 std::function<void()> launch_resident(std::span<const Submission> /*submissions*/, bool /*alone*/) {
   throw_no_cuda();
 }

@@ -118,8 +118,8 @@ __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
 }
 
 template <bool Reduces>
-__global__ __launch_bounds__(max_teams_per_block<Reduces>* team_threads, 1) void resident(
-    const __grid_constant__ KernelArguments arguments) {
+__global__ __launch_bounds__(max_teams_per_block<Reduces>* team_threads,
+                             1) void resident(const __grid_constant__ KernelArguments arguments) {
   extern __shared__ uint4 shared_memory[];
   const u32 team_index = threadIdx.x / team_threads;
   TeamMemory& memory = reinterpret_cast<TeamMemory*>(shared_memory)[team_index];

@@ -109,7 +109,8 @@ class Lane {
   }
 
   [[nodiscard]] VENTURI_SHARED Failure failure(Failure::Kind kind, int peer) const {
-    return {kind, endpoint_->geometry.rank, peer, {}, offset_, stage_->bytes, stage_->signature, {}};
+    return {kind,          endpoint_->geometry.rank, peer, {}, offset_,
+            stage_->bytes, stage_->signature,        {}};
   }
 
   /// Takes the next frame of a ring, unless it belongs to another operation than ours.
@@ -135,11 +136,14 @@ class Lane {
     if (step == nullptr) return false;
     const FlatStage& stage = *stage_;
     const u64 rest = stage.bytes - offset_;
-    const u64 bytes = rest < endpoint_->geometry.chunk_bytes ? rest : endpoint_->geometry.chunk_bytes;
-    codec::Work work{bytes, stage.signature.type, endpoint_->codec, stage.signature.op, stage.divisor};
+    const u64 bytes =
+        rest < endpoint_->geometry.chunk_bytes ? rest : endpoint_->geometry.chunk_bytes;
+    codec::Work work{bytes, stage.signature.type, endpoint_->codec, stage.signature.op,
+                     stage.divisor};
     const FlatPort* port = ports_ + stage.first_port;
     for (u32 i = 0; i < stage.sources; ++i, ++port) {
-      step->operands[i] = port->buffer != nullptr ? codec::Operand{port->buffer + offset_} : take(*port);
+      step->operands[i] =
+          port->buffer != nullptr ? codec::Operand{port->buffer + offset_} : take(*port);
     }
     u32 frames = 0;
     for (u32 i = 0; i < stage.sinks; ++i, ++port) {
@@ -173,8 +177,14 @@ class Lane {
     const Running running = running_[retired_ % ring_slots];
     if (!engine.is_done(*running.step)) return false;
     if (running.step->fault != codec::Fault::none) {
-      endpoint_->fail({Failure::Kind::corrupt_frame, endpoint_->geometry.rank, nobody,
-                       running.step->fault, 0, 0, running.stage->signature, {}});
+      endpoint_->fail({Failure::Kind::corrupt_frame,
+                       endpoint_->geometry.rank,
+                       nobody,
+                       running.step->fault,
+                       0,
+                       0,
+                       running.stage->signature,
+                       {}});
     }
     if (!endpoint_->has_failed()) publish(*running.stage, *running.step);
     engine.recycle(*running.step);

@@ -1,7 +1,7 @@
 // The memory through which one rank sends to another on a device-paced link.
 //
-// A *mailbox* holds a ring for each channel. A ring has one producer and one consumer, each a GPU or
-// a CPU thread, and two counters, which only grow and may wrap around:
+// A *mailbox* holds a ring for each channel. A ring has one producer and one consumer, each a GPU
+// or a CPU thread, and two counters, which only grow and may wrap around:
 //
 //   producer: writes slot n, then stores published = n + 1 with release
 //   consumer: loads published with acquire, reads slot n, then stores released = n + 1 with release
@@ -15,7 +15,9 @@
 // Nothing relies on the two ends sharing a cache, as they do when ranks share one GPU.
 //
 // The mailbox is the consumer's memory. A consumer therefore never touches its peer's, and a
-// producer is done with it before the consumer can be, so ranks may leave in any order.
+// producer is done with it before the consumer can be, so ranks may leave in any order. Only when a
+// rank has failed or left early does a producer still touch the mailbox. Its mapping keeps shared
+// memory alive; for CUDA IPC the driver does the same, though CUDA does not promise it.
 #pragma once
 
 #include "base/atomics.hpp"
@@ -48,7 +50,7 @@ struct Failure {
   };
 
   Kind kind;
-  int rank;  ///< Where it happened.
+  int rank;           ///< Where it happened.
   int peer = nobody;  ///< The one that it was waiting for.
   codec::Fault fault;
   u64 done_bytes;

@@ -36,7 +36,10 @@ void upload_program(Workspace* workspace, std::span<const u64> words, cudaStream
 
 Kernel variant(bool reduces) { return reduces ? reducing_kernel() : resident<false>; }
 
-u32 knob(const char* name, u32 usual) { const char* v = getenv(name); return v ? atoi(v) : usual; }
+u32 knob(const char* name, u32 usual) {
+  const char* v = getenv(name);
+  return v ? atoi(v) : usual;
+}
 
 }  // namespace
 
@@ -44,10 +47,12 @@ ResidentKernel::ResidentKernel() {
   int device = 0;
   int shared_bytes = 0;
   VENTURI_CUDA(cudaGetDevice(&device));
-  VENTURI_CUDA(cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+  VENTURI_CUDA(
+      cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
   for (const bool reduces : {false, true}) {
-    const u32 teams = std::min<u32>(reduces ? max_teams_per_block<true> : max_teams_per_block<false>,
-                                    static_cast<u32>(shared_bytes) / sizeof(TeamMemory));
+    const u32 teams =
+        std::min<u32>(reduces ? max_teams_per_block<true> : max_teams_per_block<false>,
+                      static_cast<u32>(shared_bytes) / sizeof(TeamMemory));
     teams_per_block_[reduces ? 1 : 0] = teams;
     VENTURI_CUDA(cudaFuncSetAttribute(variant(reduces), cudaFuncAttributeMaxDynamicSharedMemorySize,
                                       static_cast<int>(teams * sizeof(TeamMemory))));

@@ -28,8 +28,9 @@ class QueueEngine {
     // An entry is free for step n once step n - queue_entries has been recycled.
     if (load_acquire<Scope::device>(entry.recycled) != number_ / queue_entries) return nullptr;
     u64 expected = number_;
-    const bool won = SharedWord<Scope::device>(workspace_.next_step)
-                         .compare_exchange_strong(expected, number_ + 1, orders::memory_order_relaxed);
+    const bool won =
+        SharedWord<Scope::device>(workspace_.next_step)
+            .compare_exchange_strong(expected, number_ + 1, orders::memory_order_relaxed);
     return won ? &entry.step : nullptr;
   }
 
@@ -87,7 +88,8 @@ __device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 tiles_per
     if (posted >> ticket_bits == step + 1 && first_tile < tiles) {
       return {step, first_tile, min(tiles_per_ticket, tiles - first_tile)};
     }
-    atomicMax(reinterpret_cast<unsigned long long*>(&workspace.next_ticket), (step + 1) << ticket_bits);
+    atomicMax(reinterpret_cast<unsigned long long*>(&workspace.next_ticket), (step + 1)
+                                                                                 << ticket_bits);
   }
 }
 
@@ -96,7 +98,8 @@ __device__ __forceinline__ void finish_tiles(QueueEntry& entry, u32 tiles) {
   SharedWord<Scope::device>(entry.finished_tiles).fetch_add(tiles, orders::memory_order_release);
 }
 
-/// Called by one thread of each team as it ends. The last one readies the queue for the next kernel.
+/// Called by one thread of each team as it ends. The last one readies the queue for the next
+/// kernel.
 __device__ __forceinline__ void leave_queue(Workspace& workspace, u64 teams) {
   if (SharedWord<Scope::device>(workspace.departures).fetch_add(1) + 1 != teams) return;
   workspace.next_ticket = workspace.next_step << ticket_bits;

@@ -143,8 +143,9 @@ bool HostExecutor::start_step(Lane& lane) {
                    .divisor = stage.divisor};
   operands_.clear();
   for (const Port& source : stage.sources) {
-    operands_.push_back(source.is_ring() ? rings_.take(source.ring)
-                                         : codec::Operand{operation.address_of(source) + lane.offset});
+    operands_.push_back(source.is_ring()
+                            ? rings_.take(source.ring)
+                            : codec::Operand{operation.address_of(source) + lane.offset});
   }
   for (const Port& sink : stage.sinks) {
     if (!sink.is_ring()) work.output = operation.address_of(sink) + lane.offset;

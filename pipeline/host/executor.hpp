@@ -42,7 +42,7 @@ class HostExecutor final : public PolledExecutor, private LinkListener {
     return rings_.bytes() + worker_->staging_bytes();
   }
 
-private:
+ private:
   struct RunningStep {
     const Stage* stage;
     u64 bytes;

@@ -68,7 +68,8 @@ const Interface& choose_interface(std::span<const Interface> interfaces, std::st
   throw Error(Status::system_error, "no network interface is up");
 }
 
-std::vector<std::string> list_rdma_ports(const Surroundings& surroundings, const std::string& root) {
+std::vector<std::string> list_rdma_ports(const Surroundings& surroundings,
+                                         const std::string& root) {
   using std::filesystem::directory_iterator;
   std::vector<std::string> ports;
   if (surroundings.rdma_disabled) return ports;

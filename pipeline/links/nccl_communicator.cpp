@@ -21,7 +21,12 @@ class OwnCommunicator final : public NcclCommunicator {
     VENTURI_NCCL(CommInitRank, &handle_, bootstrap.ranks(), id, bootstrap.rank());
   }
 
-  ~OwnCommunicator() override { close(nccl().ncclCommDestroy); }
+  /// NCCL's destroy waits until every graph that captured the communicator is gone, which would be
+  /// for ever if the program destroys them later. Such a communicator is leaked.
+  ~OwnCommunicator() override {
+    if (handle_ != nullptr && graphs_are_gone()) nccl().ncclCommDestroy(handle_);
+  }
+
   OwnCommunicator(const OwnCommunicator&) = delete;
   OwnCommunicator& operator=(const OwnCommunicator&) = delete;
 
@@ -53,7 +58,16 @@ class OwnCommunicator final : public NcclCommunicator {
     check_nccl(state, "a transfer by NCCL");
   }
 
-  void abort() noexcept override { close(nccl().ncclCommAbort); }
+  /// NCCL's abort waits for the graphs too, but only after it has ended the kernels.
+  void abort() noexcept override {
+    ncclComm_t handle = std::exchange(handle_, nullptr);
+    if (handle == nullptr) return;
+    if (graphs_are_gone()) {
+      nccl().ncclCommAbort(handle);
+    } else {
+      std::thread(nccl().ncclCommAbort, handle).detach();
+    }
+  }
 
   [[nodiscard]] ncclComm_t get() const { return handle_; }
 
@@ -89,15 +103,11 @@ class OwnCommunicator final : public NcclCommunicator {
     }
   }
 
-  /// NCCL's destroy and abort both wait until every graph that captured the communicator is gone,
-  /// which would be for ever if the program destroys them later. Such a communicator is leaked.
-  void close(ncclResult_t (*end)(ncclComm_t)) noexcept {
-    if (handle_ == nullptr) return;
+  [[nodiscard]] bool graphs_are_gone() const {
     // CUDA tells of a destroyed graph from a thread of its own, a little later.
     const Deadline deadline(0.1);
     while (graph_token_.use_count() > 1 && !deadline.expired()) deadline.pause();
-    if (graph_token_.use_count() == 1) end(handle_);
-    handle_ = nullptr;
+    return graph_token_.use_count() == 1;
   }
 
   ncclComm_t handle_ = nullptr;

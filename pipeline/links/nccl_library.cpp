@@ -9,8 +9,9 @@ const NcclLibrary& nccl() {
 
 void check_nccl(ncclResult_t result, std::string_view action) {
   if (result == ncclSuccess || result == ncclInProgress) return;
-  throw Error(result <= ncclRemoteError ? static_cast<Status>(result) : Status::system_error, action,
-              " failed: ", nccl().ncclGetErrorString(result), ": ", nccl().ncclGetLastError(nullptr));
+  throw Error(result <= ncclRemoteError ? static_cast<Status>(result) : Status::system_error,
+              action, " failed: ", nccl().ncclGetErrorString(result), ": ",
+              nccl().ncclGetLastError(nullptr));
 }
 
 }  // namespace venturi

@@ -9,9 +9,10 @@ namespace venturi {
 
 /// How another rank finds a segment. It can be copied as bytes.
 struct SegmentHandle {
-  u64 process;  ///< process_identity() of the owner.
-  u64 key;      ///< Its descriptor, or its address.
+  u64 process;
+  u64 address;
   int pid;
+  int descriptor;
   int device;
   u8 cuda_handle[64];
 };
@@ -30,8 +31,11 @@ class Segment {
   virtual void withdraw() {}
 };
 
-/// The same in all threads of this process, and in no other process.
-u64 process_identity();
+/// Lets other ranks of this process find `memory`, and starts the handle for them.
+SegmentHandle announce_segment(const std::shared_ptr<u8>& memory, int device);
+
+/// Shares a segment of this process from `offset` on. Null for that of another process.
+std::shared_ptr<u8> find_own_segment(const SegmentHandle& handle, size_t offset);
 
 /// An anonymous file, so it has no name that another user could open, and is gone with the last
 /// process that maps it, however that ends. With a `device`, it is pinned for that GPU.

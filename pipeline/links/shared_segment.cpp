@@ -3,8 +3,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <random>
-
 #include "base/descriptor.hpp"
 #include "base/device.hpp"
 #include "base/error.hpp"
@@ -17,10 +15,12 @@ std::shared_ptr<u8> map_part(const Descriptor& file, size_t offset, size_t bytes
   void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(),
                        static_cast<off_t>(offset));
   if (address == MAP_FAILED) throw_errno(concat("mapping ", bytes, " bytes of shared memory"));
-  std::shared_ptr<u8> mapping(static_cast<u8*>(address), [bytes](u8* start) { munmap(start, bytes); });
+  std::shared_ptr<u8> mapping(static_cast<u8*>(address),
+                              [bytes](u8* start) { munmap(start, bytes); });
   if (device == no_device) return mapping;
   // Unpinned before it is unmapped.
-  return {mapping.get(), [mapping, pin = pin_for_device(address, bytes)](u8*) mutable { pin.reset(); }};
+  return {mapping.get(),
+          [mapping, pin = pin_for_device(address, bytes)](u8*) mutable { pin.reset(); }};
 }
 
 class SharedSegment final : public Segment {
@@ -32,13 +32,13 @@ class SharedSegment final : public Segment {
       throw_errno(concat("allocating ", bytes, " bytes of shared memory"));
     }
     memory_ = map_part(file_, 0, bytes, device);
+    handle_ = announce_segment(memory_, device);
+    handle_.descriptor = file_.get();
   }
 
   [[nodiscard]] u8* data() const override { return memory_.get(); }
 
-  [[nodiscard]] SegmentHandle handle() const override {
-    return {.process = process_identity(), .key = static_cast<u64>(file_.get()), .pid = getpid()};
-  }
+  [[nodiscard]] SegmentHandle handle() const override { return handle_; }
 
   void write(size_t offset, const void* from, size_t bytes) override {
     std::memcpy(data() + offset, from, bytes);
@@ -49,15 +49,10 @@ class SharedSegment final : public Segment {
  private:
   Descriptor file_;
   std::shared_ptr<u8> memory_;
+  SegmentHandle handle_{};
 };
 
 }  // namespace
-
-u64 process_identity() {
-  // The pid tells a forked child from its parent, and the random part one container from another.
-  static const u64 random = std::random_device()();
-  return random << 32 | static_cast<u32>(getpid());
-}
 
 std::unique_ptr<Segment> make_shared_segment(size_t bytes, int device) {
   return std::make_unique<SharedSegment>(bytes, device);
@@ -65,7 +60,10 @@ std::unique_ptr<Segment> make_shared_segment(size_t bytes, int device) {
 
 std::shared_ptr<u8> attach_shared_segment(const SegmentHandle& handle, size_t offset, size_t bytes,
                                           int device) {
-  const std::string path = concat("/proc/", handle.pid, "/fd/", handle.key);
+  // The owner's own mapping serves, unless it is not pinned and has to be.
+  const bool usable = device == no_device || handle.device != no_device;
+  if (auto own = usable ? find_own_segment(handle, offset) : nullptr) return own;
+  const std::string path = concat("/proc/", handle.pid, "/fd/", handle.descriptor);
   const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
   if (!file) throw_errno(concat("opening another rank's shared memory at ", path));
   return map_part(file, offset, bytes, device);

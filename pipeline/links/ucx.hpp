@@ -1,5 +1,5 @@
-// The `ucx` link: a thread that is the consumer of a rank's outboxes and the producer of its inboxes,
-// and moves their slots by UCX. It never calls CUDA. This header needs no UCX.
+// The `ucx` link: a thread that is the consumer of a rank's outboxes and the producer of its
+// inboxes, and moves their slots by UCX. It never calls CUDA. This header needs no UCX.
 #pragma once
 
 #include <array>

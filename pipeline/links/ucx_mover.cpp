@@ -27,6 +27,7 @@ class Connections {
          !std::ranges::all_of(peers, &UcxPeer::closed) && !deadline.expired(); deadline.pause()) {
       progress();
     }
+    for (const UcxPeer& peer : peers) peer.cancel_receives();
   }
 
   Connections(const Connections&) = delete;

@@ -31,13 +31,15 @@ UcxPeer::UcxPeer(const OpenUcxWorker& worker, const UcxRoute& route, const Geome
                           UCP_EP_PARAM_FIELD_ERR_HANDLER;
   parameters.address = reinterpret_cast<const ucp_address_t*>(route.address->bytes.data());
   parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
-  parameters.err_handler = {
-      [](void* self, ucp_ep_h, ucs_status_t status) { static_cast<UcxPeer*>(self)->broken_ = status; },
-      this};
+  parameters.err_handler = {[](void* self, ucp_ep_h, ucs_status_t status) {
+                              static_cast<UcxPeer*>(self)->broken_ = status;
+                            },
+                            this};
   check_ucx(ucx().ucp_ep_create(worker.get(), &parameters, &endpoint_),
             concat("reaching rank ", peer_, " by UCX").c_str());
   greeting_in_ = worker.receive(&greeting_, 0, tag_of(peer_, Topic::greeting));
-  greeting_out_ = OpenUcxWorker::send(endpoint_, &greeting_, 0, tag_of(geometry.rank, Topic::greeting));
+  greeting_out_ =
+      OpenUcxWorker::send(endpoint_, &greeting_, 0, tag_of(geometry.rank, Topic::greeting));
   notice_in_ = worker.receive(&their_failure_, sizeof(Failure), tag_of(peer_, Topic::notice));
 }
 
@@ -54,8 +56,8 @@ bool UcxPeer::advance() {
     moved = advance_outgoing(channel) || moved;
     moved = advance_incoming(channel) || moved;
   }
-  const bool must_wait = leaving && outbox_.notice.failure.kind == Failure::Kind::departed &&
-                         has_unsent_frames();
+  const bool must_wait =
+      leaving && outbox_.notice.failure.kind == Failure::Kind::departed && has_unsent_frames();
   if (leaving && !must_wait && !notice_out_ && broken_ == UCS_OK) {
     notice_out_ = OpenUcxWorker::send(endpoint_, &outbox_.notice.failure, sizeof(Failure),
                                       tag_of(geometry_.rank, Topic::notice));
@@ -71,7 +73,8 @@ bool UcxPeer::advance_outgoing(Channel channel) {
   for (; broken_ == UCS_OK && queue.posted != load_acquire(ring.published); ++queue.posted) {
     const u8* slot = outbox_.slot(channel, queue.posted, geometry_.slot_bytes);
     const size_t bytes = Geometry::slot_header_bytes + load<device::SlotHeader>(slot).frame_bytes;
-    queue.requests.push_back(OpenUcxWorker::send(endpoint_, slot, bytes, tag_of(geometry_.rank, channel)));
+    queue.requests.push_back(
+        OpenUcxWorker::send(endpoint_, slot, bytes, tag_of(geometry_.rank, channel)));
     moved = true;
   }
   while (!queue.requests.empty() && queue.requests.front().status() == UCS_OK) {
@@ -90,8 +93,9 @@ bool UcxPeer::advance_incoming(Channel channel) {
   device::RingCounters& ring = inbox_.ring(channel);
   bool moved = false;
   for (; queue.posted - load_acquire(ring.released) < device::ring_slots; ++queue.posted) {
-    queue.requests.push_back(worker_.receive(inbox_.slot(channel, queue.posted, geometry_.slot_bytes),
-                                             geometry_.slot_bytes, tag_of(peer_, channel)));
+    queue.requests.push_back(
+        worker_.receive(inbox_.slot(channel, queue.posted, geometry_.slot_bytes),
+                        geometry_.slot_bytes, tag_of(peer_, channel)));
     moved = true;
   }
   while (!queue.requests.empty() && queue.requests.front().status() == UCS_OK) {
@@ -122,7 +126,8 @@ bool UcxPeer::has_unsent_frames() const {
 }
 
 bool UcxPeer::has_unsent_notice() const {
-  return broken_ == UCS_OK && outbox_.notice.is_posted() && (!notice_out_ || notice_out_->pending());
+  return broken_ == UCS_OK && outbox_.notice.is_posted() &&
+         (!notice_out_ || notice_out_->pending());
 }
 
 void UcxPeer::close(bool flush) {
@@ -130,6 +135,9 @@ void UcxPeer::close(bool flush) {
   parameters.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
   parameters.flags = flush && broken_ == UCS_OK ? 0 : UCP_EP_CLOSE_FLAG_FORCE;
   closing_ = UcxRequest(ucx().ucp_ep_close_nbx(endpoint_, &parameters));
+}
+
+void UcxPeer::cancel_receives() const {
   for (const Queue& queue : incoming_) {
     for (const UcxRequest& request : queue.requests) request.cancel(worker_.get());
   }

@@ -1,4 +1,5 @@
-// The ucx link to one peer. A slot is one tagged message, and a receive is posted for each free slot.
+// The ucx link to one peer. A slot is one tagged message, and a receive is posted for each free
+// slot.
 #pragma once
 
 #include <deque>
@@ -25,9 +26,12 @@ class UcxPeer {
   [[nodiscard]] bool has_unsent_frames() const;
   [[nodiscard]] bool has_unsent_notice() const;
 
-  /// Ends all transfers. They are over once closed() is true.
+  /// Ends all sends. They are over once closed() is true.
   void close(bool flush);
   [[nodiscard]] bool closed() const;
+
+  /// Last of all, since UCX complains of a message that arrives afterwards.
+  void cancel_receives() const;
 
  private:
   struct Queue {

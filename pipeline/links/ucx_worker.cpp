@@ -93,7 +93,8 @@ OpenUcxWorker::OpenUcxWorker() {
   features.field_mask = UCP_PARAM_FIELD_FEATURES;
   features.features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP;
   ucp_context_h context = nullptr;
-  check_ucx(ucx().ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &features, read_config().get(), &context),
+  check_ucx(ucx().ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &features, read_config().get(),
+                                   &context),
             "starting UCX");
   context_.reset(context);
 

@@ -1,5 +1,5 @@
-// The ring protocol and the UCX thread on host memory, with ranks as threads, so that ThreadSanitizer
-// sees both ends. VENTURI_LINK picks the link.
+// The ring protocol and the UCX thread on host memory, with ranks as threads, so that
+// ThreadSanitizer sees both ends. VENTURI_LINK picks the link.
 #include <sys/resource.h>
 #include <venturi.h>
 
@@ -28,10 +28,12 @@ struct Rank {
     return result == venturiSuccess ? "" : venturiGetLastError(nullptr);
   }
   [[nodiscard]] std::string send(const Bytes& data, int peer) const {
-    return error_of(venturiSend(data.data(), data.size() / 2, venturiBfloat16, peer, comm, nullptr));
+    return error_of(
+        venturiSend(data.data(), data.size() / 2, venturiBfloat16, peer, comm, nullptr));
   }
   [[nodiscard]] std::string recv(Bytes& data, int peer) const {
-    return error_of(venturiRecv(data.data(), data.size() / 2, venturiBfloat16, peer, comm, nullptr));
+    return error_of(
+        venturiRecv(data.data(), data.size() / 2, venturiBfloat16, peer, comm, nullptr));
   }
 };
 
@@ -50,7 +52,8 @@ Results on_threads(int ranks, const std::function<std::string(const Rank&)>& bod
   for (int rank = 0; rank < ranks; ++rank) {
     threads.at(rank) = std::async(std::launch::async, [&, rank] {
       Rank self{rank, nullptr};
-      std::string result = self.error_of(venturiCommInitRankConfig(&self.comm, ranks, id, rank, &config));
+      std::string result =
+          self.error_of(venturiCommInitRankConfig(&self.comm, ranks, id, rank, &config));
       if (result.empty()) result = body(self);
       venturiCommDestroy(self.comm);
       return result;
@@ -76,12 +79,14 @@ std::ptrdiff_t open_descriptors() {
 TEST_CASE("allreduce is exact while the rings and their counters wrap around", "[links]") {
   const int ranks = GENERATE(1, 2, 5);
   std::vector<Bytes> inputs(static_cast<size_t>(ranks));
-  for (size_t rank = 0; rank < inputs.size(); ++rank) inputs[rank] = varied_data(type, 300001, rank);
+  for (size_t rank = 0; rank < inputs.size(); ++rank)
+    inputs[rank] = varied_data(type, 300001, rank);
   const Bytes expected = support::reference_reduce(type, ReduceOp::sum, inputs);
   CHECK(on_threads(ranks, [&](const Rank& self) {
           Bytes& data = inputs.at(self.rank);
-          const std::string error = self.error_of(venturiAllReduce(
-              data.data(), data.data(), data.size() / 2, venturiBfloat16, venturiSum, self.comm, nullptr));
+          const std::string error =
+              self.error_of(venturiAllReduce(data.data(), data.data(), data.size() / 2,
+                                             venturiBfloat16, venturiSum, self.comm, nullptr));
           return error + difference(data, expected);
         }) == Results(inputs.size()));
 }

@@ -15,12 +15,15 @@ std::vector<Profile> cluster(size_t hosts, size_t ranks_each) {
     const size_t host = rank / ranks_each;
     profiles[rank] = {.has_mpi = true, .host = host, .nccl_host = host, .gpu = DeviceIdentity{}};
     store(profiles[rank].gpu->uuid.data(), rank);
-    if (profiles.size() <= 64) profiles[rank].accessible = ((u64{1} << ranks_each) - 1) << (host * ranks_each);
+    if (profiles.size() <= 64)
+      profiles[rank].accessible = ((u64{1} << ranks_each) - 1) << (host * ranks_each);
   }
   return profiles;
 }
 
-std::string name_for(const std::vector<Profile>& profiles) { return choose_routing(profiles).name(); }
+std::string name_for(const std::vector<Profile>& profiles) {
+  return choose_routing(profiles).name();
+}
 
 }  // namespace
 
@@ -53,7 +56,8 @@ TEST_CASE("auto steps aside for NVLink and RDMA, and does without what is missin
 
   profiles = cluster(2, 1);
   profiles[1].why_no_ucx = Obstacle("no UCX");
-  CHECK_THAT(choose_routing(profiles).describe(), mentions("link nccl") && mentions("on rank 1: no UCX"));
+  CHECK_THAT(choose_routing(profiles).describe(),
+             mentions("link nccl") && mentions("on rank 1: no UCX"));
   profiles[0].why_no_nccl = Obstacle("no NCCL");
   CHECK(name_for(profiles) == "mpi");
   profiles[0].has_mpi = false;
@@ -100,8 +104,8 @@ TEST_CASE("a rank keeps to its option, and to its share of a GPU", "[comm]") {
 TEST_CASE("buffers that share a page are pinned as one", "[comm]") {
   const Block block(MemorySpace::host, 4096);
   const ByteRange all(block.data(), block.size());
-  const auto merged =
-      merge_by_pages({all.subspan(600, 10), all.subspan(0, 300), all.subspan(500, 12), all.subspan(8, 8)}, 256);
+  const auto merged = merge_by_pages(
+      {all.subspan(600, 10), all.subspan(0, 300), all.subspan(500, 12), all.subspan(8, 8)}, 256);
   REQUIRE(merged.size() == 2);
   CHECK((merged[0].data() == all.data() && merged[0].size() == 512));
   CHECK((merged[1].data() == all.data() + 600 && merged[1].size() == 10));

@@ -19,8 +19,10 @@ TEST_CASE("staging fits its limit at any number of ranks", "[pipeline]") {
 }
 
 TEST_CASE("sizes that cannot work name their option", "[pipeline]") {
-  CHECK_THROWS_WITH(fit_geometry(0, 8, 4 * mib, 64 * kib, HostExecutor::footprint), mentions("VENTURI_STAGING_BYTES"));
-  CHECK_THROWS_WITH(fit_geometry(0, 2, 100, 128 * mib, HostExecutor::footprint), mentions("VENTURI_CHUNK_BYTES"));
+  CHECK_THROWS_WITH(fit_geometry(0, 8, 4 * mib, 64 * kib, HostExecutor::footprint),
+                    mentions("VENTURI_STAGING_BYTES"));
+  CHECK_THROWS_WITH(fit_geometry(0, 2, 100, 128 * mib, HostExecutor::footprint),
+                    mentions("VENTURI_CHUNK_BYTES"));
 }
 
 TEST_CASE("interfaces are chosen by NCCL's rules", "[pipeline]") {
@@ -37,9 +39,11 @@ TEST_CASE("interfaces are chosen by NCCL's rules", "[pipeline]") {
 
 TEST_CASE("RDMA ports are those that are active and that NCCL may use", "[pipeline]") {
   const auto root = std::filesystem::temp_directory_path() / concat("venturi-ports-", getpid());
-  for (const std::string port : {"mlx5_0/ports/1", "mlx5_1/ports/1", "mlx5_1/ports/2", "mlx5_2/ports/1"}) {
+  for (const std::string port :
+       {"mlx5_0/ports/1", "mlx5_1/ports/1", "mlx5_1/ports/2", "mlx5_2/ports/1"}) {
     std::filesystem::create_directories(root / port);
-    std::ofstream(root / port / "state") << (port.starts_with("mlx5_2") ? "1: DOWN\n" : "4: ACTIVE\n");
+    std::ofstream(root / port / "state")
+        << (port.starts_with("mlx5_2") ? "1: DOWN\n" : "4: ACTIVE\n");
   }
   using Ports = std::vector<std::string>;
   CHECK(list_rdma_ports({}, root) == Ports{"mlx5_0:1", "mlx5_1:1", "mlx5_1:2"});

@@ -19,8 +19,9 @@ class ThreadRank {
   ThreadRank(Bootstrap& bootstrap, OrderedFabric& fabric)
       : rank(bootstrap.rank()),
         ranks(bootstrap.ranks()),
-        executor(fit_geometry(rank, ranks, chunk_bytes, 128 * mib, HostExecutor::footprint), MemorySpace::host,
-                 {.timeout_seconds = 20}, make_round_link(bootstrap, fabric.transport(rank), 20)) {}
+        executor(fit_geometry(rank, ranks, chunk_bytes, 128 * mib, HostExecutor::footprint),
+                 MemorySpace::host, {.timeout_seconds = 20},
+                 make_round_link(bootstrap, fabric.transport(rank), 20)) {}
 
   void run(const std::vector<Operation>& group) {
     executor.begin({group, plan_group(rank, ranks, group)});

@@ -150,37 +150,42 @@ TEST_CASE("on a device-paced link, sizes that differ fail the communicator", "[d
   const Guarded buffer(world.space, before);
   if (world.rank < 2) {
     const auto result =
-        world.rank == 0 ? venturiSend(buffer.data(), 3 * mib, venturiUint8, 1, world.comm, nullptr)
-                        : venturiRecv(buffer.data(), expected, venturiUint8, 0, world.comm, nullptr);
+        world.rank == 0
+            ? venturiSend(buffer.data(), 3 * mib, venturiUint8, 1, world.comm, nullptr)
+            : venturiRecv(buffer.data(), expected, venturiUint8, 0, world.comm, nullptr);
     CHECK_THAT(world.eventual_error(result),
                mentions("send of 3145728") && mentions("receive of " + std::to_string(expected)));
-    CHECK_THAT(refusal(venturiSend(buffer.data(), 0, venturiUint8, 1 - world.rank, world.comm, nullptr)),
-               mentions("failed earlier"));
+    CHECK_THAT(
+        refusal(venturiSend(buffer.data(), 0, venturiUint8, 1 - world.rank, world.comm, nullptr)),
+        mentions("failed earlier"));
   }
   CHECK(difference(buffer.read(), before) == "");
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
-TEST_CASE("on a device-paced link, an allreduce on which one rank differs fails on all", "[device-paced]") {
+TEST_CASE("on a device-paced link, an allreduce on which one rank differs fails on all",
+          "[device-paced]") {
   const World world;
   const size_t count = world.rank == world.ranks - 1 ? 409598 : 409600;
   const Guarded buffer(world.space, varied_data(ElementType::f32, count, 1));
-  CHECK_THAT(world.eventual_error(venturiAllReduce(buffer.data(), buffer.data(), count, venturiFloat,
-                                                   venturiSum, world.comm, nullptr)),
+  CHECK_THAT(world.eventual_error(venturiAllReduce(buffer.data(), buffer.data(), count,
+                                                   venturiFloat, venturiSum, world.comm, nullptr)),
              mentions("409598") && mentions("409600"));
   static_cast<void>(buffer.read());  // Checks the guards.
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
-TEST_CASE("on a device-paced link, a peer that never calls is named in a timeout", "[device-paced]") {
+TEST_CASE("on a device-paced link, a peer that never calls is named in a timeout",
+          "[device-paced]") {
   venturiConfig_t config = test_config();
   config.timeoutSeconds = World::own_rank() == 0 ? 2 : 30;
   MPI_Barrier(MPI_COMM_WORLD);
   const World world(config);
   const Buffer buffer(world.space, 400);
   if (world.rank == 0) {
-    CHECK_THAT(world.eventual_error(venturiRecv(buffer.data(), 100, venturiFloat, 1, world.comm, nullptr)),
-               mentions("timed out") && mentions("rank 1 in the receive of 100 f32"));
+    CHECK_THAT(
+        world.eventual_error(venturiRecv(buffer.data(), 100, venturiFloat, 1, world.comm, nullptr)),
+        mentions("timed out") && mentions("rank 1 in the receive of 100 f32"));
   }
   MPI_Barrier(MPI_COMM_WORLD);
 }

@@ -66,8 +66,8 @@ TEST_CASE("a group can have a thousand calls", "[any]") {
   const Guarded output(world.space, Bytes(input.size()));
   CHECK_OK(venturiGroupStart());
   for (size_t offset = 0; offset < input.size(); offset += count) {
-    CHECK_OK(venturiSendRecv(input.data() + offset, count, world.right(), output.data() + offset, count,
-                             world.left(), venturiUint8, world.comm, nullptr));
+    CHECK_OK(venturiSendRecv(input.data() + offset, count, world.right(), output.data() + offset,
+                             count, world.left(), venturiUint8, world.comm, nullptr));
   }
   CHECK_OK(venturiGroupEnd());
   CHECK(difference(output.read(), data_of(world.left())) == "");

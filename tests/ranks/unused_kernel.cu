@@ -1,6 +1,6 @@
 #include "base/cuda.hpp"
 
-namespace venturi::test {
+namespace venturi::test::cuda_cases {
 namespace {
 
 __global__ void nothing() {}
@@ -12,4 +12,4 @@ void launch_unused_kernel() {
   VENTURI_CUDA(cudaGetLastError());
 }
 
-}  // namespace venturi::test
+}  // namespace venturi::test::cuda_cases

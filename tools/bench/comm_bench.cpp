@@ -90,7 +90,8 @@ class CommBench {
                 {"gpu_bytes_in_calls", growth}});
     if (settings_.stages) row.update(measure_stages(bytes, ratio, ours.seconds));
     if (settings_.host_time) row["host_time_us"] = host_seconds(bytes) * 1e6;
-    if (settings_.beside_matmul) row.update(measure_beside_matmul(bytes, ours.seconds, row["wrong"]));
+    if (settings_.beside_matmul)
+      row.update(measure_beside_matmul(bytes, ours.seconds, row["wrong"]));
     return row;
   }
 
@@ -213,7 +214,8 @@ class CommBench {
     } else {
       transfer();
     }
-    wrong += World::total(expected_.empty() ? 0 : output_.count_wrong(expected_, bytes, sample_.type));
+    wrong +=
+        World::total(expected_.empty() ? 0 : output_.count_wrong(expected_, bytes, sample_.type));
     return {{"matmul_alone_tflops", alone},
             {"matmul_beside_tflops", beside},
             {"matmul_keeps", world_.rank == 0 ? beside / alone : 0},
@@ -244,7 +246,8 @@ void summarise(const Row& row) {
                          "%) in each call of the last size"));
   Report::comment(concat(std::fixed, std::setprecision(2), "Time: ", in_ms("time_us"),
                          " ms compressed, ", in_ms("plain_time_us"), " ms uncompressed, ",
-                         in_ms("peer_time_us"), " ms by the peer, ", row["peer"].get<std::string>()));
+                         in_ms("peer_time_us"), " ms by the peer, ",
+                         row["peer"].get<std::string>()));
   if (!row.contains("link_alone_us")) return;
   Report::comment(concat(std::fixed, std::setprecision(2), "Each stage alone: encode ",
                          in_ms("encode_alone_us"), " ms, link ", in_ms("link_alone_us"),

@@ -90,9 +90,12 @@ void add_command(CLI::App& app, int& exit_code) {
       .add_option("-n,--runs", settings.runs, "Timed runs, of which the median counts (default: 5)")
       ->check(CLI::Range(1, 100000));
   bench.add_flag("--stages", settings.stages, "Also time encode, link and decode, each alone");
-  bench.add_flag("--host-time", settings.host_time, "Also time the call itself, behind a kernel of 100 ms");
-  bench.add_option("--beside-matmul", settings.beside_matmul,
-                   "Also run beside matrix products on rank 0, with cuBLAS told to spare this many SMs")
+  bench.add_flag("--host-time", settings.host_time,
+                 "Also time the call itself, behind a kernel of 100 ms");
+  bench
+      .add_option(
+          "--beside-matmul", settings.beside_matmul,
+          "Also run beside matrix products on rank 0, with cuBLAS told to spare this many SMs")
       ->check(CLI::Range(0, 64));
   bench.add_option("--json", settings.json_file, "Also write the rows to this file");
   bench.callback([arguments, &exit_code] {

@@ -1,6 +1,6 @@
-// The peer of the shm and p2p links: plain pipelined copies, by the copy engines on a GPU, through a
-// ring in the same kind of memory. Each rank has a ring from its left neighbour. For an allreduce it
-// passes on as many bytes as a rank of a ring allreduce sends, and adds nothing.
+// The peer of the shm and p2p links: plain pipelined copies, by the copy engines on a GPU, through
+// a ring in the same kind of memory. Each rank has a ring from its left neighbour. For an allreduce
+// it passes on as many bytes as a rank of a ring allreduce sends, and adds nothing.
 #include <thread>
 
 #include "base/atomics.hpp"
@@ -25,7 +25,10 @@ struct Counters {
 class RingEnd {
  public:
   RingEnd(Workbench& workbench, u8* ring, Counters& counters, bool filling)
-      : copier_(workbench.make_copier(slots)), ring_(ring), counters_(counters), filling_(filling) {}
+      : copier_(workbench.make_copier(slots)),
+        ring_(ring),
+        counters_(counters),
+        filling_(filling) {}
 
   /// The next `total` bytes come from or go to `buffer`, which is gone through again if need be.
   void begin(std::span<u8> buffer, size_t total) {
@@ -36,7 +39,8 @@ class RingEnd {
 
   /// Returns whether there is more to do.
   bool advance() {
-    const u64 limit = filling_ ? load_acquire(counters_.emptied) + slots : load_acquire(counters_.filled);
+    const u64 limit =
+        filling_ ? load_acquire(counters_.emptied) + slots : load_acquire(counters_.filled);
     if (left_ > 0 && started_ != limit) {
       const size_t bytes = std::min({slot_bytes, left_, buffer_.size() - offset_});
       u8* slot = ring_ + started_ % slots * slot_bytes;
@@ -67,7 +71,8 @@ class CopyPeer final : public Transport {
  public:
   CopyPeer(Workbench& workbench, const World& world, bool in_device_memory)
       : ranks_(static_cast<size_t>(world.ranks)), in_device_memory_(in_device_memory) {
-    const int device = workbench.space() == MemorySpace::device ? find_devices().current : no_device;
+    const int device =
+        workbench.space() == MemorySpace::device ? find_devices().current : no_device;
     const size_t bytes = slots * slot_bytes;
     own_counters_ = make_shared_segment(counters_bytes, no_device);
     own_ring_ = in_device_memory ? make_device_segment(bytes) : make_shared_segment(bytes, device);
@@ -76,15 +81,17 @@ class CopyPeer final : public Transport {
     right_ring_ = in_device_memory ? attach_device_segment(right[1], 0)
                                    : attach_shared_segment(right[1], 0, bytes, device);
     World::barrier();
-    sender_.emplace(workbench, right_ring_.get(), *reinterpret_cast<Counters*>(right_counters_.get()), true);
-    receiver_.emplace(workbench, own_ring_->data(), *reinterpret_cast<Counters*>(own_counters_->data()), false);
+    sender_.emplace(workbench, right_ring_.get(),
+                    *reinterpret_cast<Counters*>(right_counters_.get()), true);
+    receiver_.emplace(workbench, own_ring_->data(),
+                      *reinterpret_cast<Counters*>(own_counters_->data()), false);
   }
 
   [[nodiscard]] std::string name() const override { return "copies"; }
 
   [[nodiscard]] std::string description() const override {
-    return std::string("plain pipelined copies through ") + (in_device_memory_ ? "device" : "shared") +
-           " memory, which reduce nothing";
+    return std::string("plain pipelined copies through ") +
+           (in_device_memory_ ? "device" : "shared") + " memory, which reduce nothing";
   }
 
   void run(const Exchange& exchange) override {
@@ -112,7 +119,8 @@ class CopyPeer final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> make_copy_peer(Workbench& workbench, const World& world, bool in_device_memory) {
+std::unique_ptr<Transport> make_copy_peer(Workbench& workbench, const World& world,
+                                          bool in_device_memory) {
   return std::make_unique<CopyPeer>(workbench, world, in_device_memory);
 }
 

@@ -21,9 +21,9 @@ namespace {
 struct Cublas {
   // The header overloads this one for C++, so its type is spelled out.
   using Gemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
-                              const void*, const void*, cudaDataType, int, const void*, cudaDataType,
-                              int, const void*, void*, cudaDataType, int, cublasComputeType_t,
-                              cublasGemmAlgo_t);
+                              const void*, const void*, cudaDataType, int, const void*,
+                              cudaDataType, int, const void*, void*, cudaDataType, int,
+                              cublasComputeType_t, cublasGemmAlgo_t);
 
   std::string name = concat("libcublas.so.", CUBLAS_VER_MAJOR);
   SharedLibrary library{name.c_str()};
@@ -35,7 +35,8 @@ struct Cublas {
 };
 
 void check(cublasStatus_t status) {
-  if (status != CUBLAS_STATUS_SUCCESS) throw Error(Status::cuda_error, "cuBLAS failed with status ", status);
+  if (status != CUBLAS_STATUS_SUCCESS)
+    throw Error(Status::cuda_error, "cuBLAS failed with status ", status);
 }
 
 class Products {
@@ -46,7 +47,8 @@ class Products {
     handle_.reset(handle);
     check(cublas_.cublasSetStream_v2(handle, stream_.get()));
     const size_t sms = multiprocessor_count(find_devices().current);
-    if (spared_sms > 0) check(cublas_.cublasSetSmCountTarget(handle, static_cast<int>(sms - spared_sms)));
+    if (spared_sms > 0)
+      check(cublas_.cublasSetSmCountTarget(handle, static_cast<int>(sms - spared_sms)));
     matrices_.repeat(support::tensor_like(ElementType::bf16, 1000003, 1), matrices_.size());
   }
 
@@ -72,7 +74,8 @@ class Products {
 
   Cublas cublas_;
   Stream stream_ = make_stream(StreamPriority::usual);
-  std::unique_ptr<cublasContext, cublasStatus_t (*)(cublasHandle_t)> handle_{nullptr, cublas_.cublasDestroy_v2};
+  std::unique_ptr<cublasContext, cublasStatus_t (*)(cublasHandle_t)> handle_{
+      nullptr, cublas_.cublasDestroy_v2};
   support::Buffer matrices_{MemorySpace::device, 3 * matrix_bytes};
 };
 

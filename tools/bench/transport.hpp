@@ -55,7 +55,8 @@ class VenturiTransport final : public Transport {
 };
 
 std::unique_ptr<Transport> make_mpi_peer(Workbench& workbench, size_t max_bytes);
-std::unique_ptr<Transport> make_copy_peer(Workbench& workbench, const World& world, bool in_device_memory);
+std::unique_ptr<Transport> make_copy_peer(Workbench& workbench, const World& world,
+                                          bool in_device_memory);
 std::unique_ptr<Transport> make_nccl_peer(Workbench& workbench);
 
 }  // namespace venturi::bench

@@ -56,7 +56,9 @@ class GpuWorkbench final : public Workbench {
 
   void keep_busy(double seconds) override { support::keep_busy(stream(), seconds); }
 
-  std::unique_ptr<Copier> make_copier(size_t tickets) override { return std::make_unique<GpuCopier>(tickets); }
+  std::unique_ptr<Copier> make_copier(size_t tickets) override {
+    return std::make_unique<GpuCopier>(tickets);
+  }
 
   double seconds_of(const std::function<void()>& enqueue) override {
     VENTURI_CUDA(cudaEventRecord(start_.get(), stream()));

@@ -17,7 +17,9 @@ class Copier {
   virtual ~Copier() = default;
 
   /// `ticket` names the copy until it is done.
-  virtual void start(size_t /*ticket*/, u8* to, const u8* from, size_t bytes) { std::memcpy(to, from, bytes); }
+  virtual void start(size_t /*ticket*/, u8* to, const u8* from, size_t bytes) {
+    std::memcpy(to, from, bytes);
+  }
   virtual bool is_done(size_t /*ticket*/) { return true; }
 };
 
@@ -37,7 +39,9 @@ class Workbench {
   /// Puts other work on the stream, which takes `seconds`. The CPU has no stream.
   virtual void keep_busy(double /*seconds*/) {}
 
-  virtual std::unique_ptr<Copier> make_copier(size_t /*tickets*/) { return std::make_unique<Copier>(); }
+  virtual std::unique_ptr<Copier> make_copier(size_t /*tickets*/) {
+    return std::make_unique<Copier>();
+  }
 
   /// How long the work that `enqueue` starts takes.
   virtual double seconds_of(const std::function<void()>& enqueue);

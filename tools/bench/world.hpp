@@ -30,8 +30,8 @@ struct World {
   /// The record that the next rank passed.
   template <class Record>
   [[nodiscard]] Record from_right(Record own) const {
-    MPI_Sendrecv_replace(&own, sizeof(own), MPI_BYTE, (rank + ranks - 1) % ranks, 0, (rank + 1) % ranks, 0,
-                         MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv_replace(&own, sizeof(own), MPI_BYTE, (rank + ranks - 1) % ranks, 0,
+                         (rank + 1) % ranks, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     return own;
   }
 
