@@ -12,8 +12,6 @@ namespace {
 using Profiles = std::span<const Profile>;
 using enum LinkKind;
 
-constexpr std::array<LinkKind, 3> device_paced_links = {p2p, shm, ucx};
-
 std::string first_obstacle(Profiles profiles, Obstacle Profile::* field) {
   for (size_t rank = 0; rank < profiles.size(); ++rank) {
     const std::string why = (profiles[rank].*field).str();
@@ -176,18 +174,20 @@ size_t default_chunk_bytes(const Routing& routing) {
   return routing.uses(mpi) ? tuning::cpu_chunk_bytes : tuning::gpu_chunk_bytes;
 }
 
-size_t choose_max_sms(const Routing& routing, Profiles profiles, int rank, size_t available) {
+device::SmLimits choose_sm_limits(const Routing& routing, Profiles profiles, int rank,
+                                  size_t available) {
   const Profile& own = profiles[static_cast<size_t>(rank)];
   const auto sharers = static_cast<size_t>(std::ranges::count(profiles, own.gpu, &Profile::gpu));
   // A kernel whose peer on the same GPU found no SM would wait for ever. So each rank keeps to its
-  // share, and by default to half of it, which leaves room for a second communicator.
-  const size_t share = available / sharers;
-  if (own.options.max_sms != 0) return std::max<size_t>(1, std::min(own.options.max_sms, share));
-  size_t needed = 1;
-  for (const LinkKind link : device_paced_links) {
-    if (routing.uses(link)) needed = std::max(needed, tuning::sms_for(link));
-  }
-  return std::max<size_t>(1, std::min(needed, share / 2));
+  // share, and by default the other ranks' kernels of two communicators still leave an SM free.
+  const size_t share = std::max<size_t>(1, available / sharers);
+  if (const size_t asked = std::min(own.options.max_sms, share)) return {asked, asked};
+  const size_t most =
+      sharers == 1 ? share : std::clamp<size_t>((available - 1) / (2 * sharers - 2), 1, share);
+  size_t needed = tuning::sms_for_network;
+  if (routing.uses(shm) || routing.uses(p2p)) needed = tuning::sms_for_pcie;
+  if (routing.uses(p2p) && (sharers > 1 || own.nvlink_to_all)) needed = tuning::sms_for_fast_link;
+  return {std::min(needed, most), std::min(2 * needed, most)};
 }
 
 }  // namespace venturi

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "comm/agreement.hpp"
+#include "pipeline/device/gpu_executor.hpp"
 
 namespace venturi {
 
@@ -40,7 +41,7 @@ Routing choose_routing(std::span<const Profile> profiles);
 size_t default_chunk_bytes(const Routing& routing);
 
 /// The SMs that a kernel of `rank` may take, of the `available` on its GPU.
-size_t choose_max_sms(const Routing& routing, std::span<const Profile> profiles, int rank,
-                      size_t available);
+device::SmLimits choose_sm_limits(const Routing& routing, std::span<const Profile> profiles,
+                                  int rank, size_t available);
 
 }  // namespace venturi

@@ -86,12 +86,12 @@ class Builder {
     engines.fabric =
         std::make_unique<device::Fabric>(bootstrap_, setup_.facts.geometry, options_,
                                          links_of(rank), device, std::move(survey_.ucx));
-    size_t sms = 0;
+    device::SmLimits sms;
     bootstrap_.together([&] {
       if (device == no_device) {
         engines.polled = device::make_cpu_executor(*engines.fabric);
       } else {
-        sms = choose_max_sms(routing_, survey_.profiles, rank, multiprocessor_count(device));
+        sms = choose_sm_limits(routing_, survey_.profiles, rank, multiprocessor_count(device));
         engines.resident = device::make_gpu_executor(*engines.fabric, sms);
       }
     });
@@ -103,10 +103,12 @@ class Builder {
     return routing_.links[static_cast<size_t>(rank)];
   }
 
-  void log_links(size_t sms) const {
+  void log_links(device::SmLimits sms) const {
     const int rank = bootstrap_.rank();
-    std::string line = concat(
-        "rank ", rank, sms == 0 ? " works on its CPU" : concat(" takes at most ", sms, " SMs"));
+    std::string line = concat("rank ", rank,
+                              sms.moving == 0 ? " works on its CPU"
+                                              : concat(" takes at most ", sms.moving, " SMs (",
+                                                       sms.reducing, " to reduce)"));
     for (int peer = 0; peer < bootstrap_.ranks(); ++peer) {
       if (peer != rank)
         line += concat(", ", name_of(links_of(rank)[static_cast<size_t>(peer)]), " to ", peer);

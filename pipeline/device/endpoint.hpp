@@ -35,6 +35,7 @@ struct PeerEnds {
 struct Endpoint {
   Geometry geometry;
   Codec codec{};
+  u32 payload_alignment = codec::frame_unit;
   u64 timeout_ns = 0;  ///< 0 waits for ever.
   Dashboard* dashboard = nullptr;
 

@@ -39,6 +39,10 @@ Fabric::Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& op
       endpoint_{.geometry = geometry,
                 .codec = options.codec,
                 .timeout_ns = static_cast<u64>(std::min(options.timeout_seconds, 1e9) * 1e9)} {
+  // A GPU moves whole cache lines over PCIe faster, and skips the gaps. UCX would send them.
+  if (peers_on(LinkKind::shm) > 0 && peers_on(LinkKind::ucx) == 0) {
+    endpoint_.payload_alignment = Geometry::slot_header_bytes;
+  }
   bootstrap.together([&] { allocate(); });
   attach_peers(bootstrap);
   start_ucx(bootstrap, std::move(ucx), options.timeout_seconds);

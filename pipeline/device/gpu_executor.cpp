@@ -12,8 +12,8 @@ namespace venturi::device {
 /// an external event, which takes effect at each launch of the graph.
 class GpuExecutor {
  public:
-  GpuExecutor(Fabric& fabric, size_t max_sms)
-      : fabric_(fabric), max_sms_(max_sms), memory_(MemorySpace::device, sizeof(Workspace)) {
+  GpuExecutor(Fabric& fabric, SmLimits limits)
+      : fabric_(fabric), limits_(limits), memory_(MemorySpace::device, sizeof(Workspace)) {
     const Endpoint endpoint = fabric.endpoint();
     VENTURI_CUDA(cudaMemsetAsync(memory_.data(), 0, memory_.size(), own_stream_.get()));
     VENTURI_CUDA(cudaMemcpyAsync(&workspace()->endpoint, &endpoint, sizeof(endpoint),
@@ -29,9 +29,7 @@ class GpuExecutor {
 
   static std::function<void()> launch(std::span<const Submission> submissions, bool alone) {
     std::vector<cudaStream_t> streams;
-    size_t max_sms = 0;
     for (const Submission& submission : submissions) {
-      max_sms = std::max(max_sms, submission.executor->max_sms_);
       for (cudaStream_t stream : submission.batch->streams) {
         if (std::ranges::count(streams, stream) == 0) streams.push_back(stream);
       }
@@ -43,6 +41,11 @@ class GpuExecutor {
       program.add({&executor->workspace()->endpoint, call}, *batch);
     }
     check_size(program);
+    size_t max_sms = 0;
+    for (const Submission& submission : submissions) {
+      const SmLimits& limits = submission.executor->limits_;
+      max_sms = std::max(max_sms, program.reduces() ? limits.reducing : limits.moving);
+    }
 
     // The first communicator lends its workspace, stream and event to the whole group.
     GpuExecutor& leader = *submissions.front().executor;
@@ -111,7 +114,7 @@ class GpuExecutor {
   }
 
   Fabric& fabric_;
-  size_t max_sms_;
+  SmLimits limits_;
   Block memory_;
   ResidentKernel kernel_;
   Stream own_stream_ = make_stream();
@@ -125,8 +128,8 @@ class GpuExecutor {
 
 void GpuExecutorDelete::operator()(GpuExecutor* executor) const noexcept { delete executor; }
 
-GpuExecutorPointer make_gpu_executor(Fabric& fabric, size_t max_sms) {
-  return GpuExecutorPointer(new GpuExecutor(fabric, max_sms));
+GpuExecutorPointer make_gpu_executor(Fabric& fabric, SmLimits limits) {
+  return GpuExecutorPointer(new GpuExecutor(fabric, limits));
 }
 
 bool is_idle(const GpuExecutor& executor) { return executor.is_idle(); }

@@ -9,6 +9,12 @@
 
 namespace venturi::device {
 
+/// The SMs that a kernel may take. One that reduces has half as many teams on each.
+struct SmLimits {
+  size_t moving = 0;
+  size_t reducing = 0;
+};
+
 class GpuExecutor;
 
 struct GpuExecutorDelete {
@@ -19,7 +25,7 @@ struct GpuExecutorDelete {
 using GpuExecutorPointer = std::unique_ptr<GpuExecutor, GpuExecutorDelete>;
 
 /// On the current device.
-GpuExecutorPointer make_gpu_executor(Fabric& fabric, size_t max_sms);
+GpuExecutorPointer make_gpu_executor(Fabric& fabric, SmLimits limits);
 
 /// Whether all its kernels are over, or can never run because the device has failed.
 bool is_idle(const GpuExecutor& executor);

@@ -5,7 +5,7 @@ namespace venturi::device {
 
 void GpuExecutorDelete::operator()(GpuExecutor* /*executor*/) const noexcept {}
 
-GpuExecutorPointer make_gpu_executor(Fabric& /*fabric*/, size_t /*max_sms*/) { throw_no_cuda(); }
+GpuExecutorPointer make_gpu_executor(Fabric& /*fabric*/, SmLimits /*limits*/) { throw_no_cuda(); }
 
 bool is_idle(const GpuExecutor& /*executor*/) { return true; }
 

@@ -14,8 +14,6 @@ struct KernelArguments {
   static constexpr size_t inline_words = 256;
 
   Workspace* workspace;
-  u32 tiles_per_ticket;
-  u32 payload_alignment;
   bool program_is_inline;
   alignas(16) u64 program[inline_words];
 };
@@ -36,15 +34,19 @@ Kernel reducing_kernel();
 __device__ __forceinline__ void drive_lanes(Team& team, Workspace& workspace,
                                             const Program& program) {
   QueueEngine engine(workspace);
+  // Every acquire empties the SM's cache, so the lanes are best kept in this team's idle scratch.
+  const bool fit =
+      program.lane_count * sizeof(Lane) <= offsetof(codec::gpu::TeamScratch, histogram);
+  Lane* const lanes = fit ? reinterpret_cast<Lane*>(&team.scratch) : workspace.lanes;
   // Neighbouring lanes go to different warps, which do not wait for each other's loads.
   const u32 first = team.lane() * codec::gpu::team_warps + team.warp();
   for (u32 i = first; i < program.lane_count; i += team_threads) {
-    workspace.lanes[i] = Lane(program, i, engine.now_ns());
+    lanes[i] = Lane(program, i, engine.now_ns());
   }
   for (bool pending = true; pending;) {
     pending = false;
     for (u32 i = first; i < program.lane_count; i += team_threads) {
-      Lane& lane = workspace.lanes[i];
+      Lane& lane = lanes[i];
       if (lane.done()) continue;
       lane.advance(engine);
       pending = true;
@@ -60,8 +62,8 @@ __device__ __forceinline__ void drive_lanes(Team& team, Workspace& workspace,
 }
 
 template <bool Reduces>
-__device__ __forceinline__ void run_tile(Team& team, const Step& step, QueueEntry& entry, u32 index,
-                                         u32 payload_alignment) {
+__device__ __forceinline__ void run_tile(Team& team, const Step& step, QueueEntry& entry,
+                                         u32 index) {
   using namespace codec::gpu;
   const codec::Work& work = step.work;
   const u32 bytes = codec::bytes_in_tile(work.bytes, index);
@@ -79,8 +81,9 @@ __device__ __forceinline__ void run_tile(Team& team, const Step& step, QueueEntr
     store_tile(team, tile, work.output + u64{index} * codec::tile_bytes, bytes);
   }
   if (step.frame_count == 0) return;
-  const EncodedTile encoded = encode_tile(
-      team, work, tile, bytes, FrameCursor(&entry.frame_cursor, work.bytes, payload_alignment));
+  const EncodedTile encoded =
+      encode_tile(team, work, tile, bytes,
+                  FrameCursor(&entry.frame_cursor, work.bytes, step.payload_alignment));
   for (u32 i = 0; i < step.frame_count; ++i) {
     write_tile(team, encoded, step.frames[i], work.bytes, index);
   }
@@ -89,12 +92,11 @@ __device__ __forceinline__ void run_tile(Team& team, const Step& step, QueueEntr
 
 template <bool Reduces>
 __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
-                                              const KernelArguments& arguments) {
+                                              Workspace& workspace) {
   constexpr u32 copied_vectors = offsetof(Step, frame_bytes) / sizeof(uint4);
   static_assert(copied_vectors <= team_threads && offsetof(Step, frame_bytes) % sizeof(uint4) == 0);
-  Workspace& workspace = *arguments.workspace;
   for (u64 copied_step = ~u64{0};;) {
-    if (team.thread == 0) memory.claim = claim_tiles(workspace, arguments.tiles_per_ticket);
+    if (team.thread == 0) memory.claim = claim_tiles(workspace);
     team.sync();
     const Claim& claim = memory.claim;
     if (claim.tiles == 0) return;
@@ -109,8 +111,7 @@ __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
     }
 #pragma unroll 1
     for (u32 tile = 0; tile < claim.tiles; ++tile) {
-      run_tile<Reduces>(team, memory.step, entry, claim.first_tile + tile,
-                        arguments.payload_alignment);
+      run_tile<Reduces>(team, memory.step, entry, claim.first_tile + tile);
     }
     team.sync();
     if (team.thread == 0) finish_tiles(entry, claim.tiles);
@@ -131,7 +132,7 @@ __global__ __launch_bounds__(max_teams_per_block<Reduces>* team_threads,
     const u64* words = arguments.program_is_inline ? arguments.program : workspace.program;
     drive_lanes(team, workspace, *reinterpret_cast<const Program*>(words));
   } else {
-    work_on_tiles<Reduces>(team, memory, arguments);
+    work_on_tiles<Reduces>(team, memory, workspace);
   }
   if (team.thread == 0) leave_queue(workspace, gridDim.x * (blockDim.x / team_threads));
 }

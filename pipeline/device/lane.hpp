@@ -20,6 +20,7 @@ struct alignas(16) Step {
   codec::Work work;
   u32 operand_count;
   u32 frame_count;
+  u32 payload_alignment;
   codec::Operand operands[max_ranks];
   u8* frames[max_ranks];
 
@@ -159,6 +160,7 @@ class Lane {
     step->work = work;
     step->operand_count = stage.sources;
     step->frame_count = frames;
+    step->payload_alignment = endpoint_->payload_alignment;
     step->frame_bytes = 0;
     step->fault = codec::Fault::none;
     running_[started_++ % ring_slots] = {step, stage_};

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/cuda.hpp"
 #include "pipeline/device/kernel.cuh"
@@ -36,11 +35,6 @@ void upload_program(Workspace* workspace, std::span<const u64> words, cudaStream
 
 Kernel variant(bool reduces) { return reduces ? reducing_kernel() : resident<false>; }
 
-u32 knob(const char* name, u32 usual) {
-  const char* v = getenv(name);
-  return v ? atoi(v) : usual;
-}
-
 }  // namespace
 
 ResidentKernel::ResidentKernel() {
@@ -76,8 +70,6 @@ void ResidentKernel::warm_up(Workspace* workspace, CUstream_st* stream) const {
 void ResidentKernel::launch_variant(bool reduces, Workspace* workspace, std::span<const u64> words,
                                     u32 blocks, CUstream_st* stream) const {
   KernelArguments arguments{.workspace = workspace,
-                            .tiles_per_ticket = knob("X_TICKET", 2),
-                            .payload_alignment = knob("X_ALIGN", 16),
                             .program_is_inline = words.size() <= KernelArguments::inline_words};
   if (arguments.program_is_inline) {
     std::ranges::copy(words, arguments.program);

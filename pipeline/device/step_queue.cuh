@@ -14,6 +14,8 @@
 
 namespace venturi::device {
 
+/// More would save atomics, but leave teams idle at the end of a step.
+inline constexpr u32 tiles_per_ticket = 2;
 inline constexpr u32 ticket_bits = 20;
 inline constexpr u64 ticket_mask = (u64{1} << ticket_bits) - 1;
 
@@ -71,7 +73,7 @@ struct Claim {
 };
 
 /// The teams' side. Called by one thread of a team.
-__device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 tiles_per_ticket) {
+__device__ __forceinline__ Claim claim_tiles(Workspace& workspace) {
   for (;;) {
     const u64 ticket = add_relaxed(workspace.next_ticket, tiles_per_ticket);
     const u64 step = ticket >> ticket_bits;
@@ -86,7 +88,7 @@ __device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 tiles_per
     const auto tiles = static_cast<u32>(posted & ticket_mask);
     // If a later step has the entry, ours finished without us, so the ticket was beyond its end.
     if (posted >> ticket_bits == step + 1 && first_tile < tiles) {
-      return {step, first_tile, min(tiles_per_ticket, tiles - first_tile)};
+      return {step, first_tile, min(u32{tiles_per_ticket}, tiles - first_tile)};
     }
     atomicMax(reinterpret_cast<unsigned long long*>(&workspace.next_ticket), (step + 1)
                                                                                  << ticket_bits);

@@ -22,12 +22,12 @@ class Connections {
   explicit Connections(std::unique_ptr<UcxWorker> worker) : worker_(std::move(worker)) {}
 
   ~Connections() {
-    for (UcxPeer& peer : peers) peer.close(flush_at_end);
+    for (UcxPeer& peer : peers_) peer.close(flush_);
     for (const Deadline deadline(parting_seconds);
-         !std::ranges::all_of(peers, &UcxPeer::closed) && !deadline.expired(); deadline.pause()) {
+         !std::ranges::all_of(peers_, &UcxPeer::closed) && !deadline.expired(); deadline.pause()) {
       progress();
     }
-    for (const UcxPeer& peer : peers) peer.cancel_receives();
+    for (const UcxPeer& peer : peers_) peer.cancel_receives();
   }
 
   Connections(const Connections&) = delete;
@@ -39,12 +39,15 @@ class Connections {
 
   bool progress() const { return ucx().ucp_worker_progress(worker().get()) != 0; }
 
+  [[nodiscard]] std::list<UcxPeer>& peers() { return peers_; }
+
+  /// Has the connections deliver what they hold before they close.
+  void flush_at_end() { flush_ = true; }
+
  private:
   std::unique_ptr<UcxWorker> worker_;
-
- public:
-  std::list<UcxPeer> peers;
-  bool flush_at_end = false;
+  std::list<UcxPeer> peers_;
+  bool flush_ = false;
 };
 
 class MoverThread final : public UcxMover {
@@ -56,10 +59,10 @@ class MoverThread final : public UcxMover {
         alarm_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
     if (!alarm_) throw_errno("eventfd");
     for (const UcxRoute& route : routes) {
-      connections_.peers.emplace_back(connections_.worker(), route, settings_.geometry);
+      connections_.peers().emplace_back(connections_.worker(), route, settings_.geometry);
     }
     for (const Deadline deadline(settings_.timeout_seconds);
-         !std::ranges::all_of(connections_.peers, &UcxPeer::connected); deadline.pause()) {
+         !std::ranges::all_of(connections_.peers(), &UcxPeer::connected); deadline.pause()) {
       if (deadline.expired()) throw_start_up_timeout(deadline);
       connections_.progress();
     }
@@ -73,7 +76,7 @@ class MoverThread final : public UcxMover {
     const device::Dashboard& dashboard = *settings_.dashboard;
     if (!dashboard.notice.is_posted() && load_relaxed(dashboard.abort_requested) == 0) {
       move_while(&UcxPeer::has_unsent_frames, settings_.timeout_seconds);
-      connections_.flush_at_end = true;
+      connections_.flush_at_end();
     }
     move_while(&UcxPeer::has_unsent_notice, parting_seconds);
   }
@@ -89,13 +92,13 @@ class MoverThread final : public UcxMover {
  private:
   bool move() {
     bool moved = connections_.progress();
-    for (UcxPeer& peer : connections_.peers) moved = peer.advance() || moved;
+    for (UcxPeer& peer : connections_.peers()) moved = peer.advance() || moved;
     return moved;
   }
 
   void move_while(bool (UcxPeer::*unfinished)() const, double patience_seconds) {
     for (Deadline deadline(patience_seconds);
-         std::ranges::any_of(connections_.peers, unfinished) && !deadline.expired();) {
+         std::ranges::any_of(connections_.peers(), unfinished) && !deadline.expired();) {
       if (move()) {
         deadline.restart();
       } else {

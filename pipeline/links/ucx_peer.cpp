@@ -66,6 +66,20 @@ bool UcxPeer::advance() {
   return advance_notices() || moved;
 }
 
+bool UcxPeer::complete(Queue& queue, u64& counter) {
+  const u64 before = queue.completed();
+  while (!queue.requests.empty() && !queue.requests.front().pending()) {
+    if (const ucs_status_t status = queue.requests.front().status(); status != UCS_OK) {
+      broken_ = status;
+      break;
+    }
+    queue.requests.pop_front();
+  }
+  if (queue.completed() == before) return false;
+  store_release(counter, queue.completed());
+  return true;
+}
+
 bool UcxPeer::advance_outgoing(Channel channel) {
   Queue& queue = outgoing_[static_cast<size_t>(channel)];
   device::RingCounters& ring = outbox_.ring(channel);
@@ -77,15 +91,7 @@ bool UcxPeer::advance_outgoing(Channel channel) {
         OpenUcxWorker::send(endpoint_, slot, bytes, tag_of(geometry_.rank, channel)));
     moved = true;
   }
-  while (!queue.requests.empty() && queue.requests.front().status() == UCS_OK) {
-    queue.requests.pop_front();
-    store_release(ring.released, queue.completed());
-    moved = true;
-  }
-  if (!queue.requests.empty() && UCS_STATUS_IS_ERR(queue.requests.front().status())) {
-    broken_ = queue.requests.front().status();
-  }
-  return moved;
+  return complete(queue, ring.released) || moved;
 }
 
 bool UcxPeer::advance_incoming(Channel channel) {
@@ -98,15 +104,7 @@ bool UcxPeer::advance_incoming(Channel channel) {
                         geometry_.slot_bytes, tag_of(peer_, channel)));
     moved = true;
   }
-  while (!queue.requests.empty() && queue.requests.front().status() == UCS_OK) {
-    queue.requests.pop_front();
-    store_release(ring.published, queue.completed());
-    moved = true;
-  }
-  if (!queue.requests.empty() && UCS_STATUS_IS_ERR(queue.requests.front().status())) {
-    broken_ = queue.requests.front().status();
-  }
-  return moved;
+  return complete(queue, ring.published) || moved;
 }
 
 bool UcxPeer::advance_notices() {

@@ -41,6 +41,8 @@ class UcxPeer {
     [[nodiscard]] u64 completed() const { return posted - requests.size(); }
   };
 
+  /// Counts the transfers that have finished, in order, in a ring's counter.
+  bool complete(Queue& queue, u64& counter);
   bool advance_outgoing(Channel channel);
   bool advance_incoming(Channel channel);
   bool advance_notices();

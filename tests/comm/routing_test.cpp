@@ -95,10 +95,10 @@ TEST_CASE("a rank keeps to its option, and to its share of a GPU", "[comm]") {
   std::vector<Profile> profiles = cluster(1, 8);
   const Routing routing = choose_routing(profiles);
   profiles[0].options.max_sms = 100;
-  CHECK(choose_max_sms(routing, profiles, 0, 132) == 100);
+  CHECK(choose_sm_limits(routing, profiles, 0, 132).reducing == 100);
   for (Profile& profile : profiles) profile.gpu = profiles[0].gpu;
-  CHECK(choose_max_sms(routing, profiles, 0, 132) == 16);
-  CHECK(choose_max_sms(routing, profiles, 1, 132) == 8);
+  CHECK(choose_sm_limits(routing, profiles, 0, 132).moving == 16);
+  CHECK(choose_sm_limits(routing, profiles, 1, 132).reducing == 9);
 }
 
 TEST_CASE("buffers that share a page are pinned as one", "[comm]") {

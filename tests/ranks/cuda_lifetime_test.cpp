@@ -127,7 +127,9 @@ TEST_CASE("a communicator starts from a unique id, or from NCCL's", "[cuda-nccl]
     CHECK_OK(venturiCommInitNccl(&comm, theirs, nullptr));
     VENTURI_NCCL(CommDestroy, theirs);
   }
-  World(comm).check_usable();
+  const World world(comm);
+  // Large enough that `auto` does not hand it over.
+  world.check_allreduce(type, ReduceOp::sum, world.inputs(type, mib));
 }
 
 static_assert(int{venturiRemoteError} == ncclRemoteError && int{venturiAvg} == ncclAvg &&

@@ -1,6 +1,9 @@
 // Operations among other work on streams.
+#include <cuda.h>
+
 #include <thread>
 
+#include "base/shared_library.hpp"
 #include "tests/ranks/cuda_cases.hpp"
 #include "tools/support/busy.hpp"
 
@@ -22,6 +25,43 @@ TEST_CASE("a call is ordered on its stream, with buffers from cudaMallocAsync", 
   VENTURI_CUDA(cudaFreeAsync(pooled, stream.get()));
   VENTURI_CUDA(cudaStreamSynchronize(stream.get()));
   CHECK(difference(result.read(), expected_sum(inputs)) == "");
+}
+
+TEST_CASE("buffers can come from the virtual-memory API", "[cuda]") {
+  const World& world = World::shared();
+  const struct {
+    SharedLibrary library{"libcuda.so.1"};
+    VENTURI_IMPORT(cuMemAddressFree);
+    VENTURI_IMPORT(cuMemAddressReserve);
+    VENTURI_IMPORT(cuMemCreate);
+    VENTURI_IMPORT(cuMemMap);
+    VENTURI_IMPORT(cuMemRelease);
+    VENTURI_IMPORT(cuMemSetAccess);
+    VENTURI_IMPORT(cuMemUnmap);
+  } driver;
+  constexpr size_t granule = 2 * mib;
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  CUmemGenericAllocationHandle memory{};
+  CUdeviceptr address{};
+  VENTURI_CUDA(cudaSetDevice(0));
+  REQUIRE(driver.cuMemCreate(&memory, granule, &properties, 0) == CUDA_SUCCESS);
+  REQUIRE(driver.cuMemAddressReserve(&address, granule, 0, 0, 0) == CUDA_SUCCESS);
+  REQUIRE(driver.cuMemMap(address, granule, 0, memory, 0) == CUDA_SUCCESS);
+  REQUIRE(driver.cuMemSetAccess(address, granule, &access, 1) == CUDA_SUCCESS);
+
+  auto* mapped = reinterpret_cast<u8*>(address);
+  const auto inputs = world.inputs(type, count);
+  const Buffer buffer(MemorySpace::device, inputs.at(world.rank));
+  copy_on(nullptr, mapped, buffer.data());
+  CHECK_OK(sum(world, mapped, mapped, nullptr));
+  copy_on(nullptr, buffer.data(), mapped);
+  CHECK(difference(buffer.read(), expected_sum(inputs)) == "");
+  driver.cuMemUnmap(address, granule);
+  driver.cuMemRelease(memory);
+  driver.cuMemAddressFree(address, granule);
 }
 
 TEST_CASE("calls from two streams complete beside a long kernel, then cudaFree", "[cuda]") {

@@ -4,6 +4,22 @@
 #include "tests/ranks/world.hpp"
 
 namespace venturi::test {
+namespace {
+
+/// Rank 0 sends 3 MiB, and rank 1 expects another size.
+void check_sizes_that_differ(const World& world, size_t expected) {
+  if (world.rank > 1) return;
+  const Bytes before(world.rank == 0 ? 3 * mib : expected, 7);
+  const Guarded buffer(world.space, before);
+  const auto result =
+      world.rank == 0 ? venturiSend(buffer.data(), 3 * mib, venturiUint8, 1, world.comm, nullptr)
+                      : venturiRecv(buffer.data(), expected, venturiUint8, 0, world.comm, nullptr);
+  CHECK_THAT(world.eventual_refusal(result),
+             mentions("send of 3145728") && mentions("receive of " + std::to_string(expected)));
+  CHECK(difference(buffer.read(), before) == "");
+}
+
+}  // namespace
 
 TEST_CASE("bad arguments are named, and the communicator stays usable", "[any]") {
   const World& world = World::shared();
@@ -48,20 +64,8 @@ TEST_CASE("a group with a bad call runs nothing", "[any]") {
 
 TEST_CASE("sizes that differ between the ends are both named, and nothing is written",
           "[host-paced]") {
-  const World& world = World::shared();
-  const size_t expected = GENERATE(size_t{0}, 2 * mib, 4 * mib);
-  const Bytes before(world.rank == 0 ? 3 * mib : expected, 7);
-  const Guarded buffer(world.space, before);
-  if (world.rank < 2) {
-    const auto result =
-        world.rank == 0
-            ? venturiSend(buffer.data(), 3 * mib, venturiUint8, 1, world.comm, nullptr)
-            : venturiRecv(buffer.data(), expected, venturiUint8, 0, world.comm, nullptr);
-    CHECK_THAT(refusal(result),
-               mentions("send of 3145728") && mentions("receive of " + std::to_string(expected)));
-  }
-  CHECK(difference(buffer.read(), before) == "");
-  world.check_usable();
+  check_sizes_that_differ(World::shared(), GENERATE(size_t{0}, 2 * mib, 4 * mib));
+  World::shared().check_usable();
 }
 
 TEST_CASE("an allreduce on which one rank differs fails on all", "[host-paced]") {
@@ -145,21 +149,11 @@ TEST_CASE("abort from another thread frees a waiting call, and kills the handle"
 
 TEST_CASE("on a device-paced link, sizes that differ fail the communicator", "[device-paced]") {
   const World world;
-  const size_t expected = GENERATE(size_t{0}, 2 * mib, 4 * mib);
-  const Bytes before(world.rank == 0 ? 3 * mib : expected, 7);
-  const Guarded buffer(world.space, before);
+  check_sizes_that_differ(world, GENERATE(size_t{0}, 2 * mib, 4 * mib));
   if (world.rank < 2) {
-    const auto result =
-        world.rank == 0
-            ? venturiSend(buffer.data(), 3 * mib, venturiUint8, 1, world.comm, nullptr)
-            : venturiRecv(buffer.data(), expected, venturiUint8, 0, world.comm, nullptr);
-    CHECK_THAT(world.eventual_error(result),
-               mentions("send of 3145728") && mentions("receive of " + std::to_string(expected)));
-    CHECK_THAT(
-        refusal(venturiSend(buffer.data(), 0, venturiUint8, 1 - world.rank, world.comm, nullptr)),
-        mentions("failed earlier"));
+    CHECK_THAT(refusal(venturiSend(nullptr, 0, venturiUint8, 1 - world.rank, world.comm, nullptr)),
+               mentions("failed earlier"));
   }
-  CHECK(difference(buffer.read(), before) == "");
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
@@ -168,9 +162,10 @@ TEST_CASE("on a device-paced link, an allreduce on which one rank differs fails 
   const World world;
   const size_t count = world.rank == world.ranks - 1 ? 409598 : 409600;
   const Guarded buffer(world.space, varied_data(ElementType::f32, count, 1));
-  CHECK_THAT(world.eventual_error(venturiAllReduce(buffer.data(), buffer.data(), count,
-                                                   venturiFloat, venturiSum, world.comm, nullptr)),
-             mentions("409598") && mentions("409600"));
+  CHECK_THAT(
+      world.eventual_refusal(venturiAllReduce(buffer.data(), buffer.data(), count, venturiFloat,
+                                              venturiSum, world.comm, nullptr)),
+      mentions("409598") && mentions("409600"));
   static_cast<void>(buffer.read());  // Checks the guards.
   MPI_Barrier(MPI_COMM_WORLD);
 }
@@ -183,9 +178,10 @@ TEST_CASE("on a device-paced link, a peer that never calls is named in a timeout
   const World world(config);
   const Buffer buffer(world.space, 400);
   if (world.rank == 0) {
-    CHECK_THAT(
-        world.eventual_error(venturiRecv(buffer.data(), 100, venturiFloat, 1, world.comm, nullptr)),
-        mentions("timed out") && mentions("rank 1 in the receive of 100 f32"));
+    CHECK_THAT(world.eventual_refusal(
+                   venturiRecv(buffer.data(), 100, venturiFloat, 1, world.comm, nullptr),
+                   venturiRemoteError),
+               mentions("timed out") && mentions("rank 1 in the receive of 100 f32"));
   }
   MPI_Barrier(MPI_COMM_WORLD);
 }

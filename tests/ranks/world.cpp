@@ -59,10 +59,11 @@ venturiStats_t World::stats() const {
   return stats;
 }
 
-std::string World::eventual_error(venturiResult_t result) const {
+std::string World::eventual_refusal(venturiResult_t result, venturiResult_t expected) const {
   static_cast<void>(Buffer(space, 1).read());
   if (result == venturiSuccess) CHECK_OK(venturiCommGetAsyncError(comm, &result));
-  return result == venturiSuccess ? "" : venturiGetLastError(comm);
+  CHECK(result == expected);
+  return venturiGetLastError(comm);
 }
 
 std::vector<Bytes> World::inputs(ElementType type, size_t count, u64 seed) const {

@@ -42,8 +42,9 @@ class World {
   [[nodiscard]] int left() const { return (rank + ranks - 1) % ranks; }
   [[nodiscard]] venturiStats_t stats() const;
 
-  /// Waits for the default stream, and returns the message of the call's error or the later one.
-  [[nodiscard]] std::string eventual_error(venturiResult_t result) const;
+  /// Waits for the default stream. The call must have failed with `expected`, at once or by now.
+  [[nodiscard]] std::string eventual_refusal(
+      venturiResult_t result, venturiResult_t expected = venturiInvalidArgument) const;
 
   /// Allreduces `inputs[rank]` and checks the result against the reference.
   void check_allreduce(ElementType type, ReduceOp op, const std::vector<Bytes>& inputs,

@@ -166,7 +166,8 @@ class CommBench {
 
   /// Each stage alone: the codec over the message's chunks, and the peer on the bytes that crossed.
   Row measure_stages(size_t bytes, double ratio, double seconds) {
-    const size_t chunk = std::min<size_t>(bytes, ours_->stats().chunkBytes);
+    const size_t chunk_bytes = ours_->stats().chunkBytes;  // 0 if NCCL runs everything.
+    const size_t chunk = chunk_bytes == 0 ? bytes : std::min(bytes, chunk_bytes);
     const size_t chunks = bytes / chunk;
     const CodecResult codec =
         measure_codec(*workbench_, sample_, resolve_options(settings_.options).codec, chunk, chunks,
