@@ -29,6 +29,7 @@ if(VENTURI_CUDA)
     enable_language(CUDA)
     find_package(CUDAToolkit 12.1 REQUIRED)
     set(VENTURI_WITH_CUDA ON)
+    set(VENTURI_TOOLKIT ${CUDAToolkit_BIN_DIR}/.. CACHE INTERNAL "For scripts/lint")
     # Only the header: the library is found at run time.
     find_path(NCCL_INCLUDE_DIR nccl.h HINTS ENV NCCL_HOME ${CUDAToolkit_INCLUDE_DIRS}
               PATHS ${PROJECT_SOURCE_DIR}/.cache/nccl/nvidia/nccl PATH_SUFFIXES include)

@@ -38,9 +38,9 @@ field encode_gbps 'x > 0'
 field decode_gbps 'x > 0'
 
 for op in send sendrecv allreduce; do
-  expect 0 'Bytes saved' "$ranks" -n 3 "${bench[@]}" "$op" -b 6 -e 384K -f 256 --stages
+  expect 0 'Bytes saved' "$ranks" -n 3 "${bench[@]}" "$op" -b 6 -e 1536K -f 512 --stages
   field op "x == \"$op\""
-  field bytes 'x == 393216'
+  field bytes 'x == 1572864'
   field ranks 'x == 3'
   field memory "x == \"$memory\""
   field ratio 'x > 1.4'

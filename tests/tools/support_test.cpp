@@ -13,6 +13,27 @@ TEST_CASE("wrong elements are counted wherever they are", "[tools]") {
   CHECK(buffer.count_wrong(period, bytes, ElementType::f32) == 3);
 }
 
+TEST_CASE("rounding at each hop is excused, and a missing operand is not", "[tools]") {
+  constexpr ElementType type = ElementType::bf16;
+  constexpr size_t count = 10000;
+  const ReduceOp op = GENERATE(ReduceOp::sum, ReduceOp::prod, ReduceOp::max);
+  const std::vector<Bytes> operands = {support::tensor_like(type, count, 1),
+                                       support::tensor_like(type, count, 2),
+                                       support::tensor_like(type, count, 3)};
+  const Bytes partial = support::reference_reduce(type, op, std::span(operands).subspan(1));
+  const Bytes by_hops = support::reference_reduce(type, op, std::vector{partial, operands[0]});
+  const Bytes expected = support::reference_reduce(type, op, operands);
+  const auto wrong_in = [&](const Bytes& result) {
+    return Buffer(MemorySpace::host, result)
+        .count_wrong(expected, result.size(), type, [&](size_t index, u64 bits) {
+          return support::within_rounding(type, op, operands, index, bits);
+        });
+  };
+  CHECK((by_hops != expected) == (op != ReduceOp::max));
+  CHECK(wrong_in(by_hops) == 0);
+  CHECK(wrong_in(partial) > count / 4);
+}
+
 TEST_CASE("the reference converts floats as their standards do", "[tools]") {
   CHECK(support::float_bits(ElementType::f32, 0.1) == same_bits<u32>(0.1F));
   CHECK(support::float_bits(ElementType::f64, -4e-320) == same_bits<u64>(-4e-320));

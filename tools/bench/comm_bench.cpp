@@ -102,10 +102,9 @@ class CommBench {
     const int ranks = world_.ranks;
     if (settings_.op == Op::allreduce) {
       exchange_.reduction = settings_.reduction;
-      std::vector<support::Bytes> operands;
-      operands.reserve(static_cast<size_t>(ranks));
-      for (int other = 0; other < ranks; ++other) operands.push_back(sample_.rotated(other, ranks));
-      expected_ = support::reference_reduce(sample_.type, settings_.reduction, operands);
+      for (int other = 0; other < ranks; ++other)
+        operands_.push_back(sample_.rotated(other, ranks));
+      expected_ = support::reference_reduce(sample_.type, settings_.reduction, operands_);
       return;
     }
     if (settings_.op == Op::sendrecv || (rank % 2 == 0 && rank + 1 < ranks)) {
@@ -144,10 +143,20 @@ class CommBench {
     return exchange;
   }
 
+  /// A reduction that was handed over has NCCL's bits, which need only be within rounding.
+  [[nodiscard]] u64 count_wrong(size_t bytes, bool handed_over) const {
+    if (expected_.empty()) return 0;
+    return output_.count_wrong(expected_, bytes, sample_.type, [&](size_t index, u64 bits) {
+      return handed_over && exchange_.reduction &&
+             support::within_rounding(sample_.type, *exchange_.reduction, operands_, index, bits);
+    });
+  }
+
   Measurement time(Transport& transport, size_t bytes, bool check) {
     check = check && !expected_.empty();
     const Exchange exchange = exchange_of(bytes);
     const size_t calls = calls_per_run(bytes);
+    const u64 handed_over = transport.handed_over_bytes();
     Measurement measurement;
     measurement.seconds = median_seconds(settings_.runs, [&] {
       if (check) output_.repeat(poison_for(expected_), bytes);
@@ -156,7 +165,8 @@ class CommBench {
       for (size_t call = 0; call < calls; ++call) transport.run(exchange);
       workbench_->finish();
       const double seconds = World::greatest(stopwatch.elapsed_seconds());
-      if (check) measurement.wrong += output_.count_wrong(expected_, bytes, sample_.type);
+      if (check)
+        measurement.wrong += count_wrong(bytes, transport.handed_over_bytes() > handed_over);
       measurement.calls += calls;
       return seconds / static_cast<double>(calls);
     });
@@ -207,6 +217,7 @@ class CommBench {
       seconds = World::greatest(stopwatch.elapsed_seconds()) / calls;
     };
     if (!expected_.empty()) output_.repeat(poison_for(expected_), bytes);
+    const u64 handed_over = ours_->handed_over_bytes();
     double alone = 0;
     double beside = 0;
     if (world_.rank == 0) {
@@ -215,8 +226,7 @@ class CommBench {
     } else {
       transfer();
     }
-    wrong +=
-        World::total(expected_.empty() ? 0 : output_.count_wrong(expected_, bytes, sample_.type));
+    wrong += World::total(count_wrong(bytes, ours_->handed_over_bytes() > handed_over));
     return {{"matmul_alone_tflops", alone},
             {"matmul_beside_tflops", beside},
             {"matmul_keeps", world_.rank == 0 ? beside / alone : 0},
@@ -231,6 +241,7 @@ class CommBench {
   support::Buffer input_;
   support::Buffer output_;
   Exchange exchange_;
+  std::vector<support::Bytes> operands_;  ///< One period of each rank's input to a reduction.
   support::Bytes expected_;  ///< One period of the output, or nothing on a rank without one.
   std::optional<VenturiTransport> ours_;
   std::optional<VenturiTransport> plain_;

@@ -33,6 +33,9 @@ class Transport {
   [[nodiscard]] virtual std::string name() const = 0;
   [[nodiscard]] virtual std::string description() const = 0;
 
+  /// What it has had NCCL run for it so far.
+  [[nodiscard]] virtual u64 handed_over_bytes() const { return 0; }
+
   /// Complete once the workbench's stream is.
   virtual void run(const Exchange& exchange) = 0;
 };
@@ -43,6 +46,7 @@ class VenturiTransport final : public Transport {
 
   [[nodiscard]] std::string name() const override { return "venturi"; }
   [[nodiscard]] std::string description() const override;
+  [[nodiscard]] u64 handed_over_bytes() const override { return stats().handedOverBytes; }
   void run(const Exchange& exchange) override;
   [[nodiscard]] venturiStats_t stats() const;
 

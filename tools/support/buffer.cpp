@@ -37,7 +37,8 @@ void Buffer::repeat(std::span<const u8> period, size_t bytes) const {
   }
 }
 
-u64 Buffer::count_wrong(std::span<const u8> period, size_t bytes, ElementType type) const {
+u64 Buffer::count_wrong(std::span<const u8> period, size_t bytes, ElementType type,
+                        const Excuse& excuse) const {
   Bytes expected(period.begin(), period.end());
   while (expected.size() < std::min(mib, bytes)) {
     expected.insert(expected.end(), period.begin(), period.end());
@@ -49,7 +50,9 @@ u64 Buffer::count_wrong(std::span<const u8> period, size_t bytes, ElementType ty
     copy_memory(space_, piece.data(), data() + offset, length);
     if (std::memcmp(piece.data(), expected.data(), length) == 0) continue;
     for (size_t index = 0; index < length / element_bytes(type); ++index) {
-      wrong += element_at(type, piece, index) != element_at(type, expected, index) ? 1 : 0;
+      const u64 bits = element_at(type, piece, index);
+      if (bits == element_at(type, expected, index)) continue;
+      if (!excuse || !excuse(index % (period.size() / element_bytes(type)), bits)) ++wrong;
     }
   }
   return wrong;

@@ -1,6 +1,8 @@
 // Host or device memory behind one interface. Every call is complete when it returns.
 #pragma once
 
+#include <functional>
+
 #include "base/memory.hpp"
 #include "tools/support/reference.hpp"
 
@@ -26,8 +28,12 @@ class Buffer {
   /// Repeats `period` over the first `bytes`.
   void repeat(std::span<const u8> period, size_t bytes) const;
 
-  /// The elements in the first `bytes` that differ from `period` repeated.
-  [[nodiscard]] u64 count_wrong(std::span<const u8> period, size_t bytes, ElementType type) const;
+  /// Says whether an element of the period may have these other bits.
+  using Excuse = std::function<bool(size_t index, u64 bits)>;
+
+  /// The elements in the first `bytes` that differ from `period` repeated, without an excuse.
+  [[nodiscard]] u64 count_wrong(std::span<const u8> period, size_t bytes, ElementType type,
+                                const Excuse& excuse = {}) const;
 
  private:
   MemorySpace space_;

@@ -122,4 +122,29 @@ Bytes reference_reduce(ElementType type, ReduceOp op, std::span<const Bytes> ope
   return result;
 }
 
+bool within_rounding(ElementType type, ReduceOp op, std::span<const Bytes> operands, size_t index,
+                     u64 bits) {
+  if (!is_float(type)) return false;
+  const auto count = static_cast<double>(operands.size());
+  const bool product = op == ReduceOp::prod;
+  double exact = std::nan("");
+  double reach = product ? 1 : 0;  // No partial result is greater.
+  for (const Bytes& operand : operands) {
+    const double value = float_value(type, element_at(type, operand, index));
+    exact = &operand == operands.data() ? value : combine_reals(op, exact, value);
+    reach = product ? reach * std::max(1.0, std::fabs(value)) : reach + std::fabs(value);
+  }
+  const double actual = float_value(type, bits);
+  if (op == ReduceOp::min || op == ReduceOp::max) {
+    return actual == exact || (std::isnan(actual) && std::isnan(exact));
+  }
+  // Where a partial result can overflow, the order decides what comes out.
+  if (!(reach < float_value(type, format_of(type).infinity() - 1))) return true;
+  const double step =
+      std::ldexp(product ? std::fabs(exact) : reach, -format_of(type).mantissa_bits);
+  const double underflow = float_value(type, 1) * (product ? reach : 1);
+  const double divisor = op == ReduceOp::avg ? count : 1;
+  return std::fabs(actual - exact / divisor) <= count * (step + underflow);
+}
+
 }  // namespace venturi::support

@@ -22,4 +22,9 @@ void set_element(ElementType type, std::span<u8> elements, size_t index, u64 bit
 /// Reduces operands of equal length in their order.
 Bytes reference_reduce(ElementType type, ReduceOp op, std::span<const Bytes> operands);
 
+/// Whether element `index` of the reduction can be `bits` if the operands come in another order and
+/// are rounded at each hop, as NCCL's are.
+bool within_rounding(ElementType type, ReduceOp op, std::span<const Bytes> operands, size_t index,
+                     u64 bits);
+
 }  // namespace venturi::support
