@@ -8,10 +8,16 @@
 
 namespace venturi {
 
-enum class ElementType : u8 { i8, u8, i32, u32, i64, u64, f16, f32, f64, bf16, e4m3, e5m2 };
+// clang-format off
+enum class ElementType : u8 { i8, u8, i32, u32, i64, u64, f16, f32, f64, bf16, e4m3, e5m2, i16, u16 };
+// clang-format on
 
-inline constexpr std::array<std::string_view, 12> element_type_names = {
-    "i8", "u8", "i32", "u32", "i64", "u64", "f16", "f32", "f64", "bf16", "e4m3", "e5m2"};
+inline constexpr std::array<std::string_view, 14> element_type_names = {
+    "i8",  "u8",  "i32",  "u32",  "i64",  "u64", "f16",
+    "f32", "f64", "bf16", "e4m3", "e5m2", "i16", "u16"};
+
+/// NCCL has no 16-bit integers, so operations lack them too. They are for the codec alone.
+inline constexpr size_t operation_type_count = 12;
 
 enum class ReduceOp : u8 { sum, prod, max, min, avg };
 
@@ -32,6 +38,8 @@ VENTURI_SHARED constexpr u32 element_bytes(ElementType type) {
     case ElementType::i32:
     case ElementType::u32:
     case ElementType::f32: return 4;
+    case ElementType::i16:
+    case ElementType::u16:
     case ElementType::f16:
     case ElementType::bf16: return 2;
     default: return 1;
@@ -40,6 +48,11 @@ VENTURI_SHARED constexpr u32 element_bytes(ElementType type) {
 
 VENTURI_SHARED constexpr bool is_float(ElementType type) {
   return type >= ElementType::f16 && type <= ElementType::e5m2;
+}
+
+/// Frameworks send data of any type as these two.
+VENTURI_SHARED constexpr bool is_bytes(ElementType type) {
+  return type == ElementType::i8 || type == ElementType::u8;
 }
 
 }  // namespace venturi

@@ -1,4 +1,5 @@
-# Sets VENTURI_WITH_CUDA, VENTURI_WITH_NCCL, VENTURI_WITH_UCX and VENTURI_WITH_MPI.
+# Sets VENTURI_WITH_CUDA, VENTURI_WITH_NCCL, VENTURI_WITH_NVCOMP, VENTURI_WITH_UCX and
+# VENTURI_WITH_MPI.
 
 find_package(Threads REQUIRED)
 
@@ -43,6 +44,23 @@ if(VENTURI_CUDA)
   endif()
 endif()
 
+# The benchmark's peer, and no part of the library. Only the headers: it is found at run time.
+set(VENTURI_WITH_NVCOMP OFF)
+if(VENTURI_WITH_CUDA)
+  file(GLOB wheels $ENV{VIRTUAL_ENV}/lib/python3*/site-packages/nvidia/libnvcomp)
+  find_path(NVCOMP_INCLUDE_DIR nvcomp/cascaded.h HINTS ENV NVCOMP_HOME ENV CONDA_PREFIX ${wheels}
+            PATHS ${PROJECT_SOURCE_DIR}/.cache/nvcomp/nvidia/libnvcomp PATH_SUFFIXES include)
+  if(NVCOMP_INCLUDE_DIR)
+    file(STRINGS ${NVCOMP_INCLUDE_DIR}/nvcomp/version.h nvcomp_is_known
+         REGEX "define NVCOMP_VER_MAJOR +[56]$")
+  endif()
+  if(nvcomp_is_known)
+    set(VENTURI_WITH_NVCOMP ON)
+    cmake_path(GET NVCOMP_INCLUDE_DIR PARENT_PATH nvcomp_prefix)
+    file(GLOB nvcomp_folders ${nvcomp_prefix}/lib64 ${nvcomp_prefix}/lib)
+  endif()
+endif()
+
 # Only the headers: the library is found at run time.
 set(VENTURI_WITH_UCX OFF)
 if(VENTURI_UCX)
@@ -69,4 +87,4 @@ endif()
 
 message(STATUS
   "Venturi: CUDA ${VENTURI_WITH_CUDA}, NCCL ${VENTURI_WITH_NCCL}, "
-  "UCX ${VENTURI_WITH_UCX}, MPI ${VENTURI_WITH_MPI}")
+  "UCX ${VENTURI_WITH_UCX}, MPI ${VENTURI_WITH_MPI}, nvCOMP ${VENTURI_WITH_NVCOMP}")

@@ -121,6 +121,8 @@ VENTURI_SHARED void with_arithmetic(ElementType type, Visitor&& visit) {
     case ElementType::f16: return visit(SmallFloatArithmetic<u16, 10, 0x7BFF, 0x7C00>{});
     case ElementType::e4m3: return visit(SmallFloatArithmetic<u8, 3, 0x7E, 0>{});
     case ElementType::e5m2: return visit(SmallFloatArithmetic<u8, 2, 0x7B, 0x7C>{});
+    case ElementType::i16:
+    case ElementType::u16: return;  // No operation has them.
   }
 }
 

@@ -7,7 +7,7 @@ namespace venturi {
 namespace {
 
 Signature make_signature(OperationKind kind, Elements elements, int op = 0) {
-  if (elements.type < 0 || elements.type >= std::ssize(element_type_names)) {
+  if (elements.type < 0 || elements.type >= int{operation_type_count}) {
     throw Error(Status::invalid_argument, "the datatype ", elements.type,
                 " is not a venturiDataType_t");
   }

@@ -17,7 +17,13 @@ add_executable(venturi_command
   main.cpp
   bench/codec_bench.cpp bench/comm_bench.cpp bench/command.cpp bench/copy_peer.cpp
   bench/matmul.cpp bench/mpi_peer.cpp bench/report.cpp bench/sample.cpp
-  bench/venturi_transport.cpp bench/workbench.cpp)
+  bench/venturi_transport.cpp bench/workbench.cpp bench/nvcomp_peer.cpp bench/zstd_peer.cpp)
+if(VENTURI_WITH_NVCOMP)
+  target_include_directories(venturi_command SYSTEM PRIVATE ${NVCOMP_INCLUDE_DIR})
+  set_property(TARGET venturi_command APPEND PROPERTY BUILD_RPATH ${nvcomp_folders})
+endif()
+set_source_files_properties(bench/nvcomp_peer.cpp PROPERTIES
+  COMPILE_DEFINITIONS VENTURI_WITH_NVCOMP=$<BOOL:${VENTURI_WITH_NVCOMP}>)
 if(VENTURI_WITH_NCCL)
   target_sources(venturi_command PRIVATE bench/nccl_peer.cpp)
 endif()

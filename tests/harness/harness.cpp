@@ -46,7 +46,7 @@ Bytes textured_run(ElementType type, size_t count, std::mt19937_64& random) {
 }  // namespace
 
 std::vector<ElementType> all_types() {
-  std::vector<ElementType> types(element_type_names.size());
+  std::vector<ElementType> types(operation_type_count);
   for (size_t i = 0; i < types.size(); ++i) types[i] = static_cast<ElementType>(i);
   return types;
 }

@@ -1,5 +1,6 @@
 #include "tools/bench/codec_bench.hpp"
 
+#include <iomanip>
 #include <numeric>
 
 #include "base/error.hpp"
@@ -21,6 +22,46 @@ double copy_seconds(Workbench& workbench, const Sample& sample, size_t chunk_byt
       }
     });
   });
+}
+
+std::vector<PeerResult> measure_peers(const Trial& trial) {
+  try {
+    return trial.workbench.space() == MemorySpace::device ? measure_nvcomp(trial)
+                                                          : measure_zstd(trial);
+  } catch (const Error& error) {
+    Report::comment(concat("no peer codec: ", error.what()));
+    return {};
+  }
+}
+
+/// The row's own peer is the one with the best ratio, or without any the copy.
+void add_peers(Row& row, const std::vector<PeerResult>& peers, size_t total) {
+  row["peers"] = Row::array();
+  row.update({{"peer", "memcpy"}, {"peer_gbps", row["copy_gbps"]}});
+  double best_ratio = 0;
+  for (const auto& [name, result] : peers) {
+    const double encode = gbps(total, result.encode_seconds);
+    const double decode = gbps(total, result.decode_seconds);
+    row["peers"].push_back({{"name", name},
+                            {"ratio", result.ratio},
+                            {"encode_gbps", encode},
+                            {"decode_gbps", decode},
+                            {"wrong", result.wrong}});
+    if (result.ratio <= best_ratio) continue;
+    best_ratio = result.ratio;
+    row.update({{"peer", name},
+                {"peer_gbps", std::min(encode, decode)},
+                {"peer_ratio", result.ratio},
+                {"peer_encode_gbps", encode},
+                {"peer_decode_gbps", decode}});
+  }
+}
+
+std::string describe(const PeerResult& peer, size_t total) {
+  const CodecResult& result = peer.result;
+  return concat(std::fixed, std::setprecision(3), peer.name, ": ratio ", result.ratio,
+                std::setprecision(2), ", encode ", gbps(total, result.encode_seconds), ", decode ",
+                gbps(total, result.decode_seconds), result.wrong == 0 ? "" : ", WRONG");
 }
 
 }  // namespace
@@ -94,10 +135,13 @@ bool run_codec_bench(const Settings& settings, const Sample& sample) {
                 {"decode_gbps", gbps(total, ours.decode_seconds)},
                 {"gbps", gbps(total, std::max(ours.encode_seconds, ours.decode_seconds))},
                 {"plain_gbps", gbps(total, std::max(plain.encode_seconds, plain.decode_seconds))},
-                {"peer", "memcpy"},
-                {"peer_gbps", gbps(total, copy)},
+                {"copy_gbps", gbps(total, copy)},
                 {"wrong", ours.wrong + plain.wrong}});
+    const std::vector<PeerResult> peers =
+        measure_peers({*workbench, sample, bytes, chunks, settings.runs});
+    add_peers(row, peers, total);
     report.add(row);
+    for (const PeerResult& peer : peers) report.comment(describe(peer, total));
   }
   return report.finish();
 }

@@ -1,18 +1,12 @@
 // `venturi bench codec`.
 #pragma once
 
+#include "tools/bench/codec_peers.hpp"
 #include "tools/bench/report.hpp"
 #include "tools/bench/sample.hpp"
 #include "tools/bench/workbench.hpp"
 
 namespace venturi::bench {
-
-struct CodecResult {
-  double ratio;
-  double encode_seconds;
-  double decode_seconds;
-  u64 wrong;
-};
 
 /// Times `chunks` jobs of `chunk_bytes`, each on memory of its own, and checks the round trip.
 CodecResult measure_codec(Workbench& workbench, const Sample& sample, Codec codec,

@@ -100,7 +100,11 @@ void add_command(CLI::App& app, int& exit_code) {
   bench.add_option("--json", settings.json_file, "Also write the rows to this file");
   bench.callback([arguments, &exit_code] {
     const Settings parsed = settings_of(*arguments);
-    const Sample sample = load_sample(parsed);
+    Sample sample = load_sample(parsed);
+    // Programs send as bytes what NCCL has no type for.
+    if (parsed.op != Op::codec && static_cast<size_t>(sample.type) >= operation_type_count) {
+      sample.type = ElementType::u8;
+    }
     const auto run = parsed.op == Op::codec ? run_codec_bench : run_comm_bench;
     exit_code = run(parsed, sample) ? 0 : 1;
   });

@@ -14,8 +14,6 @@ namespace {
 ElementType type_of_file(const std::filesystem::path& path) {
   const std::string dotted = normalised(path.extension().string());
   const std::string extension = dotted.empty() ? "" : dotted.substr(1);
-  // NCCL has no 16-bit integers, so programs send them as bytes.
-  if (extension == "i16" || extension == "u16") return ElementType::u8;
   return static_cast<ElementType>(parse_choice(
       concat("without --type, the extension of ", path.string(), " gives the element type; it"),
       extension, element_type_names));

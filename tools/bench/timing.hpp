@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/memory.hpp"
+#include "tools/bench/workbench.hpp"
 
 namespace venturi::bench {
 
@@ -19,6 +19,16 @@ double median_seconds(int runs, TimedRun timed_run) {
   std::ranges::generate(seconds, timed_run);
   std::ranges::sort(seconds);
   return seconds[seconds.size() / 2];
+}
+
+/// The median time of `call(0)` to `call(calls - 1)`, back to back.
+template <class Call>
+double median_seconds_of_calls(Workbench& workbench, int runs, size_t calls, Call call) {
+  return median_seconds(runs, [&] {
+    return workbench.seconds_of([&] {
+      for (size_t i = 0; i < calls; ++i) call(i);
+    });
+  });
 }
 
 inline double gbps(size_t bytes, double seconds) {
