@@ -50,6 +50,12 @@ VENTURI_SHARED constexpr bool is_float(ElementType type) {
   return type >= ElementType::f16 && type <= ElementType::e5m2;
 }
 
+/// `bytes` is 1, 2, 4 or 8.
+VENTURI_SHARED constexpr ElementType unsigned_type(u32 bytes) {
+  if (bytes <= 2) return bytes == 1 ? ElementType::u8 : ElementType::u16;
+  return bytes == 4 ? ElementType::u32 : ElementType::u64;
+}
+
 /// Frameworks send data of any type as these two.
 VENTURI_SHARED constexpr bool is_bytes(ElementType type) {
   return type == ElementType::i8 || type == ElementType::u8;

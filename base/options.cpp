@@ -14,28 +14,38 @@ namespace {
 constexpr std::array<std::string_view, 2> memory_names = {"auto", "host"};
 constexpr std::array<std::string_view, 3> log_names = {"off", "warn", "info"};
 
+/// An option as it was given.
+struct Setting {
+  std::string what;
+  std::string text;
+  std::span<const std::string_view> codec_names;
+};
+
 struct Option {
   const char* variable;
   const char* config_field;
   std::optional<std::string> OptionOverrides::* override;
-  void (*assign)(Options& options, std::string_view what, std::string_view text);
+  void (*assign)(Options& options, const Setting& setting);
 };
 
 template <auto Member, const auto& Names>
-void assign_choice(Options& options, std::string_view what, std::string_view text) {
+void assign_choice(Options& options, const Setting& setting) {
   using Value = std::remove_reference_t<decltype(options.*Member)>;
-  options.*Member = static_cast<Value>(parse_choice(what, text, Names));
+  options.*Member = static_cast<Value>(parse_choice(setting.what, setting.text, Names));
 }
 
 template <auto Member, auto Parse>
-void assign_parsed(Options& options, std::string_view what, std::string_view text) {
-  options.*Member = Parse(what, text);
+void assign_parsed(Options& options, const Setting& setting) {
+  options.*Member = Parse(setting.what, setting.text);
 }
 
-constexpr std::array<Option, 9> all_options = {{
+void assign_codec(Options& options, const Setting& setting) {
+  options.codec = static_cast<Codec>(parse_choice(setting.what, setting.text, setting.codec_names));
+}
+
+constexpr std::array<Option, 10> all_options = {{
     {"VENTURI_LINK", "link", &OptionOverrides::link, assign_choice<&Options::link, link_names>},
-    {"VENTURI_CODEC", "codec", &OptionOverrides::codec,
-     assign_choice<&Options::codec, codec_names>},
+    {"VENTURI_CODEC", "codec", &OptionOverrides::codec, assign_codec},
     {"VENTURI_MEMORY", "memory", &OptionOverrides::memory,
      assign_choice<&Options::memory, memory_names>},
     {"VENTURI_TIMEOUT", "timeoutSeconds", &OptionOverrides::timeout,
@@ -46,7 +56,9 @@ constexpr std::array<Option, 9> all_options = {{
      assign_parsed<&Options::staging_bytes, parse_bytes>},
     {"VENTURI_MAX_SMS", "maxSms", &OptionOverrides::max_sms,
      assign_parsed<&Options::max_sms, parse_count>},
-    {"VENTURI_HOSTID", nullptr, nullptr, [](Options&, std::string_view, std::string_view) {}},
+    {"VENTURI_LINK_GBPS", "linkGbps", &OptionOverrides::link_gbps,
+     assign_parsed<&Options::link_gbps, parse_gbps>},
+    {"VENTURI_HOSTID", nullptr, nullptr, [](Options&, const Setting&) {}},
     {"VENTURI_LOG", nullptr, nullptr, assign_choice<&Options::log, log_names>},
 }};
 
@@ -57,14 +69,15 @@ std::string variable(const char* name) {
 
 }  // namespace
 
-Options resolve_options(const OptionOverrides& overrides) {
+Options resolve_options(const OptionOverrides& overrides,
+                        std::span<const std::string_view> codec_names) {
   Options options;
   for (const Option& option : all_options) {
     const auto given = option.override == nullptr ? std::nullopt : overrides.*option.override;
     if (given) {
-      option.assign(options, concat("the config's ", option.config_field), *given);
+      option.assign(options, {concat("the config's ", option.config_field), *given, codec_names});
     } else if (const std::string text = variable(option.variable); !text.empty()) {
-      option.assign(options, option.variable, text);
+      option.assign(options, {option.variable, text, codec_names});
     }
   }
   return options;

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -15,14 +16,13 @@ enum class LinkKind : u8 { automatic, nccl, mpi, p2p, shm, ucx };
 inline constexpr std::array<std::string_view, 6> link_names = {"auto", "nccl", "mpi",
                                                                "p2p",  "shm",  "ucx"};
 
-enum class Codec : u8 { automatic, floats, none };
-inline constexpr std::array<std::string_view, 3> codec_names = {"auto", "float", "none"};
+/// The further values name one scheme each. codec/catalog.hpp has all the names.
+enum class Codec : u8 { automatic, none };
 
 /// `host` promises that every buffer is host memory, so that CUDA is never started.
 enum class MemoryUse : u8 { automatic, host };
 
 inline std::string_view name_of(LinkKind link) { return link_names.at(static_cast<size_t>(link)); }
-inline std::string_view name_of(Codec codec) { return codec_names.at(static_cast<size_t>(codec)); }
 
 struct Options {
   LinkKind link = LinkKind::automatic;
@@ -32,16 +32,19 @@ struct Options {
   double timeout_seconds = 600;  ///< 0 waits for ever.
   size_t chunk_bytes = 0;        ///< An upper bound; 0 takes the link's own.
   size_t staging_bytes = 128 * mib;
-  size_t max_sms = 0;  ///< 0 takes what the links need.
+  size_t max_sms = 0;    ///< 0 takes what the links need.
+  double link_gbps = 0;  ///< Gbit/s. 0 takes what the system reports, or presumes a rate.
 };
 
 /// What a program set itself. Whatever is absent comes from the environment or the default.
 struct OptionOverrides {
-  std::optional<std::string> link, codec, memory, timeout, chunk_bytes, staging_bytes, max_sms;
+  std::optional<std::string> link, codec, memory, timeout, chunk_bytes, staging_bytes, max_sms,
+      link_gbps;
 };
 
 /// Throws an invalid-argument error that names the option and lists the good values.
-Options resolve_options(const OptionOverrides& overrides);
+Options resolve_options(const OptionOverrides& overrides,
+                        std::span<const std::string_view> codec_names);
 
 /// Warns of each VENTURI_* variable that is not an option.
 void warn_of_unknown_variables(LogLevel threshold);

@@ -1,6 +1,7 @@
 #include "base/parse.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
@@ -78,6 +79,16 @@ size_t parse_count(std::string_view what, std::string_view text) {
   const auto [rest, failure] = std::from_chars(clean.data(), clean.data() + clean.size(), count);
   if (failure == std::errc{} && *rest == '\0') return count;
   throw Error(Status::invalid_argument, what, " is '", text, "', but must be a whole number");
+}
+
+double parse_gbps(std::string_view what, std::string_view text) {
+  constexpr std::array<std::string_view, 5> units = {"", "g", "gbit", "gbit/s", "gbps"};
+  const auto quantity = parse_quantity(text);
+  if (quantity && quantity->value > 0 && std::ranges::count(units, quantity->unit) > 0) {
+    return quantity->value;
+  }
+  throw Error(Status::invalid_argument, what, " is '", text,
+              "', but must be a rate in Gbit/s above 0, such as 100 or 2.5");
 }
 
 double parse_seconds(std::string_view what, std::string_view text) {

@@ -22,6 +22,9 @@ size_t parse_count(std::string_view what, std::string_view text);
 /// A duration in seconds that is not negative.
 double parse_seconds(std::string_view what, std::string_view text);
 
+/// A link's rate in Gbit/s, above 0.
+double parse_gbps(std::string_view what, std::string_view text);
+
 /// The choices, with commas between them.
 std::string listed(std::span<const std::string_view> choices);
 

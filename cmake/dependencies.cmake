@@ -2,6 +2,8 @@
 # VENTURI_WITH_MPI.
 
 find_package(Threads REQUIRED)
+find_path(LZ4_INCLUDE_DIR lz4.h REQUIRED)
+find_library(LZ4_LIBRARY lz4 REQUIRED)
 
 set(VENTURI_WITH_CUDA OFF)
 set(VENTURI_WITH_NCCL OFF)

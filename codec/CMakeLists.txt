@@ -1,6 +1,9 @@
 venturi_add_layer(venturi_codec
-  frame.cpp cpu/accumulator.cpp cpu/codec.cpp cpu/float_tile.cpp cpu/ladder.cpp cpu/planes.cpp)
-target_link_libraries(venturi_codec PUBLIC venturi_base)
+  catalog.cpp frame.cpp
+  cpu/accumulator.cpp cpu/codec.cpp cpu/float_tile.cpp cpu/ladder.cpp cpu/ladder_avx2.cpp
+  cpu/ladder_portable.cpp cpu/planes.cpp cpu/tile.cpp)
+target_include_directories(venturi_codec SYSTEM PUBLIC ${LZ4_INCLUDE_DIR})
+target_link_libraries(venturi_codec PUBLIC venturi_base ${LZ4_LIBRARY})
 if(VENTURI_WITH_CUDA)
   target_sources(venturi_codec PRIVATE gpu/codec.cu gpu/reduce_kernels.cu gpu/single_kernels.cu)
 endif()

@@ -93,8 +93,9 @@ struct DoubleHead {
   }
 };
 
-template <class BitsType, class Head>
+template <class BitsType, class HeadType>
 struct FloatFields {
+  using Head = HeadType;
   using Bits = BitsType;
   static constexpr u32 bytes = sizeof(Bits);
   static constexpr u32 low_bytes = bytes - Head::bytes;

@@ -29,6 +29,7 @@ struct FrameHeader {
   u64 frame_bytes;
 };
 
+/// The other values are the ids in schemes/.
 enum class Scheme : u8 { raw, floats };
 
 struct TileEntry {
@@ -54,6 +55,8 @@ enum class Fault : u32 {
   bad_tile_size,
   bad_zero_map,
   bad_escape_count,
+  bad_code,
+  bad_lz4_block,
 };
 
 const char* describe(Fault fault);
@@ -108,6 +111,12 @@ VENTURI_SHARED constexpr TileEntry make_entry(u64 offset, u32 payload_bytes, Sch
           scheme, scheme == Scheme::raw ? ElementType{} : type};
 }
 
+/// How much of `available` bytes, which start with this header, to check as the frame.
+VENTURI_SHARED constexpr u64 frame_length(const FrameHeader& header, u64 available) {
+  const bool plausible = header.frame_bytes >= sizeof(FrameHeader);
+  return plausible && header.frame_bytes < available ? header.frame_bytes : available;
+}
+
 /// Checks the frame in `available` bytes against the `raw_bytes` that the reader expects.
 VENTURI_SHARED Fault check_header(const u8* frame, u64 available, u64 raw_bytes) {
   if (available < sizeof(FrameHeader)) return Fault::truncated;
@@ -123,7 +132,7 @@ VENTURI_SHARED Fault check_header(const u8* frame, u64 available, u64 raw_bytes)
   return holds_index && header.frame_bytes == available ? Fault::none : Fault::bad_header;
 }
 
-/// Checks the entry of a tile of `bytes` raw bytes.
+/// Checks the entry of a tile of `bytes` raw bytes, apart from its scheme and type.
 VENTURI_SHARED Fault check_entry(const TileEntry& entry, u32 bytes, u64 raw_bytes,
                                  u64 frame_bytes) {
   const u64 offset = u64{entry.offset_units} * frame_unit;
@@ -134,7 +143,6 @@ VENTURI_SHARED Fault check_entry(const TileEntry& entry, u32 bytes, u64 raw_byte
   if (entry.scheme == Scheme::raw) {
     return payload_bytes == raw_payload_bytes(bytes) ? Fault::none : Fault::bad_tile_size;
   }
-  if (entry.scheme != Scheme::floats || !is_float(entry.type)) return Fault::unknown_scheme;
   const bool smaller = payload_bytes > 0 && payload_bytes < raw_payload_bytes(bytes);
   return smaller ? Fault::none : Fault::bad_tile_size;
 }

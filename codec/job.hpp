@@ -19,6 +19,34 @@ struct Operand {
   [[nodiscard]] VENTURI_SHARED bool is_frame() const { return frame_bytes != plain; }
 };
 
+/// A bit for each scheme.
+using SchemeSet = u16;
+
+VENTURI_SHARED constexpr SchemeSet only(Scheme scheme) {
+  return static_cast<SchemeSet>(1U << static_cast<u32>(scheme));
+}
+
+/// After `automatic`, the codecs are the schemes: `none` is raw.
+VENTURI_SHARED constexpr Codec codec_of(Scheme scheme) {
+  return static_cast<Codec>(static_cast<u32>(scheme) + 1);
+}
+
+VENTURI_SHARED constexpr Scheme scheme_of(Codec codec) {
+  return static_cast<Scheme>(static_cast<u32>(codec) - 1);
+}
+
+/// The schemes that are fast enough for `automatic`, by the processor that encodes.
+struct Allowed {
+  SchemeSet on_gpu = 0xFFFF;
+  SchemeSet on_cpu = 0xFFFF;
+
+  /// For a frame that takes several links.
+  VENTURI_SHARED void restrict_to(const Allowed& other) {
+    on_gpu &= other.on_gpu;
+    on_cpu &= other.on_cpu;
+  }
+};
+
 /// What a job does, apart from its operands.
 struct Work {
   u64 bytes = 0;  ///< Raw bytes of each operand, at most max_chunk_bytes.
@@ -28,11 +56,7 @@ struct Work {
   u32 divisor = 1;       ///< Divides the total before it is rounded.
   u8* output = nullptr;  ///< Optional, of any alignment. It may be one of the operands.
   u8* frame = nullptr;   ///< Optional, with room for max_frame_bytes(bytes).
-
-  /// Whether the float scheme is tried on a tile of `tile_size` bytes.
-  [[nodiscard]] VENTURI_SHARED bool tries_floats(u32 tile_size) const {
-    return codec != Codec::none && is_float(type) && (tile_size & (element_bytes(type) - 1)) == 0;
-  }
+  Allowed allowed;
 };
 
 struct Job {

@@ -1,9 +1,9 @@
 venturi_add_layer(venturi_comm
-  agreement.cpp communicator.cpp group.cpp group_run.cpp pinning.cpp plans.cpp rendezvous.cpp
+  agreement.cpp communicator.cpp group.cpp group_run.cpp pace.cpp pinning.cpp plans.cpp rendezvous.cpp
   requests.cpp routing.cpp setup.cpp survey.cpp)
 target_link_libraries(venturi_comm PUBLIC venturi_pipeline)
 
-add_library(venturi SHARED api_communicators.cpp api_operations.cpp handles.cpp)
+add_library(venturi SHARED api_codec.cpp api_communicators.cpp api_operations.cpp handles.cpp)
 add_library(venturi::venturi ALIAS venturi)
 target_include_directories(venturi PUBLIC include)
 target_link_libraries(venturi PRIVATE venturi_comm)

@@ -1,13 +1,13 @@
 #include "comm/agreement.hpp"
 
 #include "base/error.hpp"
-#include "codec/frame.hpp"
+#include "codec/catalog.hpp"
 
 namespace venturi {
 namespace {
 
 /// Rises with every change to what ranks say to each other.
-constexpr u32 protocol_version = 1;
+constexpr u32 protocol_version = 2;
 
 template <class Read>
 void check_same(std::span<const Profile> profiles, std::string_view option, Read read) {

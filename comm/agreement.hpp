@@ -17,8 +17,9 @@ struct Profile {
   Options options;
   bool has_mpi = false;
   bool has_rdma = false;
-  u64 host = 0;       ///< Equal for ranks that can share memory.
-  u64 nccl_host = 0;  ///< Equal for ranks that NCCL takes for one host's.
+  double network_gbps = 0;  ///< Of the whole host, or 0 if the system does not say.
+  u64 host = 0;             ///< Equal for ranks that can share memory.
+  u64 nccl_host = 0;        ///< Equal for ranks that NCCL takes for one host's.
   std::optional<DeviceIdentity> gpu;
   Obstacle why_no_gpu;
   Obstacle why_no_nccl;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "codec/catalog.hpp"
+
 namespace venturi {
 namespace {
 
@@ -35,6 +37,7 @@ OptionOverrides overrides_in(const venturiConfig_t& config) {
   if (config.chunkBytes != 0) overrides.chunk_bytes = concat(config.chunkBytes);
   if (config.stagingBytes != 0) overrides.staging_bytes = concat(config.stagingBytes);
   if (config.maxSms != 0) overrides.max_sms = concat(config.maxSms);
+  if (config.linkGbps != 0) overrides.link_gbps = concat(config.linkGbps);
   return overrides;
 }
 

@@ -7,15 +7,11 @@ namespace venturi {
 namespace {
 
 Signature make_signature(OperationKind kind, Elements elements, int op = 0) {
-  if (elements.type < 0 || elements.type >= int{operation_type_count}) {
-    throw Error(Status::invalid_argument, "the datatype ", elements.type,
-                " is not a venturiDataType_t");
-  }
+  const ElementType type = checked_type(elements.type);
   if (op < 0 || op >= std::ssize(reduce_op_names)) {
     throw Error(Status::invalid_argument, "the reduction operator ", op,
                 " is not a venturiRedOp_t");
   }
-  const auto type = static_cast<ElementType>(elements.type);
   if (elements.count > size_t{std::numeric_limits<ptrdiff_t>::max()} / element_bytes(type)) {
     throw Error(Status::invalid_argument, "the count ", elements.count,
                 " is more than memory can hold");
@@ -57,6 +53,18 @@ void set_output(const Communicator& communicator, void* buffer, Operation& opera
 
 }  // namespace
 
+ElementType checked_type(int datatype) {
+  if (datatype >= 0 && datatype < int{operation_type_count})
+    return static_cast<ElementType>(datatype);
+  throw Error(Status::invalid_argument, "the datatype ", datatype, " is not a venturiDataType_t");
+}
+
+bool overlap(const void* one, size_t one_bytes, const void* other, size_t other_bytes) {
+  const auto a = reinterpret_cast<uintptr_t>(one);
+  const auto b = reinterpret_cast<uintptr_t>(other);
+  return std::max(a, b) < std::min(a + one_bytes, b + other_bytes);
+}
+
 Operation request_send(const Communicator& communicator, const void* buffer, Elements elements,
                        int peer, CUstream_st* stream) {
   Operation operation{.signature = make_signature(OperationKind::send, elements),
@@ -86,10 +94,7 @@ Operation request_allreduce(const Communicator& communicator, const void* input,
 }
 
 void check_disjoint(const Operation& reader, const Operation& writer) {
-  const auto input = reinterpret_cast<uintptr_t>(reader.input);
-  const auto output = reinterpret_cast<uintptr_t>(writer.output);
-  if (std::max(input, output) <
-      std::min(input + reader.signature.bytes(), output + writer.signature.bytes())) {
+  if (overlap(reader.input, reader.signature.bytes(), writer.output, writer.signature.bytes())) {
     throw Error(Status::invalid_argument, "sendbuff and recvbuff overlap");
   }
 }

@@ -13,6 +13,10 @@ struct Elements {
   int type;
 };
 
+ElementType checked_type(int datatype);
+
+bool overlap(const void* one, size_t one_bytes, const void* other, size_t other_bytes);
+
 Operation request_send(const Communicator& communicator, const void* buffer, Elements elements,
                        int peer, CUstream_st* stream);
 Operation request_recv(const Communicator& communicator, void* buffer, Elements elements, int peer,

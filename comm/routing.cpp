@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codec/gpu/codec.hpp"
+#include "comm/pace.hpp"
 #include "comm/tuning.hpp"
 #include "pipeline/device/mailbox.hpp"
 
@@ -184,7 +185,7 @@ device::SmLimits choose_sm_limits(const Routing& routing, Profiles profiles, int
   if (const size_t asked = std::min(own.options.max_sms, share)) return {asked, asked};
   const size_t most =
       sharers == 1 ? share : std::clamp<size_t>((available - 1) / (2 * sharers - 2), 1, share);
-  size_t needed = tuning::sms_for_network;
+  size_t needed = tuning::sms_for_network_of(known_network_rate(profiles, rank).value_or(0));
   if (routing.uses(shm) || routing.uses(p2p)) needed = tuning::sms_for_pcie;
   if (routing.uses(p2p) && (sharers > 1 || own.nvlink_to_all)) needed = tuning::sms_for_fast_link;
   return {std::min(needed, most), std::min(2 * needed, most)};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "comm/pace.hpp"
 #include "comm/routing.hpp"
 #include "comm/survey.hpp"
 #include "pipeline/device/cpu_executor.hpp"
@@ -61,8 +62,11 @@ class Builder {
       link = origin_.make_mpi_link();
     }
     bootstrap_.together([&] {
-      engines.polled =
-          std::make_unique<HostExecutor>(setup_.facts.geometry, space, options_, std::move(link));
+      // Encoding and decoding share the GPU.
+      const int device = setup_.facts.device;
+      const size_t sms = device == no_device ? 0 : multiprocessor_count(device) / 2;
+      engines.polled = std::make_unique<HostExecutor>(setup_.facts.geometry, space, options_,
+                                                      allowed_on(sms), std::move(link));
     });
     setup_.facts.staging_bytes = engines.polled->staging_bytes();
   }
@@ -83,20 +87,27 @@ class Builder {
       engines.nccl = make_nccl_communicator(bootstrap_);
       engines.nccl->prepare_handovers(routing_.hand_over_below, options_.timeout_seconds);
     }
-    engines.fabric =
-        std::make_unique<device::Fabric>(bootstrap_, setup_.facts.geometry, options_,
-                                         links_of(rank), device, std::move(survey_.ucx));
     device::SmLimits sms;
+    bootstrap_.together([&] {
+      if (device == no_device) return;
+      sms = choose_sm_limits(routing_, survey_.profiles, rank, multiprocessor_count(device));
+    });
+    engines.fabric = std::make_unique<device::Fabric>(bootstrap_, setup_.facts.geometry, options_,
+                                                      links_of(rank), allowed_on(sms.moving),
+                                                      device, std::move(survey_.ucx));
     bootstrap_.together([&] {
       if (device == no_device) {
         engines.polled = device::make_cpu_executor(*engines.fabric);
       } else {
-        sms = choose_sm_limits(routing_, survey_.profiles, rank, multiprocessor_count(device));
         engines.resident = device::make_gpu_executor(*engines.fabric, sms);
       }
     });
     setup_.facts.staging_bytes = engines.fabric->staging_bytes();
     log_links(sms);
+  }
+
+  [[nodiscard]] std::vector<codec::Allowed> allowed_on(size_t sms) const {
+    return allowed_schemes(routing_, survey_.profiles, bootstrap_.rank(), sms);
   }
 
   [[nodiscard]] const std::vector<LinkKind>& links_of(int rank) const {

@@ -41,6 +41,7 @@ Profile own_profile(const Options& options, const DeviceSearch& gpu, bool has_mp
   Profile profile{.options = options,
                   .has_mpi = has_mpi,
                   .has_rdma = !list_rdma_ports(surroundings).empty(),
+                  .network_gbps = network_gbps(surroundings),
                   .host = host_of(surroundings),
                   .nccl_host = nccl_host_of(surroundings)};
   if (gpu.current == no_device) {

@@ -1,7 +1,10 @@
 // The constants behind the defaults. docs/benchmarks.md has what was measured, and what is a model.
 #pragma once
 
-#include "base/portable.hpp"
+#include <algorithm>
+#include <cmath>
+
+#include "codec/catalog.hpp"
 
 namespace venturi::tuning {
 
@@ -17,5 +20,17 @@ inline constexpr size_t hand_over_within_host = mib;
 inline constexpr size_t sms_for_network = 4;
 inline constexpr size_t sms_for_pcie = 16;
 inline constexpr size_t sms_for_fast_link = 64;  ///< NVLink, or within one GPU.
+
+/// Where the network's rate is known, it gets the SMs on which the float scheme outruns it.
+inline size_t sms_for_network_of(double rate) {
+  const double needed =
+      std::ceil(codec::headroom * rate / codec::nominal_rate(codec::Scheme::floats, 1));
+  return static_cast<size_t>(std::clamp<double>(needed, sms_for_network, sms_for_pcie));
+}
+
+/// In GB/s, for links whose rate is not known.
+inline constexpr double presumed_network_rate = 1.25;
+inline constexpr double presumed_pcie_rate = 25;
+inline constexpr double presumed_fast_link_rate = 370;
 
 }  // namespace venturi::tuning

@@ -7,7 +7,8 @@ venturi_add_layer(venturi_pipeline
 target_link_libraries(venturi_pipeline PUBLIC venturi_codec)
 if(VENTURI_WITH_CUDA)
   target_sources(venturi_pipeline PRIVATE
-    device/gpu_executor.cpp device/reducing_kernel.cu device/resident.cu host/gpu_worker.cpp)
+    device/gpu_executor.cpp device/moving_kernel.cu device/reducing_kernel.cu device/resident.cu
+    host/gpu_worker.cpp)
 else()
   target_sources(venturi_pipeline PRIVATE device/gpu_executor_none.cpp)
 endif()

@@ -1,18 +1,18 @@
 find_package(Catch2 REQUIRED)
 
-venturi_add_layer(venturi_harness harness/harness.cpp harness/run_catch.cpp)
+venturi_add_layer(venturi_harness harness/harness.cpp harness/kinds.cpp harness/run_catch.cpp)
 target_link_libraries(venturi_harness PUBLIC venturi_support Catch2::Catch2)
 
 add_executable(venturi_tests
   harness/main.cpp
   base/options_test.cpp
-  codec/coder.cpp codec/format_test.cpp codec/reduce_test.cpp codec/round_trip_test.cpp
-  codec/spec_decoder.cpp
-  comm/api_test.cpp comm/c_header_probe.c comm/links_test.cpp comm/plans_test.cpp
-  comm/routing_test.cpp
+  codec/choice_test.cpp codec/coder.cpp codec/damage_test.cpp codec/format_test.cpp
+  codec/lz4_test.cpp codec/reduce_test.cpp codec/round_trip_test.cpp codec/spec_decoder.cpp
+  comm/api_test.cpp comm/c_header_probe.c comm/codec_api_test.cpp comm/links_test.cpp
+  comm/plans_test.cpp comm/routing_test.cpp
   pipeline/geometry_test.cpp pipeline/round_link_test.cpp pipeline/simulator.cpp
-  tools/support_test.cpp)
-target_link_libraries(venturi_tests PRIVATE venturi_harness venturi venturi_comm)
+  tools/files_test.cpp tools/support_test.cpp)
+target_link_libraries(venturi_tests PRIVATE venturi_harness venturi venturi_comm venturi_files)
 set(test_programs venturi_harness venturi_tests)
 
 # A test with MEMORY other than host has the label gpu, and is skipped where there is none.
@@ -40,7 +40,7 @@ venturi_add_test(threads-shm MEMORY host COMMAND venturi_tests [links],[shm] ENV
 if(VENTURI_WITH_UCX)
   venturi_add_test(threads-ucx MEMORY host COMMAND venturi_tests [links],[ucx] ENVIRONMENT VENTURI_LINK=ucx)
 endif()
-venturi_add_test(codec-device MEMORY device COMMAND venturi_tests [codec])
+venturi_add_test(codec-device MEMORY device COMMAND venturi_tests [codec],[codec-graph])
 
 if(VENTURI_WITH_MPI)
   add_executable(venturi_rank_tests
@@ -63,6 +63,8 @@ if(VENTURI_WITH_MPI)
   foreach(memory host device)
     venturi_add_test(bench-${memory} MEMORY ${memory} LABELS mpi
       COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/bench_test.sh $<TARGET_FILE:venturi_command> ${memory})
+    venturi_add_test(pack-${memory} MEMORY ${memory} LABELS mpi
+      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/pack_test.sh $<TARGET_FILE:venturi_command> ${memory})
   endforeach()
 endif()
 

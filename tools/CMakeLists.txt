@@ -5,16 +5,24 @@ if(VENTURI_WITH_CUDA)
   target_sources(venturi_support PRIVATE support/busy.cu)
 endif()
 
+find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
+
+venturi_add_layer(venturi_files
+  files/file_type.cpp files/frame_coder.cpp files/input_file.cpp files/inspect.cpp files/npy.cpp
+  files/output_file.cpp files/packed_file.cpp files/piece_reader.cpp files/safetensors.cpp)
+target_link_libraries(venturi_files
+  PUBLIC venturi_codec PRIVATE venturi_support nlohmann_json::nlohmann_json ZLIB::ZLIB)
+
 if(NOT VENTURI_WITH_MPI)
   message(STATUS "Venturi: the command needs MPI, and is not built")
   return()
 endif()
 
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
 add_executable(venturi_command
-  main.cpp
+  main.cpp files/commands.cpp
   bench/codec_bench.cpp bench/comm_bench.cpp bench/command.cpp bench/copy_peer.cpp
   bench/matmul.cpp bench/mpi_peer.cpp bench/report.cpp bench/sample.cpp
   bench/venturi_transport.cpp bench/workbench.cpp bench/nvcomp_peer.cpp bench/zstd_peer.cpp)
@@ -29,4 +37,4 @@ if(VENTURI_WITH_NCCL)
 endif()
 set_target_properties(venturi_command PROPERTIES OUTPUT_NAME venturi)
 target_link_libraries(venturi_command PRIVATE
-  venturi venturi_pipeline venturi_support CLI11::CLI11 nlohmann_json::nlohmann_json)
+  venturi venturi_files venturi_pipeline venturi_support CLI11::CLI11 nlohmann_json::nlohmann_json)

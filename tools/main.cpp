@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "tools/bench/command.hpp"
+#include "tools/files/commands.hpp"
 
 namespace {
 
@@ -18,6 +19,7 @@ int run(int argc, char** argv) {
   app.require_subcommand(1);
   int exit_code = 0;
   venturi::bench::add_command(app, exit_code);
+  venturi::files::add_commands(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

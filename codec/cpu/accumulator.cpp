@@ -29,13 +29,6 @@ void round_totals(const u8* __restrict totals, u32 divisor, u8* __restrict tile,
 
 }  // namespace
 
-Accumulator::Accumulator(const Work& work) : work_(work) {
-  std::fegetenv(&caller_environment_);
-  std::fesetenv(FE_DFL_ENV);
-}
-
-Accumulator::~Accumulator() { std::fesetenv(&caller_environment_); }
-
 void Accumulator::add(const u8* tile, u32 bytes) {
   with_arithmetic(work_.type, [&]<class Arithmetic>(Arithmetic) {
     using Wide = typename Arithmetic::Wide;

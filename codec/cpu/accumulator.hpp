@@ -2,19 +2,15 @@
 #pragma once
 
 #include <array>
-#include <cfenv>
 
 #include "codec/job.hpp"
 
 namespace venturi::codec::cpu {
 
-/// While it lives, the thread rounds to nearest and keeps subnormals, whatever the program set.
+/// Use it under a DefaultRounding.
 class Accumulator {
  public:
-  explicit Accumulator(const Work& work);
-  ~Accumulator();
-  Accumulator(const Accumulator&) = delete;
-  Accumulator& operator=(const Accumulator&) = delete;
+  explicit Accumulator(const Work& work) : work_(work) {}
 
   void add(const u8* tile, u32 bytes);
 
@@ -24,7 +20,6 @@ class Accumulator {
  private:
   Work work_;
   bool empty_ = true;
-  std::fenv_t caller_environment_{};
   alignas(64) std::array<u8, tile_bytes * sizeof(float)> totals_;
 };
 

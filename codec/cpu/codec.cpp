@@ -4,7 +4,8 @@
 #include <optional>
 
 #include "codec/cpu/accumulator.hpp"
-#include "codec/cpu/float_tile.hpp"
+#include "codec/cpu/rounding.hpp"
+#include "codec/cpu/tile.hpp"
 
 namespace venturi::codec::cpu {
 namespace {
@@ -16,19 +17,11 @@ class FrameWriter {
     std::memset(work.frame + index_end, 0, size_ - index_end);
   }
 
-  void add_tile(u64 index, const u8* tile, u32 bytes) {
-    u8* payload = work_.frame + size_;
-    Scheme scheme = Scheme::floats;
-    u32 payload_bytes =
-        work_.tries_floats(bytes) ? encode_float_tile(work_.type, tile, bytes, payload) : 0;
-    if (payload_bytes == 0) {
-      scheme = Scheme::raw;
-      payload_bytes = raw_payload_bytes(bytes);
-      std::memcpy(payload, tile, bytes);
-      std::memset(payload + bytes, 0, payload_bytes - bytes);
-    }
-    store(work_.frame + entry_offset(index), make_entry(size_, payload_bytes, scheme, work_.type));
-    size_ += payload_bytes;
+  void add_tile(Team& team, u64 index, const u8* tile, u32 bytes) {
+    TileEntry entry = encode_tile(team, habit_, work_, tile, bytes, work_.frame + size_);
+    entry.offset_units = static_cast<u32>(size_ / frame_unit);
+    store(work_.frame + entry_offset(index), entry);
+    size_ += entry.payload_units * frame_unit;
   }
 
   size_t finish() {
@@ -39,51 +32,56 @@ class FrameWriter {
  private:
   Work work_;
   u64 size_;
+  Habit habit_;
 };
 
-/// Returns a tile's raw bytes: where they already are, or decoded into `scratch`.
-const u8* read_tile(const Operand& operand, u64 raw_bytes, u64 index, u8* scratch) {
+/// Returns a tile's raw bytes: where they already are, or wherever decode_tile() leaves them.
+const u8* read_tile(Team& team, const Operand& operand, u64 raw_bytes, u64 index, u8* destination) {
   if (!operand.is_frame()) return operand.data + index * tile_bytes;
   const u32 bytes = bytes_in_tile(raw_bytes, index);
   const auto entry = load<TileEntry>(operand.data + entry_offset(index));
   throw_if_faulty(check_entry(entry, bytes, raw_bytes, operand.frame_bytes));
-  const u8* payload = operand.data + u64{entry.offset_units} * frame_unit;
-  if (entry.scheme == Scheme::raw) return payload;
-  throw_if_faulty(
-      decode_float_tile(entry.type, payload, entry.payload_units * frame_unit, scratch, bytes));
-  return scratch;
+  return decode_tile(team, entry, operand.data + u64{entry.offset_units} * frame_unit, bytes,
+                     destination);
 }
 
-}  // namespace
-
-size_t run(const Job& job) {
+size_t run_tiles(Team& team, const Job& job) {
   const Work& work = job.work;
-  for (const Operand& operand : job.operands) {
-    if (!operand.is_frame()) continue;
-    throw_if_faulty(check_header(operand.data, operand.frame_bytes, work.bytes));
-  }
   std::optional<FrameWriter> writer;
   if (work.frame != nullptr) writer.emplace(work);
   std::optional<Accumulator> total;
   if (job.operands.size() > 1) total.emplace(work);
 
-  alignas(64) std::array<u8, tile_bytes> scratch;
+  alignas(64) std::array<u8, tile_bytes> spare;
   for (u64 index = 0; index < tile_count(work.bytes); ++index) {
     const u32 bytes = bytes_in_tile(work.bytes, index);
-    u8* result = work.output != nullptr ? work.output + index * tile_bytes : scratch.data();
+    u8* result = work.output != nullptr ? work.output + index * tile_bytes : spare.data();
     const u8* tile = result;
     if (total) {
       for (const Operand& operand : job.operands) {
-        total->add(read_tile(operand, work.bytes, index, scratch.data()), bytes);
+        total->add(read_tile(team, operand, work.bytes, index, spare.data()), bytes);
       }
       total->finish(result, bytes);
+    } else if (work.output == nullptr && !job.operands.front().is_frame()) {
+      tile = job.operands.front().data + index * tile_bytes;
     } else {
-      tile = read_tile(job.operands.front(), work.bytes, index, result);
-      if (work.output != nullptr && tile != result) std::memmove(result, tile, bytes);
+      const u8* const source = read_tile(team, job.operands.front(), work.bytes, index, result);
+      if (source != result) std::memmove(result, source, bytes);
     }
-    if (writer) writer->add_tile(index, tile, bytes);
+    if (writer) writer->add_tile(team, index, tile, bytes);
   }
   return writer ? writer->finish() : 0;
+}
+
+}  // namespace
+
+size_t run(const Job& job) {
+  for (const Operand& operand : job.operands) {
+    if (!operand.is_frame()) continue;
+    throw_if_faulty(check_header(operand.data, operand.frame_bytes, job.work.bytes));
+  }
+  const DefaultRounding rounding;
+  return with_team([&](Team& team) { return run_tiles(team, job); });
 }
 
 }  // namespace venturi::codec::cpu

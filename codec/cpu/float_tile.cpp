@@ -5,6 +5,7 @@
 
 #include "codec/cpu/ladder.hpp"
 #include "codec/cpu/planes.hpp"
+#include "codec/cpu/vectors.hpp"
 #include "codec/float_fields.hpp"
 #include "codec/float_layout.hpp"
 
@@ -35,7 +36,7 @@ struct Columns {
 
 template <class Bits>
 u32 count_nonzeros(const u8* tile, u32 count) {
-  u32 nonzeros = 0;
+  u16 nonzeros = 0;  // Narrow, so that a vector holds many.
   for (size_t i = 0; i < count; ++i) nonzeros += load<Bits>(tile + i * sizeof(Bits)) != 0 ? 1 : 0;
   return nonzeros;
 }
@@ -68,7 +69,7 @@ Fault restore_zeros(const u8* kept, u32 kept_count, const u8* map, u8* tile, u32
 }
 
 template <class Fields>
-u32 encode(const u8* tile, u32 bytes, u8* payload) {
+u32 encode(const u8* tile, u32 bytes, u8* payload, Lookahead lookahead) {
   using Bits = typename Fields::Bits;
   const u32 count = bytes / Fields::bytes;
   const u32 nonzeros = count_nonzeros<Bits>(tile, count);
@@ -97,17 +98,17 @@ u32 encode(const u8* tile, u32 bytes, u8* payload) {
                payload + plane_offset(header, count, plane));
   }
   std::memset(payload + ladder_offset, 0, payload_bytes - ladder_offset);
-  write_ladder(plan, symbols, header.kept, payload + ladder_offset);
+  write_ladder(plan, symbols, header.kept, payload + ladder_offset, lookahead);
   return payload_bytes;
 }
 
 template <class Fields>
-Fault decode(const u8* payload, u32 payload_bytes, u8* tile, u32 bytes) {
+Fault decode(const u8* payload, u32 payload_bytes, u8* tile, u32 bytes, Lookahead lookahead) {
   FloatLayout layout{};
   Fault fault = read_layout<Fields>(payload, payload_bytes, bytes, layout);
   if (fault != Fault::none) return fault;
   Columns<Fields> columns;
-  fault = read_ladder(payload, layout, columns.field[Fields::symbol_field]);
+  fault = read_ladder(payload, layout, columns.field[Fields::symbol_field], lookahead);
   if (fault != Fault::none) return fault;
 
   const FloatHeader& header = layout.header;
@@ -128,15 +129,18 @@ Fault decode(const u8* payload, u32 payload_bytes, u8* tile, u32 bytes) {
 
 }  // namespace
 
-u32 encode_float_tile(ElementType type, const u8* tile, u32 bytes, u8* payload) {
-  return with_float_fields(
-      type, [&]<class Fields>(Fields) { return encode<Fields>(tile, bytes, payload); });
+u32 encode_float_tile(ElementType type, const u8* tile, u32 bytes, u8* payload,
+                      Lookahead lookahead) {
+  return with_float_fields(type, [&]<class Fields>(Fields) {
+    return vectorised([&] { return encode<Fields>(tile, bytes, payload, lookahead); });
+  });
 }
 
-Fault decode_float_tile(ElementType type, const u8* payload, u32 payload_bytes, u8* tile,
-                        u32 bytes) {
+Fault decode_float_tile(ElementType type, const u8* payload, u32 payload_bytes, u8* tile, u32 bytes,
+                        Lookahead lookahead) {
   return with_float_fields(type, [&]<class Fields>(Fields) {
-    return decode<Fields>(payload, payload_bytes, tile, bytes);
+    return vectorised(
+        [&] { return decode<Fields>(payload, payload_bytes, tile, bytes, lookahead); });
   });
 }
 

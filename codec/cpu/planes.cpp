@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "codec/bit_fields.hpp"
+#include "codec/cpu/vectors.hpp"
 #include "codec/float_layout.hpp"
 
 namespace venturi::codec::cpu {
@@ -16,9 +17,11 @@ using PaddedPlane = std::array<u8, tile_bytes + sizeof(u64)>;
 }  // namespace
 
 u32 needed_width(const u8* column, u32 count) {
-  u8 any = 0;
-  for (u32 i = 0; i < count; ++i) any |= column[i];
-  return static_cast<u32>(std::bit_width(any));
+  return vectorised([&] {
+    u8 any = 0;
+    for (u32 i = 0; i < count; ++i) any |= column[i];
+    return static_cast<u32>(std::bit_width(any));
+  });
 }
 
 void pack_plane(u8* column, u32 count, u32 width, u8* plane) {

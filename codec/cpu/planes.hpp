@@ -1,12 +1,16 @@
 // Planes on the CPU: columns of one byte a value, packed at a fixed width and back.
 #pragma once
 
-#include "base/portable.hpp"
+#include <array>
+
+#include "codec/frame.hpp"
 
 namespace venturi::codec::cpu {
 
 /// The bytes that a column must have beyond its values, since loops work on whole groups.
 inline constexpr u32 column_slack = 64;
+
+using Column = std::array<u8, tile_bytes + column_slack>;
 
 /// The bits that the greatest value needs.
 u32 needed_width(const u8* column, u32 count);

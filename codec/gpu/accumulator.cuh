@@ -97,14 +97,14 @@ class Accumulator {
 };
 
 /// Decodes and reduces tile `index` of `count` operands; `operand_at(i)` gives the i-th.
-template <class Totals, class OperandAt>
+template <bool AllSchemes, class Totals, class OperandAt>
 __device__ __forceinline__ Fault reduce_tile(Team& team, const Work& work, u32 count,
                                              OperandAt operand_at, u64 index, Tile& tile) {
   Totals totals;
   Fault fault = Fault::none;
 #pragma unroll 1
   for (u32 i = 0; i < count; ++i) {
-    const Fault operand_fault = read_tile(team, operand_at(i), work.bytes, index, tile);
+    const Fault operand_fault = read_tile<AllSchemes>(team, operand_at(i), work.bytes, index, tile);
     if (fault == Fault::none) fault = operand_fault;
     if (count == 1) return fault;  // A copy keeps every bit, those of a NaN too.
     if (i == 0) {

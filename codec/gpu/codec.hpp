@@ -15,6 +15,13 @@ struct Outcome {
   Fault fault;  ///< Written only if there is one, so start it at `none`.
 };
 
+/// Like Launcher's jobs, but with no memory of ours, so on any stream and in any graph.
+void enqueue_encoding(const Work& work, const u8* input, u64* frame_bytes, CUstream_st* stream);
+
+/// The frame's header gives its length, which must be within `available`. Sets `*fault` either way.
+void enqueue_decoding(const Work& work, const u8* frame, u64 available, Fault* fault,
+                      CUstream_st* stream);
+
 /// Runs jobs on one stream, which it borrows.
 class Launcher {
  public:
@@ -22,7 +29,8 @@ class Launcher {
   explicit Launcher(CUstream_st* stream);
 
   /// Enqueues a job whose memory kernels can address. Frames must be aligned to a unit. The
-  /// operands are copied, and `outcome` is valid once the stream has run the job.
+  /// operands are copied, and `outcome` is valid once the stream has run the job. Frames that are
+  /// reduced or encoded again must be of the job's codec and type.
   void launch(const Job& job, Outcome* outcome);
 
   [[nodiscard]] size_t device_bytes() const { return cursor_.size(); }

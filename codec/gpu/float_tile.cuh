@@ -25,7 +25,7 @@ __device__ __forceinline__ u32 survey_fields(Team& team, const Tile& dense, u32 
     const u32 first = vector_index(team, r) * Split::elements;
     if (first >= kept) continue;
     const Split fields = Split::split(dense.row[r], kept - first);
-    fields.store_bytes(Fields::symbol_field, team.scratch.symbols, first);
+    fields.store_bytes(Fields::symbol_field, team.scratch.tile, first);
 #pragma unroll
     for (u32 i = 0; i < Split::elements; ++i) {
       const u32 quad = fields.quad[i / 4][Fields::symbol_field];
@@ -125,7 +125,7 @@ __device__ __forceinline__ Fault join_planes(Team& team, const FloatHeader& head
     tile.row[r] = {};
     if (first >= header.kept) continue;
     Split fields;
-    fields.load_bytes(Fields::symbol_field, team.scratch.symbols, first);
+    fields.load_bytes(Fields::symbol_field, team.scratch.tile, first);
 #pragma unroll
     for (u32 plane = 0; plane < Fields::planes; ++plane) {
       fields.load_plane(plane, header.width(plane), payload + plane_offset(header, count, plane),

@@ -1,8 +1,10 @@
 // Tiles into and out of frames in memory that a kernel can address.
+//
+// Without `AllSchemes`, a kernel knows only raw and float tiles: see needs_all_schemes().
 #pragma once
 
 #include "codec/gpu/float_tile.cuh"
-#include "codec/job.hpp"
+#include "codec/gpu/scratch_schemes.cuh"
 
 namespace venturi::codec::gpu {
 
@@ -52,29 +54,45 @@ struct EncodedTile {
   u64 frame_bytes;  ///< In thread 0 of the team that took the last place, and otherwise 0.
 };
 
-__device__ __forceinline__ EncodedTile encode_tile(Team& team, const Work& work, const Tile& tile,
-                                                   u32 bytes, const FrameCursor& cursor) {
-  FloatDraft draft{.payload_bytes = raw_payload_bytes(bytes)};
-  if (work.tries_floats(bytes)) {
-    draft = draft_float_tile(team, work.type, tile, bytes);
-  } else {
-    team.sync();
-  }
-  const bool raw = draft.payload_bytes >= raw_payload_bytes(bytes);
-  const u32 payload_bytes = raw ? raw_payload_bytes(bytes) : draft.payload_bytes;
+template <bool AllSchemes>
+__device__ __forceinline__ Draft draft_tile(Team& team, const Habit& habit, const Work& work,
+                                            Tile& tile, u32 bytes) {
+  ElementType type = work.type;
+  SchemeSet candidates =
+      AllSchemes ? candidates_for(work) : permitted_for(work) & only(Scheme::floats);
+  if (AllSchemes) habit.narrow(work, candidates, type);
+  if (is_plain_floats(candidates, type, bytes)) return {Scheme::floats, type};
+  team.sync();
+  if (!AllSchemes || candidates == 0) return {};
+  store_vectors(team, tile, team.scratch.tile, tile_bytes);
+  team.sync();
+  const Draft draft = choose_and_encode(TeamHandle(team), team.barrier(), candidates, type, bytes);
+  tile = load_vectors(team, team.scratch.tile, tile_bytes);  // The call needed its registers.
+  return draft;
+}
+
+template <bool AllSchemes>
+__device__ __forceinline__ EncodedTile encode_tile(Team& team, Habit& habit, const Work& work,
+                                                   Tile tile, u32 bytes,
+                                                   const FrameCursor& cursor) {
+  const Draft choice = draft_tile<AllSchemes>(team, habit, work, tile, bytes);
+  FloatDraft draft{.payload_bytes = choice.payload_bytes};
+  if (choice.scheme == Scheme::floats) draft = draft_float_tile(team, choice.type, tile, bytes);
+  const Scheme scheme =
+      draft.payload_bytes < raw_payload_bytes(bytes) ? choice.scheme : Scheme::raw;
+  const u32 payload_bytes = min(draft.payload_bytes, raw_payload_bytes(bytes));
   const u64 ticket = team.thread == 0 ? cursor.reserve(payload_bytes) : 0;
   EncodedTile encoded{.payload = tile};
-  if (!raw) {
-    finish_float_tile(team, draft);
+  if (scheme == Scheme::floats) finish_float_tile(team, draft);
+  if (scheme != Scheme::raw)
     encoded.payload = load_vectors(team, team.scratch.payload, payload_bytes);
-  }
   if (team.thread == 0) {
     team.scratch.payload_offset = cursor.offset(ticket);
     encoded.frame_bytes = cursor.close(ticket, payload_bytes);
   }
   team.sync();
-  encoded.entry = make_entry(team.scratch.payload_offset, payload_bytes,
-                             raw ? Scheme::raw : Scheme::floats, work.type);
+  encoded.entry = make_entry(team.scratch.payload_offset, payload_bytes, scheme, choice.type);
+  if (AllSchemes) habit.note(work, encoded.entry);
   return encoded;
 }
 
@@ -91,6 +109,7 @@ __device__ __forceinline__ void write_tile(const Team& team, const EncodedTile& 
   as<FrameHeader>(frame) = make_header(raw_bytes, encoded.frame_bytes);
 }
 
+template <bool AllSchemes>
 __device__ __forceinline__ Fault decode_payload(Team& team, const Operand& frame, u64 raw_bytes,
                                                 u64 index, Tile& tile) {
   if (frame.frame_bytes < first_payload_offset(raw_bytes)) return Fault::truncated;
@@ -104,13 +123,20 @@ __device__ __forceinline__ Fault decode_payload(Team& team, const Operand& frame
   team.sync();
   store_vectors(team, tile, team.scratch.payload, payload_bytes);
   team.sync();
-  return decode_float_tile(team, entry.type, payload_bytes, bytes, tile);
+  if (is_float_tile(entry)) {
+    return decode_float_tile(team, entry.type, payload_bytes, bytes, tile);
+  }
+  if (!AllSchemes) return Fault::unknown_scheme;
+  const Fault scheme_fault = decode_in_scratch(TeamHandle(team), team.barrier(), entry, bytes);
+  tile = load_vectors(team, team.scratch.tile, tile_bytes);
+  return scheme_fault;
 }
 
 /// Decodes tile `index` of a frame that is aligned to a unit. Never reads outside the frame.
+template <bool AllSchemes>
 __device__ __forceinline__ Fault decode_tile(Team& team, const Operand& frame, u64 raw_bytes,
                                              u64 index, Tile& tile) {
-  const Fault fault = decode_payload(team, frame, raw_bytes, index, tile);
+  const Fault fault = decode_payload<AllSchemes>(team, frame, raw_bytes, index, tile);
   // One tile checks the header. So does any tile that fails, since a bad header is the real cause.
   if (index == 0 || fault != Fault::none) {
     const auto* data = static_cast<const u8*>(__builtin_assume_aligned(frame.data, frame_unit));
@@ -122,9 +148,10 @@ __device__ __forceinline__ Fault decode_tile(Team& team, const Operand& frame, u
 }
 
 /// Reads tile `index` of a buffer or a frame.
+template <bool AllSchemes>
 __device__ __forceinline__ Fault read_tile(Team& team, const Operand& operand, u64 raw_bytes,
                                            u64 index, Tile& tile) {
-  if (operand.is_frame()) return decode_tile(team, operand, raw_bytes, index, tile);
+  if (operand.is_frame()) return decode_tile<AllSchemes>(team, operand, raw_bytes, index, tile);
   tile = load_tile(team, operand.data + index * tile_bytes, bytes_in_tile(raw_bytes, index));
   return Fault::none;
 }

@@ -9,7 +9,16 @@ namespace venturi::codec::gpu {
 struct Arguments {
   Work work;
   u64* cursor;
-  Outcome* outcome;
+  u64* frame_bytes;
+  Fault* fault;
+  bool length_in_header = false;  ///< Then a single operand's length is only a bound.
+
+  __device__ Operand measured(Operand operand) const {
+    if (length_in_header && operand.frame_bytes >= sizeof(FrameHeader)) {
+      operand.frame_bytes = frame_length(as<FrameHeader>(operand.data), operand.frame_bytes);
+    }
+    return operand;
+  }
 };
 
 struct OperandList {
@@ -20,15 +29,15 @@ struct OperandList {
 using SingleKernel = void (*)(Arguments, Operand);
 using ReduceKernel = void (*)(Arguments, OperandList);
 
-SingleKernel encode_kernel();                  ///< From a buffer to a frame alone.
+SingleKernel encode_kernel(bool all_schemes);  ///< From a buffer to a frame alone.
 SingleKernel decode_kernel();                  ///< From a buffer or a frame to a buffer alone.
-ReduceKernel reduce_kernel(ElementType type);  ///< Any other job.
+ReduceKernel reduce_kernel(ElementType type, bool all_schemes);  ///< Any other job.
 
 __device__ __forceinline__ void put_in_buffer(const Team& team, const Arguments& arguments,
                                               const Tile& tile, Fault fault) {
   const Work& work = arguments.work;
   if (fault != Fault::none) {
-    arguments.outcome->fault = fault;
+    *arguments.fault = fault;
   } else if (work.output != nullptr) {
     store_tile(team, tile, work.output + u64{blockIdx.x} * tile_bytes,
                bytes_in_tile(work.bytes, blockIdx.x));
@@ -36,13 +45,16 @@ __device__ __forceinline__ void put_in_buffer(const Team& team, const Arguments&
 }
 
 /// Also for a tile with a fault, since the cursor returns to zero only after every tile.
+template <bool AllSchemes>
 __device__ __forceinline__ void put_in_frame(Team& team, const Arguments& arguments,
                                              const Tile& tile) {
   const Work& work = arguments.work;
-  const EncodedTile encoded = encode_tile(team, work, tile, bytes_in_tile(work.bytes, blockIdx.x),
-                                          FrameCursor(arguments.cursor, work.bytes));
+  Habit none;
+  const EncodedTile encoded =
+      encode_tile<AllSchemes>(team, none, work, tile, bytes_in_tile(work.bytes, blockIdx.x),
+                              FrameCursor(arguments.cursor, work.bytes));
   write_tile(team, encoded, work.frame, work.bytes, blockIdx.x);
-  if (encoded.frame_bytes != 0) arguments.outcome->frame_bytes = encoded.frame_bytes;
+  if (encoded.frame_bytes != 0) *arguments.frame_bytes = encoded.frame_bytes;
 }
 
 }  // namespace venturi::codec::gpu

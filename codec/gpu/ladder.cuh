@@ -83,7 +83,7 @@ __device__ __forceinline__ void write_level(Team& team, const u8* level_symbols,
     Vector symbols{};
     u32 escapes = 0;
     if (first < count) {
-      symbols = Vector::from(as<uint4>(team.scratch.symbols + first));
+      symbols = Vector::from(as<uint4>(team.scratch.tile + first));
       const u32 word = valid_codes(code_word(symbols, named), count - first);
       as<u32>(codes + first / 4) = word;
       escapes = escape_bits(word);
@@ -107,7 +107,7 @@ __device__ __forceinline__ void write_ladder(Team& team, u32 count, u8* ladder) 
   const LadderPlan& plan = team.scratch.plan;
   const u32 levels = plan.levels;
   if (levels == 0) {
-    for (u32 i = team.thread; i < count; i += team_threads) ladder[i] = team.scratch.symbols[i];
+    for (u32 i = team.thread; i < count; i += team_threads) ladder[i] = team.scratch.tile[i];
     team.sync();
     return;
   }
@@ -117,7 +117,7 @@ __device__ __forceinline__ void write_ladder(Team& team, u32 count, u8* ladder) 
   for (u32 level = 0; level < levels; ++level) {
     u8* const codes_end = codes + code_bytes(count);
     write_level(team, plan.symbols[level], count, codes,
-                level + 1 < levels ? team.scratch.symbols : codes_end);
+                level + 1 < levels ? team.scratch.tile : codes_end);
     codes = codes_end;
     count = plan.escapes[level];
   }
@@ -169,7 +169,7 @@ __device__ __forceinline__ Fault read_level(Team& team, const LevelView& level, 
     Vector symbols{};
     if (active) symbols = expand_word(codes, named, escaped, remaining + prefix.before);
     team.sync();
-    if (active) as<uint4>(team.scratch.symbols + first) = symbols.packed();
+    if (active) as<uint4>(team.scratch.tile + first) = symbols.packed();
   }
   return Fault::none;
 }
@@ -180,7 +180,7 @@ __device__ __forceinline__ Fault read_ladder(Team& team, const FloatLayout& layo
   const u8* escaped = codes_end;
   if (layout.header.levels == 0) {
     for (u32 i = team.thread; i < layout.tail_count; i += team_threads) {
-      team.scratch.symbols[i] = escaped[i];
+      team.scratch.tile[i] = escaped[i];
     }
   }
 #pragma unroll 1
@@ -189,7 +189,7 @@ __device__ __forceinline__ Fault read_ladder(Team& team, const FloatLayout& layo
     const Fault fault = read_level(team, view, escaped);
     if (fault != Fault::none) return fault;
     codes_end = view.codes;
-    escaped = team.scratch.symbols;
+    escaped = team.scratch.tile;
   }
   team.sync();
   return Fault::none;

@@ -6,26 +6,30 @@
 namespace venturi::codec::gpu {
 namespace {
 
-template <u32 Widening>
-__global__ __launch_bounds__(team_threads, reduce_blocks_per_sm) void reduce(
-    Arguments arguments, const __grid_constant__ OperandList operands) {
+template <bool AllSchemes, u32 MinWidening, u32 MaxWidening = MinWidening>
+__global__ __launch_bounds__(
+    team_threads,
+    AllSchemes ? reduce_all_blocks_per_sm
+               : reduce_blocks_per_sm) void reduce(Arguments arguments,
+                                                   const __grid_constant__ OperandList operands) {
   __shared__ TeamScratch scratch;
   Team team(scratch, threadIdx.x, 0);
   Tile tile{};
-  const Fault fault = reduce_tile<Accumulator<Widening, Widening>>(
+  const Fault fault = reduce_tile<AllSchemes, Accumulator<MinWidening, MaxWidening>>(
       team, arguments.work, operands.count, [&](u32 i) { return operands.operand[i]; }, blockIdx.x,
       tile);
   put_in_buffer(team, arguments, tile, fault);
-  if (arguments.work.frame != nullptr) put_in_frame(team, arguments, tile);
+  if (arguments.work.frame != nullptr) put_in_frame<AllSchemes>(team, arguments, tile);
 }
 
 }  // namespace
 
-ReduceKernel reduce_kernel(ElementType type) {
+ReduceKernel reduce_kernel(ElementType type, bool all_schemes) {
+  if (all_schemes) return reduce<true, 1, 4>;
   switch (widening_of(type)) {
-    case 1: return reduce<1>;
-    case 2: return reduce<2>;
-    default: return reduce<4>;
+    case 1: return reduce<false, 1>;
+    case 2: return reduce<false, 2>;
+    default: return reduce<false, 4>;
   }
 }
 

@@ -5,13 +5,14 @@
 namespace venturi::codec::gpu {
 namespace {
 
+template <bool AllSchemes>
 __global__ __launch_bounds__(team_threads, encode_blocks_per_sm) void encode(Arguments arguments,
                                                                              Operand buffer) {
   __shared__ TeamScratch scratch;
   Team team(scratch, threadIdx.x, 0);
-  put_in_frame(team, arguments,
-               load_tile(team, buffer.data + u64{blockIdx.x} * tile_bytes,
-                         bytes_in_tile(arguments.work.bytes, blockIdx.x)));
+  put_in_frame<AllSchemes>(team, arguments,
+                           load_tile(team, buffer.data + u64{blockIdx.x} * tile_bytes,
+                                     bytes_in_tile(arguments.work.bytes, blockIdx.x)));
 }
 
 __global__ __launch_bounds__(team_threads, decode_blocks_per_sm) void decode(Arguments arguments,
@@ -19,13 +20,14 @@ __global__ __launch_bounds__(team_threads, decode_blocks_per_sm) void decode(Arg
   __shared__ TeamScratch scratch;
   Team team(scratch, threadIdx.x, 0);
   Tile tile{};
-  const Fault fault = read_tile(team, operand, arguments.work.bytes, blockIdx.x, tile);
+  const Fault fault =
+      read_tile<true>(team, arguments.measured(operand), arguments.work.bytes, blockIdx.x, tile);
   put_in_buffer(team, arguments, tile, fault);
 }
 
 }  // namespace
 
-SingleKernel encode_kernel() { return encode; }
+SingleKernel encode_kernel(bool all_schemes) { return all_schemes ? encode<true> : encode<false>; }
 
 SingleKernel decode_kernel() { return decode; }
 

@@ -1,5 +1,5 @@
-// A *team* is the four warps that work on one tile. It has its own barrier and shared memory, so a
-// block may hold one team or several.
+// A team on the GPU (see codec/team.hpp) is four warps. It has its own barrier and shared memory,
+// so a block may hold one team or several.
 //
 // Every function that takes a Team must be called by all its threads. Each may overwrite the
 // scratch, and passes a barrier before it does, so callers need none between two of them.
@@ -8,50 +8,39 @@
 #include <cub/warp/warp_scan.cuh>
 
 #include "codec/float_layout.hpp"
-#include "codec/frame.hpp"
+#include "codec/gpu/intrinsics.cuh"
 
 namespace venturi::codec::gpu {
 
-inline constexpr u32 warp_threads = 32;
-inline constexpr u32 team_warps = 4;
-inline constexpr u32 team_threads = team_warps * warp_threads;
-inline constexpr u32 all_lanes = 0xFFFFFFFF;
+inline constexpr u32 team_warps = team_threads / warp_threads;
 inline constexpr u32 vector_bytes = sizeof(uint4);
 inline constexpr u32 vectors_per_thread = tile_bytes / vector_bytes / team_threads;
 
 struct alignas(16) TeamScratch {
-  // Both have slack for readers that fetch whole words.
-  u8 payload[tile_bytes + vector_bytes];
-  u8 symbols[tile_bytes + vector_bytes];
-  u32 histogram[symbol_values];
+  u8 payload[tile_bytes + scratch_slack];
+  u8 tile[tile_bytes + scratch_slack];  ///< The float scheme keeps its symbols here.
+  u32 histogram[histogram_bins];
   u64 warp_totals[2][team_warps];
   u64 payload_offset;
   LadderPlan plan;
 };
 
-template <class Combine>
-__device__ __forceinline__ u32 warp_butterfly(u32 value, Combine combine) {
-  for (u32 distance = 1; distance < warp_threads; distance *= 2) {
-    value = combine(value, __shfl_xor_sync(all_lanes, value, distance));
-  }
-  return value;
-}
+/// A value of which each thread has its own.
+template <class T>
+struct Each {
+  T value;
 
-#if __CUDA_ARCH__ >= 800
-__device__ __forceinline__ u32 warp_sum(u32 value) { return __reduce_add_sync(all_lanes, value); }
-__device__ __forceinline__ u32 warp_max(u32 value) { return __reduce_max_sync(all_lanes, value); }
-__device__ __forceinline__ u32 warp_or(u32 value) { return __reduce_or_sync(all_lanes, value); }
-#else
-__device__ __forceinline__ u32 warp_sum(u32 value) {
-  return warp_butterfly(value, [](u32 a, u32 b) { return a + b; });
-}
-__device__ __forceinline__ u32 warp_max(u32 value) {
-  return warp_butterfly(value, [](u32 a, u32 b) { return max(a, b); });
-}
-__device__ __forceinline__ u32 warp_or(u32 value) {
-  return warp_butterfly(value, [](u32 a, u32 b) { return a | b; });
-}
-#endif
+  __device__ T& operator[](u32 /*thread*/) { return value; }
+  __device__ const T& operator[](u32 /*thread*/) const { return value; }
+};
+
+/// The threads that a loop of team code covers here: only the one that runs it.
+struct OwnThread {
+  u32 thread;
+
+  __device__ const u32* begin() const { return &thread; }
+  __device__ const u32* end() const { return &thread + 1; }
+};
 
 template <class T>
 struct Prefix {
@@ -68,11 +57,28 @@ class Team {
   TeamScratch& scratch;
   const u32 thread;
 
+  __device__ u32 barrier() const { return barrier_; }
   __device__ u32 warp() const { return thread / warp_threads; }
   __device__ u32 lane() const { return thread % warp_threads; }
 
+  __device__ OwnThread threads() const { return {thread}; }
+  __device__ OwnThread first_warp() const { return {thread}; }
+  __device__ bool in_first_warp() const { return thread < warp_threads; }
+
+  __device__ static void sync_warp() { __syncwarp(); }
+
   __device__ void sync() const {
     asm volatile("barrier.sync %0, %1;" : : "r"(barrier_), "n"(team_threads) : "memory");
+  }
+
+  __device__ void post_sum(u32 slot, Each<u32> each) {
+    const u32 total = warp_sum(each.value);
+    if (lane() == 0) scratch.histogram[slot * team_warps + warp()] = total;
+  }
+
+  __device__ u32 posted_sum(u32 slot) const {
+    const uint4 totals = reinterpret_cast<const uint4*>(scratch.histogram)[slot];
+    return totals.x + totals.y + totals.z + totals.w;
   }
 
   // The operations below are barriers too.
@@ -82,9 +88,20 @@ class Team {
     return totals[0] + totals[1] + totals[2] + totals[3];
   }
 
-  __device__ u32 bitwise_or(u32 value) {
-    const u32* totals = share(warp_or(value));
+  __device__ u32 sum(Each<u32> each) { return sum(each.value); }
+
+  template <class T>
+  __device__ T bitwise_or(Each<T> each) {
+    const T* totals = share(warp_or(each.value));
     return totals[0] | totals[1] | totals[2] | totals[3];
+  }
+
+  __device__ u32 bitwise_or(u32 value) { return bitwise_or(Each<u32>{value}); }
+
+  template <class T>
+  __device__ T maximum(Each<T> each) {
+    const T* totals = share(warp_max(each.value));
+    return max(max(totals[0], totals[1]), max(totals[2], totals[3]));
   }
 
   /// A warp that passes `contributes` false, in all its lanes, counts as zeros and saves the work.
@@ -105,6 +122,28 @@ class Team {
     return prefix;
   }
 
+  template <class T>
+  __device__ T scan(Each<T>& each) {
+    const Prefix<T> prefix = scan(each.value);
+    each.value = prefix.before;
+    return prefix.total;
+  }
+
+  __device__ u32 scan_max(Each<u32>& each) {
+    u32 inclusive = 0;
+    cub::WarpScan<u32>::TempStorage unused;
+    cub::WarpScan<u32>(unused).Scan(each.value, inclusive, each.value, 0U,
+                                    [](u32 a, u32 b) { return max(a, b); });
+    const u32* totals = share(inclusive);
+    u32 total = 0;
+#pragma unroll
+    for (u32 other = 0; other < team_warps; ++other) {
+      if (other < warp()) each.value = max(each.value, totals[other]);
+      total = max(total, totals[other]);
+    }
+    return total;
+  }
+
  private:
   /// Publishes each warp's last lane. Two sets alternate, so that one barrier a call is enough.
   template <class T>
@@ -119,22 +158,5 @@ class Team {
   u32 barrier_;
   u32 set_ = 0;
 };
-
-/// Shared memory as the type that one instruction moves. `bytes` must be aligned for it.
-template <class T>
-__device__ __forceinline__ T& as(u8* bytes) {
-  return *reinterpret_cast<T*>(bytes);
-}
-
-template <class T>
-__device__ __forceinline__ const T& as(const u8* bytes) {
-  return *reinterpret_cast<const T*>(bytes);
-}
-
-/// The 32 bits that start at bit `position` of `words`. Reads the word after them too.
-__device__ __forceinline__ u32 bits_at(const u8* words, u32 position) {
-  const u32* word = &as<u32>(words) + position / 32;
-  return __funnelshift_r(word[0], word[1], position);
-}
 
 }  // namespace venturi::codec::gpu

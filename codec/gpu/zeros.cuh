@@ -108,11 +108,11 @@ __device__ __forceinline__ Fault restore_zeros(Team& team, const u8* map, u32 co
   }
   const KeptPositions positions = locate_kept(team, presence);
   if (positions.total != kept) return Fault::bad_zero_map;
-  store_vectors(team, tile, team.scratch.symbols, kept * sizeof(Bits));
+  store_vectors(team, tile, team.scratch.tile, kept * sizeof(Bits));
   team.sync();
 #pragma unroll
   for (u32 r = 0; r < vectors_per_thread; ++r) {
-    const Bits* next = &as<Bits>(team.scratch.symbols) + positions.first[r];
+    const Bits* next = &as<Bits>(team.scratch.tile) + positions.first[r];
     tile.row[r] = {};
 #pragma unroll
     for (u32 i = 0; i < per_vector; ++i) {

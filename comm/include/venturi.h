@@ -90,9 +90,10 @@ typedef struct {
   size_t chunkBytes;
   size_t stagingBytes;
   size_t maxSms;
+  double linkGbps;
 } venturiConfig_t;
 
-#define VENTURI_CONFIG_INITIALIZER {sizeof(venturiConfig_t), NULL, NULL, NULL, 0, 0, 0, 0}
+#define VENTURI_CONFIG_INITIALIZER {sizeof(venturiConfig_t), NULL, NULL, NULL, 0, 0, 0, 0, 0}
 
 /* Start from VENTURI_STATS_INITIALIZER. The counts are this rank's, since the creation. */
 typedef struct {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "base/options.hpp"
+#include "codec/job.hpp"
 #include "pipeline/device/mailbox.hpp"
 #include "pipeline/executor.hpp"
 
@@ -29,6 +29,7 @@ struct PeerEnds {
   Mailbox* outbox = nullptr;
   RingEnd taking[channel_count];
   RingEnd putting[channel_count];
+  codec::Allowed allowed;
 };
 
 /// Only the executor touches it. Its pointers are those that the executor's processor uses.

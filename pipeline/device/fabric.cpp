@@ -33,7 +33,8 @@ size_t footprint(const Geometry& geometry, size_t mailboxes, bool has_gpu) {
 }
 
 Fabric::Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& options,
-               std::vector<LinkKind> links, int device, std::unique_ptr<UcxWorker> ucx)
+               std::vector<LinkKind> links, std::span<const codec::Allowed> allowed, int device,
+               std::unique_ptr<UcxWorker> ucx)
     : links_(std::move(links)),
       device_(device),
       endpoint_{.geometry = geometry,
@@ -43,6 +44,8 @@ Fabric::Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& op
   if (peers_on(LinkKind::shm) > 0 && peers_on(LinkKind::ucx) == 0) {
     endpoint_.payload_alignment = Geometry::slot_header_bytes;
   }
+  for (size_t peer = 0; peer < allowed.size(); ++peer)
+    endpoint_.peers[peer].allowed = allowed[peer];
   bootstrap.together([&] { allocate(); });
   attach_peers(bootstrap);
   start_ucx(bootstrap, std::move(ucx), options.timeout_seconds);

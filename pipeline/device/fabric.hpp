@@ -25,10 +25,11 @@ size_t footprint(const Geometry& geometry, size_t mailboxes, bool has_gpu);
 
 class Fabric {
  public:
-  /// Collective. `links` has the link to each rank, and `ucx` is needed if one of them is ucx. With
+  /// Collective. `links` and `allowed` are by rank, and `ucx` is needed if one of them is ucx. With
   /// a `device`, which must be current, that GPU can address the mailboxes.
   Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& options,
-         std::vector<LinkKind> links, int device, std::unique_ptr<UcxWorker> ucx);
+         std::vector<LinkKind> links, std::span<const codec::Allowed> allowed, int device,
+         std::unique_ptr<UcxWorker> ucx);
 
   /// Sends what is left in the outboxes, and tells the peers that this rank has gone. No executor
   /// may still be running.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/cuda.hpp"
+#include "codec/catalog.hpp"
 #include "pipeline/device/resident.hpp"
 
 namespace venturi::device {
@@ -15,6 +16,7 @@ class GpuExecutor {
   GpuExecutor(Fabric& fabric, SmLimits limits)
       : fabric_(fabric), limits_(limits), memory_(MemorySpace::device, sizeof(Workspace)) {
     const Endpoint endpoint = fabric.endpoint();
+    codec_ = endpoint.codec;
     VENTURI_CUDA(cudaMemsetAsync(memory_.data(), 0, memory_.size(), own_stream_.get()));
     VENTURI_CUDA(cudaMemcpyAsync(&workspace()->endpoint, &endpoint, sizeof(endpoint),
                                  cudaMemcpyHostToDevice, own_stream_.get()));
@@ -36,9 +38,14 @@ class GpuExecutor {
     }
     const u64 capture = common_capture(streams);
     ProgramBuilder program;
+    bool all_schemes = false;
     for (const auto& [executor, batch] : submissions) {
       const u64 call = capture == 0 ? executor->fabric_.next_call() : 0;
       program.add({&executor->workspace()->endpoint, call}, *batch);
+      for (const Operation& operation : batch->operations) {
+        all_schemes =
+            all_schemes || codec::needs_all_schemes(executor->codec_, operation.signature.type);
+      }
     }
     check_size(program);
     size_t max_sms = 0;
@@ -53,7 +60,7 @@ class GpuExecutor {
     cudaStream_t main = alone ? streams.front() : fork.get();
     for (cudaStream_t stream : streams) leader.order(stream, main);
     for (const Submission& submission : submissions) submission.executor->enter(main, capture);
-    leader.kernel_.launch(leader.workspace(), program, max_sms, main);
+    leader.kernel_.launch(leader.workspace(), program, all_schemes, max_sms, main);
     return [members = std::vector(submissions.begin(), submissions.end()), &leader, streams, main,
             capture] {
       for (const Submission& member : members) member.executor->leave(main, capture);
@@ -114,6 +121,7 @@ class GpuExecutor {
   }
 
   Fabric& fabric_;
+  Codec codec_;
   SmLimits limits_;
   Block memory_;
   ResidentKernel kernel_;

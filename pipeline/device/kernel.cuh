@@ -7,8 +7,8 @@
 
 namespace venturi::device {
 
+using codec::team_threads;
 using codec::gpu::Team;
-using codec::gpu::team_threads;
 
 struct KernelArguments {
   static constexpr size_t inline_words = 256;
@@ -24,12 +24,17 @@ struct TeamMemory {
   Claim claim;
 };
 
-/// A reduction's totals take half a thread's registers, so that variant has half the teams.
-template <bool Reduces>
-inline constexpr u32 max_teams_per_block = Reduces ? 4 : 8;
+/// A reduction's totals take half a thread's registers, and the further schemes some more, so those
+/// variants have fewer teams.
+constexpr __host__ __device__ u32 max_teams_per_block(bool reduces, bool all_schemes) {
+  return (reduces ? 1 : 2) * (all_schemes ? 3 : 4);
+}
 
 using Kernel = void (*)(KernelArguments);
-Kernel reducing_kernel();
+
+// In files of their own, so that they compile side by side.
+Kernel moving_kernel(bool all_schemes);
+Kernel reducing_kernel(bool all_schemes);
 
 __device__ __forceinline__ void drive_lanes(Team& team, Workspace& workspace,
                                             const Program& program) {
@@ -61,19 +66,19 @@ __device__ __forceinline__ void drive_lanes(Team& team, Workspace& workspace,
   }
 }
 
-template <bool Reduces>
-__device__ __forceinline__ void run_tile(Team& team, const Step& step, QueueEntry& entry,
-                                         u32 index) {
+template <bool Reduces, bool AllSchemes>
+__device__ __forceinline__ void run_tile(Team& team, codec::Habit& habit, const Step& step,
+                                         QueueEntry& entry, u32 index) {
   using namespace codec::gpu;
   const codec::Work& work = step.work;
   const u32 bytes = codec::bytes_in_tile(work.bytes, index);
   Tile tile{};
   codec::Fault fault;
   if constexpr (Reduces) {
-    fault = reduce_tile<Accumulator<1, 4>>(
+    fault = reduce_tile<AllSchemes, Accumulator<1, 4>>(
         team, work, step.operand_count, [&](u32 i) { return step.operands[i]; }, index, tile);
   } else {
-    fault = read_tile(team, step.operands[0], work.bytes, index, tile);
+    fault = read_tile<AllSchemes>(team, step.operands[0], work.bytes, index, tile);
   }
   if (fault != codec::Fault::none) {
     entry.step.fault = fault;
@@ -82,19 +87,20 @@ __device__ __forceinline__ void run_tile(Team& team, const Step& step, QueueEntr
   }
   if (step.frame_count == 0) return;
   const EncodedTile encoded =
-      encode_tile(team, work, tile, bytes,
-                  FrameCursor(&entry.frame_cursor, work.bytes, step.payload_alignment));
+      encode_tile<AllSchemes>(team, habit, work, tile, bytes,
+                              FrameCursor(&entry.frame_cursor, work.bytes, step.payload_alignment));
   for (u32 i = 0; i < step.frame_count; ++i) {
     write_tile(team, encoded, step.frames[i], work.bytes, index);
   }
   if (encoded.frame_bytes != 0) entry.step.frame_bytes = encoded.frame_bytes;
 }
 
-template <bool Reduces>
+template <bool Reduces, bool AllSchemes>
 __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
                                               Workspace& workspace) {
   constexpr u32 copied_vectors = offsetof(Step, frame_bytes) / sizeof(uint4);
   static_assert(copied_vectors <= team_threads && offsetof(Step, frame_bytes) % sizeof(uint4) == 0);
+  codec::Habit habit;
   for (u64 copied_step = ~u64{0};;) {
     if (team.thread == 0) memory.claim = claim_tiles(workspace);
     team.sync();
@@ -111,15 +117,15 @@ __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
     }
 #pragma unroll 1
     for (u32 tile = 0; tile < claim.tiles; ++tile) {
-      run_tile<Reduces>(team, memory.step, entry, claim.first_tile + tile);
+      run_tile<Reduces, AllSchemes>(team, habit, memory.step, entry, claim.first_tile + tile);
     }
     team.sync();
     if (team.thread == 0) finish_tiles(entry, claim.tiles);
   }
 }
 
-template <bool Reduces>
-__global__ __launch_bounds__(max_teams_per_block<Reduces>* team_threads,
+template <bool Reduces, bool AllSchemes>
+__global__ __launch_bounds__(max_teams_per_block(Reduces, AllSchemes) * team_threads,
                              1) void resident(const __grid_constant__ KernelArguments arguments) {
   extern __shared__ uint4 shared_memory[];
   const u32 team_index = threadIdx.x / team_threads;
@@ -132,7 +138,7 @@ __global__ __launch_bounds__(max_teams_per_block<Reduces>* team_threads,
     const u64* words = arguments.program_is_inline ? arguments.program : workspace.program;
     drive_lanes(team, workspace, *reinterpret_cast<const Program*>(words));
   } else {
-    work_on_tiles<Reduces>(team, memory, workspace);
+    work_on_tiles<Reduces, AllSchemes>(team, memory, workspace);
   }
   if (team.thread == 0) leave_queue(workspace, gridDim.x * (blockDim.x / team_threads));
 }

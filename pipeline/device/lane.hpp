@@ -152,6 +152,7 @@ class Lane {
         work.output = port->buffer + offset_;
       } else {
         const Ring ring = ring_of(*port, false);
+        work.allowed.restrict_to(endpoint_->peers[port->ring.peer].allowed);
         step->frames[frames++] = ring.slot(ring.end->started++) + Geometry::slot_header_bytes;
       }
     }

@@ -1,8 +1,9 @@
-// A file of its own, so that the two variants compile side by side.
 #include "pipeline/device/kernel.cuh"
 
 namespace venturi::device {
 
-Kernel reducing_kernel() { return resident<true>; }
+Kernel reducing_kernel(bool all_schemes) {
+  return all_schemes ? resident<true, true> : resident<true, false>;
+}
 
 }  // namespace venturi::device

@@ -33,7 +33,11 @@ void upload_program(Workspace* workspace, std::span<const u64> words, cudaStream
   }
 }
 
-Kernel variant(bool reduces) { return reduces ? reducing_kernel() : resident<false>; }
+constexpr Variant variants[] = {{false, false}, {false, true}, {true, false}, {true, true}};
+
+Kernel kernel_of(Variant variant) {
+  return (variant.reduces ? reducing_kernel : moving_kernel)(variant.all_schemes);
+}
 
 }  // namespace
 
@@ -43,32 +47,36 @@ ResidentKernel::ResidentKernel() {
   VENTURI_CUDA(cudaGetDevice(&device));
   VENTURI_CUDA(
       cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
-  for (const bool reduces : {false, true}) {
-    const u32 teams =
-        std::min<u32>(reduces ? max_teams_per_block<true> : max_teams_per_block<false>,
-                      static_cast<u32>(shared_bytes) / sizeof(TeamMemory));
-    teams_per_block_[reduces ? 1 : 0] = teams;
-    VENTURI_CUDA(cudaFuncSetAttribute(variant(reduces), cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                      static_cast<int>(teams * sizeof(TeamMemory))));
+  teams_that_fit_ = static_cast<u32>(shared_bytes) / sizeof(TeamMemory);
+  for (const Variant variant : variants) {
+    VENTURI_CUDA(
+        cudaFuncSetAttribute(kernel_of(variant), cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             static_cast<int>(teams_per_block(variant) * sizeof(TeamMemory))));
   }
 }
 
-void ResidentKernel::launch(Workspace* workspace, const ProgramBuilder& program, size_t max_sms,
-                            CUstream_st* stream) const {
+u32 ResidentKernel::teams_per_block(Variant variant) const {
+  return std::min(max_teams_per_block(variant.reduces, variant.all_schemes), teams_that_fit_);
+}
+
+void ResidentKernel::launch(Workspace* workspace, const ProgramBuilder& program, bool all_schemes,
+                            size_t max_sms, CUstream_st* stream) const {
+  const Variant variant{program.reduces(), all_schemes};
   const u64 teams_needed = program.tiles() + 1;
-  const u64 blocks = ceil_div<u64>(teams_needed, teams_per_block_[program.reduces() ? 1 : 0]);
-  launch_variant(program.reduces(), workspace, program.build(),
+  const u64 blocks = ceil_div<u64>(teams_needed, teams_per_block(variant));
+  launch_variant(variant, workspace, program.build(),
                  static_cast<u32>(std::min<u64>(blocks, max_sms)), stream);
 }
 
 void ResidentKernel::warm_up(Workspace* workspace, CUstream_st* stream) const {
   const std::vector<u64> nothing = ProgramBuilder().build();
   upload_program(workspace, nothing, stream);
-  for (const bool reduces : {false, true}) launch_variant(reduces, workspace, nothing, 1, stream);
+  for (const Variant variant : variants) launch_variant(variant, workspace, nothing, 1, stream);
 }
 
-void ResidentKernel::launch_variant(bool reduces, Workspace* workspace, std::span<const u64> words,
-                                    u32 blocks, CUstream_st* stream) const {
+void ResidentKernel::launch_variant(Variant variant, Workspace* workspace,
+                                    std::span<const u64> words, u32 blocks,
+                                    CUstream_st* stream) const {
   KernelArguments arguments{.workspace = workspace,
                             .program_is_inline = words.size() <= KernelArguments::inline_words};
   if (arguments.program_is_inline) {
@@ -76,9 +84,9 @@ void ResidentKernel::launch_variant(bool reduces, Workspace* workspace, std::spa
   } else {
     upload_program(workspace, words, stream);
   }
-  const u32 teams = teams_per_block_[reduces ? 1 : 0];
+  const u32 teams = teams_per_block(variant);
   void* pointer = &arguments;
-  check_cuda(cudaLaunchKernel(variant(reduces), blocks, teams * team_threads, &pointer,
+  check_cuda(cudaLaunchKernel(kernel_of(variant), blocks, teams * team_threads, &pointer,
                               teams * sizeof(TeamMemory), stream),
              "launching the resident kernel");
 }

@@ -8,23 +8,30 @@
 
 namespace venturi::device {
 
+struct Variant {
+  bool reduces;
+  bool all_schemes;  ///< See codec::needs_all_schemes().
+};
+
 class ResidentKernel {
  public:
   /// Loads the kernels on the current device.
   ResidentKernel();
 
   /// Takes at most `max_sms`, and fewer if the program has little work.
-  void launch(Workspace* workspace, const ProgramBuilder& program, size_t max_sms,
+  void launch(Workspace* workspace, const ProgramBuilder& program, bool all_schemes, size_t max_sms,
               CUstream_st* stream) const;
 
   /// Runs each kernel once, since a first launch can wait for everything else on the device.
   void warm_up(Workspace* workspace, CUstream_st* stream) const;
 
  private:
-  void launch_variant(bool reduces, Workspace* workspace, std::span<const u64> words, u32 blocks,
+  void launch_variant(Variant variant, Workspace* workspace, std::span<const u64> words, u32 blocks,
                       CUstream_st* stream) const;
 
-  u32 teams_per_block_[2] = {};  ///< By whether the variant reduces.
+  [[nodiscard]] u32 teams_per_block(Variant variant) const;
+
+  u32 teams_that_fit_ = 0;  ///< In the shared memory of a block.
 };
 
 }  // namespace venturi::device

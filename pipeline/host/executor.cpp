@@ -22,9 +22,10 @@ bool uses_peer(const Stage& stage, int peer) {
 }  // namespace
 
 HostExecutor::HostExecutor(const Geometry& geometry, MemorySpace space, const Options& options,
-                           std::unique_ptr<Link> link)
+                           std::vector<codec::Allowed> allowed, std::unique_ptr<Link> link)
     : geometry_(geometry),
       codec_(options.codec),
+      allowed_(std::move(allowed)),
       link_(std::move(link)),
       rings_(geometry, space, *link_),
       worker_(make_worker(space, geometry.chunk_bytes)),
@@ -148,7 +149,11 @@ bool HostExecutor::start_step(Lane& lane) {
                             : codec::Operand{operation.address_of(source) + lane.offset});
   }
   for (const Port& sink : stage.sinks) {
-    if (!sink.is_ring()) work.output = operation.address_of(sink) + lane.offset;
+    if (sink.is_ring()) {
+      work.allowed.restrict_to(allowed_[static_cast<size_t>(sink.ring.peer)]);
+    } else {
+      work.output = operation.address_of(sink) + lane.offset;
+    }
   }
   const Port* sink = first_ring(stage.sinks);
   HostRings::OutSlot* slot = sink != nullptr ? &rings_.claim(sink->ring) : nullptr;

@@ -20,9 +20,10 @@ namespace venturi {
 
 class HostExecutor final : public PolledExecutor, private LinkListener {
  public:
-  /// Allocates all staging in `space`. The link must be able to move that memory.
+  /// Allocates all staging in `space`. The link must be able to move that memory. `allowed` is by
+  /// peer.
   HostExecutor(const Geometry& geometry, MemorySpace space, const Options& options,
-               std::unique_ptr<Link> link);
+               std::vector<codec::Allowed> allowed, std::unique_ptr<Link> link);
   ~HostExecutor() override;
   HostExecutor(const HostExecutor&) = delete;
   HostExecutor& operator=(const HostExecutor&) = delete;
@@ -76,6 +77,7 @@ class HostExecutor final : public PolledExecutor, private LinkListener {
 
   Geometry geometry_;
   Codec codec_;
+  std::vector<codec::Allowed> allowed_;
   std::atomic<u64> raw_bytes_ = 0;
   std::atomic<u64> wire_bytes_ = 0;
   std::unique_ptr<Link> link_;

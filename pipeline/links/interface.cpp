@@ -90,4 +90,25 @@ std::vector<std::string> list_rdma_ports(const Surroundings& surroundings,
   return ports;
 }
 
+double network_gbps(const Surroundings& surroundings, const std::string& root) {
+  const auto number_in = [](const std::string& path) {
+    double number = 0;
+    std::ifstream(path) >> number;
+    return std::max(number, 0.0);
+  };
+  double total = 0;
+  for (std::string port : list_rdma_ports(surroundings, root + "/infiniband")) {
+    port.replace(port.rfind(':'), 1, "/ports/");
+    total += number_in(concat(root, "/infiniband/", port, "/rate"));
+  }
+  if (total > 0) return total;
+  try {
+    const std::vector<Interface> interfaces = list_interfaces();
+    const Interface& interface = choose_interface(interfaces, surroundings.socket_interfaces);
+    return number_in(concat(root, "/net/", interface.name, "/speed")) / 1000;
+  } catch (const Error&) {
+    return 0;  // A link that needs the interface says so.
+  }
+}
+
 }  // namespace venturi

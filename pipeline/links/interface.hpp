@@ -27,4 +27,8 @@ const Interface& choose_interface(std::span<const Interface> interfaces, std::st
 std::vector<std::string> list_rdma_ports(const Surroundings& surroundings,
                                          const std::string& root = "/sys/class/infiniband");
 
+/// The rate in Gbit/s of those ports together, or without any of the interface for sockets. It is 0
+/// where the system does not say, as for a loopback and many virtual devices.
+double network_gbps(const Surroundings& surroundings, const std::string& root = "/sys/class");
+
 }  // namespace venturi

@@ -1,6 +1,7 @@
 #include "base/options.hpp"
 
 #include "base/parse.hpp"
+#include "codec/catalog.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace venturi::test {

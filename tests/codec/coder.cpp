@@ -56,18 +56,49 @@ Outputs Coder::run(codec::Work work, const std::vector<Input>& inputs, bool to_b
   return outputs;
 }
 
-Bytes in_tile_order(const Bytes& frame) {
-  const u64 raw_bytes = load<codec::FrameHeader>(frame.data()).raw_bytes;
-  Bytes ordered(frame.data(), frame.data() + codec::first_payload_offset(raw_bytes));
-  for (u64 tile = 0; tile < codec::tile_count(raw_bytes); ++tile) {
-    auto entry = load<codec::TileEntry>(&frame[codec::entry_offset(tile)]);
-    const u8* payload = &frame.at(size_t{entry.offset_units} * codec::frame_unit);
-    entry.offset_units = static_cast<u32>(ordered.size() / codec::frame_unit);
-    store(&ordered[codec::entry_offset(tile)], entry);
-    ordered.insert(ordered.end(), payload,
-                   payload + size_t{entry.payload_units} * codec::frame_unit);
+std::vector<Codec> compressing_codecs() {
+  std::vector<Codec> codecs;
+  for (size_t i = 0; i < codec::codec_names().size(); ++i) codecs.push_back(static_cast<Codec>(i));
+  std::erase(codecs, Codec::none);
+  return codecs;
+}
+
+codec::TileEntry entry_of(const Bytes& frame, u64 tile) {
+  return load<codec::TileEntry>(&frame.at(codec::entry_offset(tile)));
+}
+
+Bytes payload_of(const Bytes& frame, u64 tile) {
+  const codec::TileEntry entry = entry_of(frame, tile);
+  const u8* payload = &frame.at(size_t{entry.offset_units} * codec::frame_unit);
+  return {payload, payload + size_t{entry.payload_units} * codec::frame_unit};
+}
+
+Bytes frame_with(Codec codec, ElementType type, Bytes payload, size_t bytes) {
+  payload.resize(round_up<size_t>(payload.size(), codec::frame_unit));
+  Bytes frame(codec::first_payload_offset(bytes));
+  store(frame.data(), codec::make_header(bytes, frame.size() + payload.size()));
+  store(&frame[codec::entry_offset(0)],
+        codec::make_entry(frame.size(), static_cast<u32>(payload.size()), codec::scheme_of(codec),
+                          type));
+  frame.insert(frame.end(), payload.begin(), payload.end());
+  return frame;
+}
+
+std::string tile_difference(const Bytes& frame, const Bytes& other, bool has_habits) {
+  const auto name = [](const codec::TileEntry& entry) {
+    return name_of(codec::codec_of(entry.scheme));
+  };
+  const u64 tiles = codec::tile_count(load<codec::FrameHeader>(frame.data()).raw_bytes);
+  for (u64 tile = 0; tile < (has_habits ? std::min<u64>(tiles, 2) : tiles); ++tile) {
+    const codec::TileEntry ours = entry_of(frame, tile);
+    const codec::TileEntry theirs = entry_of(other, tile);
+    if (name(ours).starts_with("lz4") || name(theirs).starts_with("lz4")) continue;
+    const std::string payloads = difference(payload_of(frame, tile), payload_of(other, tile));
+    if (ours.scheme == theirs.scheme && ours.type == theirs.type && payloads.empty()) continue;
+    return concat("tile ", tile, " is ", name(ours), ' ', name_of(ours.type), " for ", name(theirs),
+                  ' ', name_of(theirs.type), ": ", payloads);
   }
-  return ordered;
+  return {};
 }
 
 }  // namespace venturi::test

@@ -1,7 +1,7 @@
 // Runs codec jobs on host data, with the CPU or the GPU.
 #pragma once
 
-#include "codec/job.hpp"
+#include "codec/catalog.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace venturi::test {
@@ -36,7 +36,21 @@ struct Coder {
 
 inline const Coder cpu_coder{MemorySpace::host};
 
-/// The frame with its payloads in the order of their tiles, as the CPU writes it.
-Bytes in_tile_order(const Bytes& frame);
+/// The codecs that name a scheme, and `auto`.
+std::vector<Codec> compressing_codecs();
+
+inline Codec codec_named(std::string_view name) {
+  return codec::parse_codec("a test's codec", name);
+}
+
+codec::TileEntry entry_of(const Bytes& frame, u64 tile);
+Bytes payload_of(const Bytes& frame, u64 tile);
+
+/// A frame of one tile of `bytes`. The payload is padded.
+Bytes frame_with(Codec codec, ElementType type, Bytes payload, size_t bytes);
+
+/// Empty if two encoders made the same of each tile. LZ4 blocks are left out, since the GPU finds
+/// other matches than liblz4, and so are bytes under `auto` once a habit can have formed.
+std::string tile_difference(const Bytes& frame, const Bytes& other, bool has_habits);
 
 }  // namespace venturi::test

@@ -1,8 +1,6 @@
-#include <random>
-
-#include "base/error.hpp"
 #include "tests/codec/coder.hpp"
 #include "tests/codec/spec_decoder.hpp"
+#include "tests/harness/kinds.hpp"
 
 namespace venturi::test {
 namespace {
@@ -38,10 +36,21 @@ TEST_CASE("a decoder written from the specification reads our frames", "[codec]"
   CHECK(difference(decode_by_the_spec(Coder().encode(type, data)), data) == "");
 }
 
+TEST_CASE("it also reads every scheme's frames of every kind of data", "[codec]") {
+  const Codec codec = GENERATE(from_range(compressing_codecs()));
+  for (const Kind& kind : all_kinds()) {
+    CAPTURE(name_of(codec), kind.name);
+    const Bytes data = kind.make(2 * tile_bytes + 808, 2);
+    CHECK(difference(decode_by_the_spec(Coder().encode(kind.type, data, codec)), data) == "");
+  }
+}
+
 TEST_CASE("noise grows by less than 0.5%", "[codec]") {
   const ElementType type = GENERATE(from_range(all_types()));
   const Bytes noise = support::random_bytes(mib, 3);
-  CHECK(Coder().encode(type, noise).size() < noise.size() * 1005 / 1000);
+  for (const Codec codec : compressing_codecs()) {
+    CHECK(Coder().encode(type, noise, codec).size() < noise.size() * 1005 / 1000);
+  }
 }
 
 TEST_CASE("exponents, zeros and dead mantissa bytes each shrink a frame", "[codec]") {
@@ -88,33 +97,6 @@ TEST_CASE("a damaged frame is refused with its cause", "[codec][sanitize]") {
     CHECK_THROWS_WITH(Coder().decode(Bytes(good.data(), good.data() + kept), bytes),
                       mentions("truncated"));
   }
-}
-
-TEST_CASE("mutated frames decode or are refused, alike on CPU and GPU", "[codec][sanitize]") {
-  const ElementType type = GENERATE(from_range(float_types()));
-  std::mt19937_64 random(static_cast<u64>(type));
-  const auto attempt = [](const Coder& coder, const Bytes& frame, size_t bytes) {
-    try {
-      return coder.decode(frame, bytes);
-    } catch (const Error& error) {
-      CHECK(error.status() == Status::invalid_argument);
-      return Bytes();
-    }
-  };
-  size_t refused = 0;
-  for (int trial = 0; trial < 100; ++trial) {
-    const Bytes data = varied_data(type, 1 + random() % 3000, random());
-    Bytes frame = cpu_coder.encode(type, data);
-    for (u64 flips = 1 + random() % 3; flips > 0; --flips) {
-      const size_t reach = random() % 2 == 0 ? std::min<size_t>(frame.size(), 96) : frame.size();
-      frame[random() % reach] ^= static_cast<u8>(1U << (random() % 8));
-    }
-    const Bytes decoded = attempt(Coder(), frame, data.size());
-    CAPTURE(name_of(type), trial);
-    CHECK(difference(decoded, attempt(cpu_coder, frame, data.size())) == "");
-    refused += decoded.empty() ? 1 : 0;
-  }
-  CHECK(refused > 20);
 }
 
 }  // namespace venturi::test

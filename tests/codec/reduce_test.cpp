@@ -19,7 +19,9 @@ Bytes reduce(ElementType type, ReduceOp op, const std::vector<Bytes>& operands) 
                          .op = op,
                          .divisor = op == ReduceOp::avg ? static_cast<u32>(operands.size()) : 1};
   const Outputs outputs = Coder().run(work, inputs, true, true);
-  CHECK(difference(in_tile_order(outputs.frame), cpu_coder.encode(type, outputs.buffer)) == "");
+  CHECK(tile_difference(outputs.frame, cpu_coder.encode(type, outputs.buffer), is_bytes(type)) ==
+        "");
+  CHECK(difference(cpu_coder.decode(outputs.frame, work.bytes), outputs.buffer) == "");
   return outputs.buffer;
 }
 

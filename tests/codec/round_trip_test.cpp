@@ -1,20 +1,27 @@
+#include <cfenv>
+#include <cmath>
 #include <random>
 
+#include "codec/cpu/vectors.hpp"
 #include "tests/codec/coder.hpp"
+#include "tests/harness/kinds.hpp"
 
 namespace venturi::test {
 namespace {
 
 using codec::tile_bytes;
 
-/// The GPU must write the CPU's very tiles, so each also decodes what the other wrote.
-void check_round_trip(const Coder& coder, ElementType type, const Bytes& data) {
-  CAPTURE(name_of(type), data.size(), coder.misalignment);
-  const Bytes frame = coder.encode(type, data);
+/// The GPU must write the CPU's very tiles, and each must decode what the other wrote.
+void check_round_trip(const Coder& coder, ElementType type, const Bytes& data,
+                      Codec codec = Codec::automatic) {
+  CAPTURE(name_of(type), name_of(codec), data.size(), coder.misalignment);
+  const Bytes frame = coder.encode(type, data, codec);
   CHECK(difference(coder.decode(frame, data.size()), data) == "");
   if (coder.space == MemorySpace::host) return;
-  CHECK(difference(in_tile_order(frame), cpu_coder.encode(type, data)) == "");
+  const Bytes from_cpu = cpu_coder.encode(type, data, codec);
+  CHECK(tile_difference(frame, from_cpu, is_bytes(type) && codec == Codec::automatic) == "");
   CHECK(difference(cpu_coder.decode(frame, data.size()), data) == "");
+  CHECK(difference(coder.decode(from_cpu, data.size()), data) == "");
 }
 
 }  // namespace
@@ -48,7 +55,72 @@ TEST_CASE("many tiles of every texture come back exactly", "[codec][sanitize]") 
   const ElementType type = GENERATE(from_range(float_types()));
   const size_t misalignment = GENERATE(0, 2);
   check_round_trip({.misalignment = misalignment}, type,
-                   varied_data(type, 400 * kib / element_bytes(type) + 5, misalignment));
+                   varied_data(type, 400 * kib / element_bytes(type) + 5, misalignment),
+                   codec_named("float"));
+}
+
+TEST_CASE("every codec gives back data of every kind", "[codec][sanitize]") {
+  const Codec codec = GENERATE(from_range(compressing_codecs()));
+  for (const Kind& kind : all_kinds()) {
+    CAPTURE(kind.name);
+    check_round_trip({}, kind.type, kind.make(3 * tile_bytes + 1000, 1), codec);
+  }
+}
+
+TEST_CASE("every codec gives back seeded data of any type, size and alignment", "[codec]") {
+  const Codec codec = GENERATE(from_range(compressing_codecs()));
+  std::mt19937_64 random(static_cast<u64>(codec));
+  for (int trial = 0; trial < 400; ++trial) {
+    const Kind& kind = all_kinds().at(random() % all_kinds().size());
+    const ElementType type =
+        trial % 4 != 0 ? kind.type : static_cast<ElementType>(random() % element_type_names.size());
+    const size_t bytes = random() % (size_t{16} << (random() % 13)) / (trial % 8 != 0 ? 8 : 1) *
+                         (trial % 8 != 0 ? 8 : 1);
+    Bytes data = kind.make(bytes, random());
+    for (u64 outliers = random() % 2 * (random() % 20); outliers > 0 && bytes > 0; --outliers) {
+      data[random() % bytes] = static_cast<u8>(random());
+    }
+    CAPTURE(kind.name, trial);
+    check_round_trip({.misalignment = trial % 2 == 0 ? 0 : random() % 32}, type, data, codec);
+  }
+}
+
+TEST_CASE("decimals keep the bits of whatever else is among them", "[codec][sanitize]") {
+  const Kind& kind = kind_named(GENERATE("prices", "short prices"));
+  Bytes data = kind.make(4 * tile_bytes, 3);
+  const u64 sign = u64{1} << (8 * element_bytes(kind.type) - 1);
+  const u64 infinity = support::float_bits(kind.type, HUGE_VAL);
+  size_t index = 0;
+  for (const u64 bits :
+       {u64{0}, u64{1}, infinity - 1, infinity, infinity + 5, sign - 1,
+        support::float_bits(kind.type, 1e18), support::float_bits(kind.type, 0.1) + 1}) {
+    support::set_element(kind.type, data, index += 131, bits);
+    support::set_element(kind.type, data, index += 97, bits | sign);
+  }
+  const Bytes frame = Coder().encode(kind.type, data);
+  for (u64 tile = 0; tile < 4; ++tile)
+    REQUIRE(codec::codec_of(entry_of(frame, tile).scheme) == codec_named("decimal"));
+  check_round_trip({}, kind.type, data);
+
+  std::fesetround(FE_UPWARD);
+  const Bytes decoded = cpu_coder.decode(frame, data.size());
+  const Bytes again = cpu_coder.encode(kind.type, data);
+  CHECK(std::fegetround() == FE_UPWARD);
+  std::fesetround(FE_TONEAREST);
+  CHECK(difference(decoded, data) == "");
+  CHECK(tile_difference(again, frame, false) == "");
+}
+
+TEST_CASE("the vectorised and the portable CPU code write and read the same frames", "[codec]") {
+  const ElementType type = GENERATE(from_range(all_types()));
+  const Bytes data = varied_data(type, 300 * kib / element_bytes(type) + 3, 11);
+  const Bytes frame = cpu_coder.encode(type, data);
+  const bool used = codec::cpu::uses_avx2().exchange(false);
+  const Bytes portable = cpu_coder.encode(type, data);
+  const Bytes decoded = cpu_coder.decode(frame, data.size());
+  codec::cpu::uses_avx2() = used;
+  CHECK(difference(portable, frame) == "");
+  CHECK(difference(decoded, data) == "");
 }
 
 TEST_CASE("every value of the narrow types is moved bit for bit", "[codec]") {
@@ -68,7 +140,7 @@ TEST_CASE("one job can decode into a buffer and encode again", "[codec][sanitize
       Coder().run({.bytes = data.size(), .type = ElementType::f32},
                   {{cpu_coder.encode(ElementType::f32, data), true}}, true, true);
   CHECK(difference(outputs.buffer, data) == "");
-  CHECK(difference(in_tile_order(outputs.frame), cpu_coder.encode(ElementType::f32, data)) == "");
+  CHECK(tile_difference(outputs.frame, cpu_coder.encode(ElementType::f32, data), false) == "");
 }
 
 }  // namespace venturi::test

@@ -1,8 +1,14 @@
 #include "tests/codec/spec_decoder.hpp"
 
+#include <lz4.h>
+
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
+#include <map>
+#include <numeric>
+#include <stdexcept>
 
 namespace venturi::test {
 namespace {
@@ -23,10 +29,15 @@ class BitReader {
     return value;
   }
 
-  /// `count` values, and then the padding to a multiple of `unit` bytes.
-  Numbers take_array(Number count, Number bits, Number unit) {
+  Numbers take_each(Number count, Number bits) {
     Numbers values(count);
     for (Number& value : values) value = take(bits);
+    return values;
+  }
+
+  /// `count` values, and then the padding to a multiple of `unit` bytes.
+  Numbers take_array(Number count, Number bits, Number unit) {
+    Numbers values = take_each(count, bits);
     while ((position_ - start_) % (8 * unit) != 0) ++position_;
     return values;
   }
@@ -104,6 +115,121 @@ void decode_floats(BitReader reader, const Type& type, Number count,
   }
 }
 
+using Bytes = std::vector<std::uint8_t>;
+
+void append(const Numbers& values, Number bytes, Bytes& out) {
+  for (const Number value : values) {
+    for (Number byte = 0; byte < bytes; ++byte) out.push_back((value >> (8 * byte)) & 0xFF);
+  }
+}
+
+Number sum_of(const Numbers& values) { return std::reduce(values.begin(), values.end()); }
+
+Numbers read_kept(BitReader& reader, Number runs, Number count, Number per_share) {
+  const Number shares = (count + per_share - 1) / per_share;
+  Numbers kept;
+  for (const Number mapped : runs == 2 ? reader.take_each(shares, 1) : Numbers(shares, 1)) {
+    for (Number i = 0; i < per_share; ++i)
+      kept.push_back(runs == 0 ? 1 : mapped * reader.take(mapped));
+  }
+  kept.resize(count);
+  return kept;
+}
+
+/// The values are right in their low `bits`.
+Numbers read_column(BitReader& reader, Number bits, Number count) {
+  const Number order = reader.take(2);
+  const Number runs = reader.take(2);
+  const Number shift = reader.take(7);
+  const Numbers widths = reader.take_each(3, 7);
+  const Number base = reader.take(bits);
+  Numbers values = reader.take_each(order, bits);
+  Numbers kept = read_kept(reader, runs, count, 512 / bits);
+  std::fill_n(kept.begin(), std::min(order, count), 0);
+  const Numbers wider = reader.take_each(sum_of(kept), widths[0] != widths[1] ? 1 : 0);
+  const Numbers widest = reader.take_each(sum_of(wider), widths[1] != widths[2] ? 1 : 0);
+  values.resize(count);
+  for (Number i = 0, next = 0, next_wider = 0; i < count; ++i) {
+    if (kept[i] == 0) continue;
+    const Number width = widths[wider[next++] == 0 ? 0 : 1 + widest[next_wider++]];
+    const Number sign = width == 0 ? 0 : Number{1} << (width - 1);
+    values[i] = base + (((reader.take(width) ^ sign) - sign) << shift);
+  }
+  for (Number pass = 0; pass < order; ++pass)
+    std::partial_sum(values.begin(), values.end(), values.begin());
+  return values;
+}
+
+template <class Real, class Integer>
+Numbers read_decimals(BitReader& reader, Number count) {
+  Real power = 1;
+  for (Number places = reader.take(8); places > 0; --places) power *= 10;
+  const Number columns = reader.take(8);
+  Numbers values = read_column(reader, 8 * sizeof(Real), count);
+  const Numbers corrections =
+      columns == 2 ? read_column(reader, 8 * sizeof(Real), count) : Numbers(count);
+  for (Number i = 0; i < count; ++i) {
+    const Real quotient = static_cast<Real>(static_cast<Integer>(values[i])) / power;
+    values[i] = static_cast<Number>(std::bit_cast<Integer>(quotient)) + corrections[i];
+  }
+  return values;
+}
+
+Bytes read_prefix_code(BitReader& reader) {
+  const Number count = reader.take(16);
+  reader.take(12);
+  const Number size_bits = reader.take(4);
+  Numbers lengths = reader.take_each(256, 1);
+  for (Number& length : lengths) length = reader.take(4 * length);
+  reader.take_each((count + 63) / 64, size_bits);
+  std::map<Number, std::uint8_t> symbols;  // By their codes, each behind a leading 1.
+  for (Number length = 1, code = 2; length <= 11; ++length, code *= 2) {
+    for (Number symbol = 0; symbol < 256; ++symbol) {
+      if (lengths[symbol] == length) symbols[code++] = static_cast<std::uint8_t>(symbol);
+    }
+  }
+  Bytes bytes;
+  for (Number code = 1; bytes.size() < count;) {
+    code = 2 * code + reader.take(1);
+    if (!symbols.contains(code)) continue;
+    bytes.push_back(symbols[code]);
+    code = 1;
+  }
+  return bytes;
+}
+
+void append_lz4(BitReader reader, Number bytes, Bytes& out) {
+  const Numbers numbers = reader.take_each(reader.take(16), 8);
+  const std::vector<char> block(numbers.begin(), numbers.end());
+  std::vector<char> tile(bytes);
+  const auto size = static_cast<int>(bytes);
+  if (LZ4_decompress_safe(block.data(), tile.data(), static_cast<int>(block.size()), size) !=
+      size) {
+    throw std::runtime_error("liblz4 refuses a block");
+  }
+  out.insert(out.end(), tile.begin(), tile.end());
+}
+
+void decode_tile(BitReader payload, Number scheme, Number type, Number bytes, Bytes& out) {
+  const std::map<Number, Number> sizes = {{1, 1}, {13, 2}, {3, 4}, {5, 8}};
+  switch (scheme) {
+    case 0: return append(payload.take_each(bytes, 8), 1, out);
+    case 1: return decode_floats(payload, type_of(type), bytes / type_of(type).bytes, out);
+    case 2:
+      return append(read_column(payload, 8 * sizes.at(type), bytes / sizes.at(type)),
+                    sizes.at(type), out);
+    case 3:
+      return type == 7 ? append(read_decimals<float, std::int32_t>(payload, bytes / 4), 4, out)
+                       : append(read_decimals<double, std::int64_t>(payload, bytes / 8), 8, out);
+    case 4:
+      return static_cast<void>(
+          std::ranges::copy(read_prefix_code(payload), std::back_inserter(out)));
+    case 5: return append_lz4(payload, bytes, out);
+    case 6: return append_lz4(BitReader(read_prefix_code(payload), 0), bytes, out);
+    default: throw std::runtime_error("a scheme is not in the specification");
+  }
+}
+
 }  // namespace
 
 std::vector<std::uint8_t> decode_by_the_spec(const std::vector<std::uint8_t>& frame) {
@@ -116,12 +242,7 @@ std::vector<std::uint8_t> decode_by_the_spec(const std::vector<std::uint8_t>& fr
     BitReader payload(frame, 16 * index.take(32));
     index.take(16);
     const Number scheme = index.take(8);
-    const Number type = index.take(8);
-    if (scheme == 1) {
-      decode_floats(payload, type_of(type), bytes / type_of(type).bytes, out);
-    } else {
-      for (const Number byte : payload.take_array(bytes, 8, 1)) out.push_back(byte & 0xFF);
-    }
+    decode_tile(payload, scheme, index.take(8), bytes, out);
   }
   return out;
 }

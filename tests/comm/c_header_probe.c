@@ -1,4 +1,4 @@
-#include <venturi.h>
+#include <venturi_codec.h>
 
 int c_header_probe(void) {
   const venturiConfig_t config = VENTURI_CONFIG_INITIALIZER;

@@ -1,5 +1,8 @@
 #include "comm/routing.hpp"
 
+#include "base/parse.hpp"
+#include "codec/catalog.hpp"
+#include "comm/pace.hpp"
 #include "comm/pinning.hpp"
 #include "tests/harness/harness.hpp"
 
@@ -39,6 +42,40 @@ TEST_CASE("auto chooses for each pair of ranks", "[comm]") {
   CHECK_THAT(routing.describe(), mentions("p2p+shm+ucx") && mentions("handed to NCCL"));
   CHECK(may_use_ucx(profiles));
   CHECK_FALSE(may_use_ucx(cluster(1, 4)));
+}
+
+TEST_CASE("auto leaves out the schemes that are too slow for each link", "[comm]") {
+  std::vector<Profile> profiles = cluster(2, 2);
+  const auto allowed = [&](size_t peer, bool on_gpu = true) {
+    const Routing routing = choose_routing(profiles);
+    const codec::Allowed sets = allowed_schemes(
+        routing, profiles, 0, choose_sm_limits(routing, profiles, 0, 132).moving)[peer];
+    std::vector<std::string_view> names;
+    for (size_t i = 1; i < codec::codec_names().size(); ++i) {
+      const auto codec = static_cast<Codec>(i);
+      if (((on_gpu ? sets.on_gpu : sets.on_cpu) & codec::only(codec::scheme_of(codec))) != 0)
+        names.push_back(name_of(codec));
+    }
+    return listed(names);
+  };
+  const std::string all = "float, cascaded, decimal, huffman, lz4, lz4-huffman";
+  CHECK(allowed(1) == "float, cascaded, decimal");
+  CHECK(allowed(2) == all);
+  CHECK(allowed(2, false) == "float");
+
+  profiles[0].network_gbps = 400;  // For two ranks.
+  CHECK(allowed(2) == "float, cascaded, decimal");
+  CHECK(allowed(2, false) == "");
+  profiles[0].options.link_gbps = 0.1;
+  CHECK(allowed(1) == all);
+  CHECK(allowed(2, false) == all);
+
+  profiles = cluster(2, 1);
+  CHECK(allowed(1) == "float, cascaded, decimal, huffman");
+  profiles[0].network_gbps = 200;
+  CHECK(allowed(1) == "float");
+  profiles[0].network_gbps = 3200;
+  CHECK(allowed(1) == "");
 }
 
 TEST_CASE("auto steps aside for NVLink and RDMA, and does without what is missing", "[comm]") {

@@ -20,7 +20,7 @@ class ThreadRank {
       : rank(bootstrap.rank()),
         ranks(bootstrap.ranks()),
         executor(fit_geometry(rank, ranks, chunk_bytes, 128 * mib, HostExecutor::footprint),
-                 MemorySpace::host, {.timeout_seconds = 20},
+                 MemorySpace::host, {.timeout_seconds = 20}, std::vector<codec::Allowed>(ranks),
                  make_round_link(bootstrap, fabric.transport(rank), 20)) {}
 
   void run(const std::vector<Operation>& group) {

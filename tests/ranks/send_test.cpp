@@ -1,3 +1,4 @@
+#include "tests/harness/kinds.hpp"
 #include "tests/ranks/world.hpp"
 
 namespace venturi::test {
@@ -31,6 +32,33 @@ TEST_CASE("every type arrives exactly, misaligned differently on each rank", "[a
   for (const ElementType type : all_types()) {
     check_shift(world, type, 300 * kib / element_bytes(type) + 1,
                 static_cast<size_t>(world.rank + 1) * element_bytes(type));
+  }
+}
+
+TEST_CASE("every scheme crosses the link, unless the link is too fast for it", "[several]") {
+  const bool slow = GENERATE(true, false);
+  venturiConfig_t config = test_config();
+  config.linkGbps = slow ? 0.01 : 1e6;
+  const World world(config);
+  constexpr size_t bytes = 8 * test_chunk_bytes;
+  for (const Kind& kind : all_kinds()) {
+    // Every other one goes as bytes, and so does what operations have no type for.
+    const bool untyped = kind.name.size() % 2 == 0 || kind.type == ElementType::i16;
+    const ElementType type = untyped ? ElementType::u8 : kind.type;
+    CAPTURE(kind.name, untyped);
+    const size_t count = bytes / element_bytes(type);
+    const Guarded input(world.space, kind.make(bytes, world.rank));
+    const Guarded output(world.space, Bytes(bytes));
+    const u64 before = world.stats().wireBytes;
+    CHECK_OK(venturiSendRecv(input.data(), count, world.right(), output.data(), count, world.left(),
+                             c_type(type), world.comm, nullptr));
+    CHECK(difference(output.read(), kind.make(bytes, world.left())) == "");
+    const double ratio = bytes / static_cast<double>(world.stats().wireBytes - before);
+    CHECK((slow ? ratio > 0.9 * std::min(kind.ratio, 15.0) : ratio < 1));
+    if (!slow || kind.type == ElementType::i16) continue;
+    std::vector<Bytes> inputs(world.ranks);
+    for (int rank = 0; rank < world.ranks; ++rank) inputs[rank] = kind.make(bytes / 2, rank);
+    world.check_allreduce(kind.type, ReduceOp::max, inputs);
   }
 }
 

@@ -3,39 +3,25 @@
 set -euo pipefail
 
 venturi=$1 memory=$2
-ranks=$(dirname "$(readlink -f "$0")")/../../scripts/ranks
-folder=$(mktemp -d)
-trap 'rm -rf "$folder"' EXIT
-
-fail() {
-  echo "FAILED: $*"
-  cat "$folder/out"
-  exit 1
-}
-
-# expect CODE TEXT COMMAND...
-expect() {
-  local code=0
-  "${@:3}" >"$folder/out" 2>&1 || code=$?
-  ((code == $1)) || fail "${*:3} exited with $code"
-  grep -qF -- "$2" "$folder/out" || fail "${*:3} did not say '$2'"
-}
+here=$(dirname "$(readlink -f "$0")")
+ranks=$here/../../scripts/ranks
+# shellcheck source=tests/tools/expect.sh
+source "$here/expect.sh"
 
 # field NAME CONDITION, on the last row of the JSON
 field() {
-  awk -F': ' -v name="\"$1\"" "\$1 ~ name { found = 1; gsub(/[\",]/, \"\", \$2); x = \$2 }
+  awk -F': ' -v name="^    \"$1\"" "\$1 ~ name { found = 1; gsub(/[\",]/, \"\", \$2); x = \$2 }
     END { exit !(found && $2) }" "$folder/rows.json" || fail "the field $1 is not $2"
 }
 
 bench=("$venturi" bench --memory "$memory" --runs 1 --json "$folder/rows.json")
-if ! "${bench[@]}" codec --bytes 8 >"$folder/out" 2>&1 && grep -F -- '--memory device:' "$folder/out"; then
-  exit 77
-fi
+skip_without_memory "${bench[@]}" codec --bytes 8
 
 expect 0 'generated tensor-like' "${bench[@]}" codec --bytes 1MiB
 field ratio 'x > 1.45'
 field encode_gbps 'x > 0'
 field decode_gbps 'x > 0'
+field peer_gbps 'x > 0'
 
 for op in send sendrecv allreduce; do
   expect 0 'Bytes saved' "$ranks" -n 3 "${bench[@]}" "$op" -b 6 -e 1536K -f 512 --stages

@@ -15,12 +15,8 @@ double copy_seconds(Workbench& workbench, const Sample& sample, size_t chunk_byt
   const support::Buffer from(workbench.space(), chunks * chunk_bytes);
   const support::Buffer to(workbench.space(), from.size());
   from.repeat(sample.bytes, from.size());
-  return median_seconds(runs, [&] {
-    return workbench.seconds_of([&] {
-      for (size_t offset = 0; offset < from.size(); offset += chunk_bytes) {
-        workbench.copy(to.data() + offset, from.data() + offset, chunk_bytes);
-      }
-    });
+  return median_seconds_of_calls(workbench, runs, chunks, [&](size_t chunk) {
+    workbench.copy(to.data() + chunk * chunk_bytes, from.data() + chunk * chunk_bytes, chunk_bytes);
   });
 }
 
@@ -94,21 +90,14 @@ CodecResult measure_codec(Workbench& workbench, const Sample& sample, Codec code
     workbench.run(
         {{.bytes = chunk_bytes, .output = output.data() + chunk * chunk_bytes}, {&operand, 1}});
   };
-  const auto time_all = [&](const auto& job) {
-    return median_seconds(runs, [&] {
-      return workbench.seconds_of([&] {
-        for (size_t chunk = 0; chunk < chunks; ++chunk) job(chunk);
-      });
-    });
-  };
   for (size_t chunk = 0; chunk < chunks; ++chunk) {
     encode(chunk);
     frame_bytes[chunk] = workbench.last_frame_bytes();
   }
   const size_t encoded = std::reduce(frame_bytes.begin(), frame_bytes.end());
   return {.ratio = static_cast<double>(total) / static_cast<double>(encoded),
-          .encode_seconds = time_all(encode),
-          .decode_seconds = time_all(decode),
+          .encode_seconds = median_seconds_of_calls(workbench, runs, chunks, encode),
+          .decode_seconds = median_seconds_of_calls(workbench, runs, chunks, decode),
           .wrong = output.count_wrong(sample.bytes, total, sample.type)};
 }
 
@@ -137,8 +126,8 @@ bool run_codec_bench(const Settings& settings, const Sample& sample) {
                 {"plain_gbps", gbps(total, std::max(plain.encode_seconds, plain.decode_seconds))},
                 {"copy_gbps", gbps(total, copy)},
                 {"wrong", ours.wrong + plain.wrong}});
-    const std::vector<PeerResult> peers =
-        measure_peers({*workbench, sample, bytes, chunks, settings.runs});
+    std::vector<PeerResult> peers;
+    if (settings.peers) peers = measure_peers({*workbench, sample, bytes, chunks, settings.runs});
     add_peers(row, peers, total);
     report.add(row);
     for (const PeerResult& peer : peers) report.comment(describe(peer, total));

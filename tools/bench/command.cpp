@@ -6,6 +6,8 @@
 #include "base/parse.hpp"
 #include "tools/bench/codec_bench.hpp"
 #include "tools/bench/comm_bench.hpp"
+#include "tools/files/file_type.hpp"
+#include "tools/support/memory_flag.hpp"
 
 namespace venturi::bench {
 namespace {
@@ -36,25 +38,18 @@ std::vector<size_t> sizes_of(const Arguments& arguments) {
 }
 
 Settings settings_of(const Arguments& arguments) {
-  constexpr std::array<std::string_view, 2> memory_names = {"host", "device"};
   Settings settings = arguments.settings;
   settings.op = static_cast<Op>(parse_choice("OP", arguments.op, op_names));
   settings.sizes = sizes_of(arguments);
   settings.reduction =
       static_cast<ReduceOp>(parse_choice("--op", arguments.reduction, reduce_op_names));
-  if (!arguments.type.empty()) {
-    settings.type =
-        static_cast<ElementType>(parse_choice("--type", arguments.type, element_type_names));
-  }
-  if (!arguments.memory.empty()) {
-    const bool host = parse_choice("--memory", arguments.memory, memory_names) == 0;
-    settings.memory = host ? MemorySpace::host : MemorySpace::device;
-  }
+  if (!arguments.type.empty()) settings.type = files::parse_element_type("--type", arguments.type);
+  settings.memory = support::parse_memory_flag(arguments.memory);
   if (!arguments.link.empty()) {
     settings.options.link = link_names.at(parse_choice("--link", arguments.link, link_names));
   }
   if (!arguments.codec.empty()) {
-    settings.options.codec = codec_names.at(parse_choice("--codec", arguments.codec, codec_names));
+    settings.options.codec = name_of(codec::parse_codec("--codec", arguments.codec));
   }
   return settings;
 }
@@ -84,11 +79,12 @@ void add_command(CLI::App& app, int& exit_code) {
   bench.add_option("--link", arguments->link, listed(link_names));
   bench.add_option("--memory", arguments->memory,
                    "device, host (default: device, if there is one)");
-  bench.add_option("--codec", arguments->codec, listed(codec_names));
+  bench.add_option("--codec", arguments->codec, listed(codec::codec_names()));
   bench.add_option("--op", arguments->reduction, listed(reduce_op_names) + " (default: sum)");
   bench
       .add_option("-n,--runs", settings.runs, "Timed runs, of which the median counts (default: 5)")
       ->check(CLI::Range(1, 100000));
+  bench.add_flag("!--no-peers", settings.peers, "For codec: leave out nvCOMP and zstd");
   bench.add_flag("--stages", settings.stages, "Also time encode, link and decode, each alone");
   bench.add_flag("--host-time", settings.host_time,
                  "Also time the call itself, behind a kernel of 100 ms");

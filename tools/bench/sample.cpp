@@ -5,18 +5,16 @@
 #include <fstream>
 
 #include "base/error.hpp"
-#include "base/parse.hpp"
+#include "tools/files/file_type.hpp"
 #include "tools/support/generate.hpp"
 
 namespace venturi::bench {
 namespace {
 
 ElementType type_of_file(const std::filesystem::path& path) {
-  const std::string dotted = normalised(path.extension().string());
-  const std::string extension = dotted.empty() ? "" : dotted.substr(1);
-  return static_cast<ElementType>(parse_choice(
+  return files::parse_element_type(
       concat("without --type, the extension of ", path.string(), " gives the element type; it"),
-      extension, element_type_names));
+      files::extension_of(path));
 }
 
 support::Bytes read_start_of(const std::string& path, size_t max_bytes) {

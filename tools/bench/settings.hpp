@@ -8,7 +8,7 @@
 
 #include "base/element_type.hpp"
 #include "base/memory.hpp"
-#include "base/options.hpp"
+#include "codec/catalog.hpp"
 
 namespace venturi::bench {
 
@@ -25,6 +25,7 @@ struct Settings {
   std::optional<MemorySpace> memory;  ///< By default the device, if there is one.
   ReduceOp reduction = ReduceOp::sum;
   int runs = 5;
+  bool peers = true;  ///< Other libraries' codecs.
   bool stages = false;
   bool host_time = false;
   std::optional<size_t> beside_matmul;  ///< The SMs that cuBLAS is told to spare.

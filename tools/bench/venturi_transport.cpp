@@ -1,6 +1,7 @@
 #include <venturi_mpi.h>
 
 #include "base/error.hpp"
+#include "codec/catalog.hpp"
 #include "tools/bench/transport.hpp"
 
 namespace venturi::bench {

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/waiting.hpp"
 #include "codec/cpu/codec.hpp"
+#include "tools/support/memory_flag.hpp"
 #if VENTURI_WITH_CUDA
 #include "base/cuda.hpp"
 #include "codec/gpu/codec.hpp"
@@ -106,16 +107,13 @@ void Workbench::run(const codec::Job& job) { frame_bytes_ = codec::cpu::run(job)
 
 std::unique_ptr<Workbench> make_workbench(std::optional<MemorySpace> memory,
                                           [[maybe_unused]] int rank_in_host) {
-  if (memory == MemorySpace::host) return std::make_unique<Workbench>();
-  const DeviceSearch gpus = find_devices();
+  if (support::available_space(memory) == MemorySpace::host) return std::make_unique<Workbench>();
 #if VENTURI_WITH_CUDA
-  if (gpus.count > 0) {
-    VENTURI_CUDA(cudaSetDevice(rank_in_host % gpus.count));
-    return std::make_unique<GpuWorkbench>();
-  }
+  VENTURI_CUDA(cudaSetDevice(rank_in_host % find_devices().count));
+  return std::make_unique<GpuWorkbench>();
+#else
+  throw_no_cuda();
 #endif
-  if (memory) throw Error(Status::invalid_usage, "--memory device: ", gpus.why_none);
-  return std::make_unique<Workbench>();
 }
 
 }  // namespace venturi::bench

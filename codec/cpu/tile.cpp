@@ -1,0 +1,68 @@
+#include "codec/cpu/tile.hpp"
+
+#include "codec/cpu/float_tile.hpp"
+#include "codec/cpu/vectors.hpp"
+
+namespace venturi::codec::cpu {
+
+namespace {
+
+/// Writes the payload of the best candidate, and returns its bytes or no_fit.
+u32 encode_best(Team& team, SchemeSet candidates, ElementType type, const u8* tile, u32 bytes,
+                Choice& choice, u8* payload) {
+  choice = {Scheme::floats, {.type = type}};
+  if (!is_plain_floats(candidates, type, bytes)) {
+    if (candidates == 0) return no_fit;
+    std::memcpy(team.scratch.tile, tile, bytes);
+    const u32 payload_bytes = vectorised([&] {
+      choice = choose_scheme(team, candidates, type, bytes);
+      return encode_choice(team, choice, bytes);
+    });
+    choice.reconsider(payload_bytes);
+    if (choice.scheme != Scheme::floats) {
+      if (payload_bytes != no_fit) std::memcpy(payload, team.scratch.payload, payload_bytes);
+      return payload_bytes;
+    }
+  }
+  const u32 size = encode_float_tile(choice.offer.type, tile, bytes, payload,
+                                     {tile + bytes, payload + bytes / 2});
+  return size == 0 ? no_fit : size;
+}
+
+}  // namespace
+
+TileEntry encode_tile(Team& team, Habit& habit, const Work& work, const u8* tile, u32 bytes,
+                      u8* payload) {
+  for (;;) {
+    ElementType type = work.type;
+    SchemeSet candidates = candidates_for(work);
+    const bool narrowed = habit.narrow(work, candidates, type);
+    Choice choice;
+    u32 payload_bytes = encode_best(team, candidates, type, tile, bytes, choice, payload);
+    if (payload_bytes == no_fit) {
+      choice = {};
+      payload_bytes = raw_payload_bytes(bytes);
+      std::memcpy(payload, tile, bytes);
+      std::memset(payload + bytes, 0, payload_bytes - bytes);
+    }
+    const TileEntry entry = make_entry(0, payload_bytes, choice.scheme, choice.offer.type);
+    // A tile that breaks a habit gets the whole search after all.
+    if (habit.note(work, entry) || !narrowed) return entry;
+  }
+}
+
+const u8* decode_tile(Team& team, const TileEntry& entry, const u8* payload, u32 bytes,
+                      u8* destination) {
+  if (entry.scheme == Scheme::raw) return payload;
+  const u32 payload_bytes = entry.payload_units * frame_unit;
+  if (is_float_tile(entry)) {
+    throw_if_faulty(decode_float_tile(entry.type, payload, payload_bytes, destination, bytes,
+                                      {payload + payload_bytes, destination + bytes}));
+    return destination;
+  }
+  std::memcpy(team.scratch.payload, payload, payload_bytes);
+  throw_if_faulty(vectorised([&] { return decode_entry(team, entry, bytes); }));
+  return team.scratch.tile;
+}
+
+}  // namespace venturi::codec::cpu

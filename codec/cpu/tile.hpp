@@ -1,0 +1,17 @@
+// One tile to and from its payload, on the CPU.
+#pragma once
+
+#include "codec/dispatch.hpp"
+
+namespace venturi::codec::cpu {
+
+/// Writes a payload, and returns its entry without the offset.
+TileEntry encode_tile(Team& team, Habit& habit, const Work& work, const u8* tile, u32 bytes,
+                      u8* payload);
+
+/// Returns where the bytes of a tile whose entry passed check_entry() are: in the payload, in the
+/// team's scratch or at `destination`. Throws if it is corrupt.
+const u8* decode_tile(Team& team, const TileEntry& entry, const u8* payload, u32 bytes,
+                      u8* destination);
+
+}  // namespace venturi::codec::cpu

@@ -1,0 +1,140 @@
+// Chooses a tile's scheme, and runs the scheme that a choice or a frame names. This is team code.
+#pragma once
+
+#include "codec/job.hpp"
+#include "codec/schemes/registry.hpp"
+
+namespace venturi::codec {
+
+struct Choice {
+  Scheme scheme = Scheme::raw;
+  Offer offer;
+  Offer floats;  ///< The float scheme's, if it promises a gain. Not so for sparse tiles, whose
+                 ///< samples say little.
+
+  /// Turns to the float scheme if the chosen one's payload has fallen behind its offer.
+  VENTURI_TEAM void reconsider(u32 payload_bytes) {
+    if (scheme == Scheme::floats || payload_bytes <= floats.bytes) return;
+    scheme = Scheme::floats;
+    offer = floats;
+  }
+};
+
+/// The schemes that the work's codec and link leave it.
+VENTURI_TEAM SchemeSet permitted_for(const Work& work) {
+  if (work.codec != Codec::automatic) return only(scheme_of(work.codec)) & ~only(Scheme::raw);
+  return on_gpu ? work.allowed.on_gpu : work.allowed.on_cpu;
+}
+
+/// What a tile of the work may become, apart from raw.
+VENTURI_TEAM SchemeSet candidates_for(const Work& work) {
+  SchemeSet competing = 0;
+  for_each_scheme([&]<class S>(S) VENTURI_INLINED {
+    competing |= work.codec != Codec::automatic || S::competes_for(work.type) ? only(S::id) : 0;
+  });
+  return competing & permitted_for(work);
+}
+
+/// Whether the choice is the float scheme, or raw if that is no shorter, without a look at the
+/// tile.
+VENTURI_TEAM bool is_plain_floats(SchemeSet candidates, ElementType type, u32 bytes) {
+  return (candidates & only(Scheme::floats)) != 0 && is_float(type) &&
+         (bytes & (element_bytes(type) - 1)) == 0 &&
+         (candidates == only(Scheme::floats) || sample_count(bytes) == 0);
+}
+
+/// Takes the best offer for the scratch's tile.
+VENTURI_TEAM Choice choose_scheme(Team& team, SchemeSet candidates, ElementType type, u32 bytes) {
+  Choice choice;
+  if (sample_count(bytes) == 0) return choice;
+  Tender tender{type, bytes, count_ones(u32{candidates}) > 1, 2 * tile_bytes, {}};
+  // Of the many offers for bytes, one often gains a little by chance.
+  if (is_bytes(type) && tender.contested) tender.to_beat = bytes - bytes / 32;
+  for_each_scheme([&]<class S>(S) VENTURI_INLINED {
+    u32& estimate = tender.earlier[static_cast<u32>(S::id)];
+    estimate = no_fit;
+    if ((candidates & only(S::id)) == 0) return;
+    const Offer offer = S::offer(team, tender);
+    estimate = offer.bytes;
+    if (S::id == Scheme::floats && estimate < bytes && estimate > bytes / 4) choice.floats = offer;
+    if (estimate == no_fit || estimate * (100 + S::handicap) / 100 >= tender.to_beat) return;
+    choice.scheme = S::id;
+    choice.offer = offer;
+    tender.to_beat = estimate * (100 + S::handicap) / 100;
+  });
+  return choice;
+}
+
+/// Spares a team that encodes many tiles of bytes most of the search for their type. While its
+/// tiles keep their scheme, their type and about their size, it searches only now and then.
+class Habit {
+ public:
+  /// Returns whether it narrowed the search.
+  VENTURI_TEAM bool narrow(const Work& work, SchemeSet& candidates, ElementType& type) const {
+    const bool available = scheme_ == Scheme::raw || (candidates & only(scheme_)) != 0;
+    if (streak_ % period == 0 || !available || !applies_to(work)) return false;
+    candidates &= only(scheme_);
+    type = type_;
+    return true;
+  }
+
+  /// Returns whether the tile was like the one before.
+  VENTURI_TEAM bool note(const Work& work, const TileEntry& entry) {
+    const u32 units = entry.payload_units;
+    const bool alike = entry.scheme == scheme_ && entry.type == type_ && 8 * units <= 9U * units_ &&
+                       9 * units >= 8U * units_;
+    streak_ = alike && applies_to(work) ? streak_ + 1 : 0;
+    scheme_ = entry.scheme;
+    type_ = entry.type;
+    units_ = entry.payload_units;
+    return alike;
+  }
+
+ private:
+  static constexpr u32 period = 16;
+
+  static VENTURI_TEAM bool applies_to(const Work& work) {
+    return is_bytes(work.type) && work.codec == Codec::automatic;
+  }
+
+  u8 streak_ = 0;
+  Scheme scheme_ = Scheme::raw;
+  ElementType type_ = ElementType::u8;
+  u16 units_ = 0;
+};
+
+VENTURI_TEAM bool is_float_tile(const TileEntry& entry) {
+  return entry.scheme == Scheme::floats && FloatScheme::takes(entry.type);
+}
+
+// The two below leave the float scheme to their callers.
+
+/// Makes the payload of the scratch's tile, and returns its bytes or no_fit. Ends in a barrier.
+VENTURI_TEAM u32 encode_choice(Team& team, const Choice& choice, u32 bytes) {
+  u32 payload_bytes = no_fit;
+  team.sync();
+  for_each_scheme([&]<class S>(S) VENTURI_INLINED {
+    if constexpr (S::id != Scheme::floats) {
+      if (choice.scheme == S::id) payload_bytes = S::encode(team, choice.offer, bytes);
+    }
+  });
+  team.sync();
+  return payload_bytes;
+}
+
+/// Turns the scratch's payload, whose entry passed check_entry(), into its tile. Ends in a barrier.
+VENTURI_TEAM Fault decode_entry(Team& team, const TileEntry& entry, u32 bytes) {
+  Fault fault = Fault::unknown_scheme;
+  for_each_scheme([&]<class S>(S) VENTURI_INLINED {
+    if constexpr (S::id != Scheme::floats) {
+      if (entry.scheme != S::id || !S::takes(entry.type)) return;
+      const bool whole = (bytes & (element_bytes(entry.type) - 1)) == 0;
+      fault = whole ? S::decode(team, entry.type, entry.payload_units * frame_unit, bytes)
+                    : Fault::bad_tile_header;
+    }
+  });
+  team.sync();
+  return fault;
+}
+
+}  // namespace venturi::codec

@@ -1,0 +1,156 @@
+// The GPU's instructions under the names that team code uses.
+#pragma once
+
+#include "codec/team_shape.hpp"
+
+namespace venturi::codec::gpu {
+
+inline constexpr u32 all_lanes = 0xFFFFFFFF;
+
+template <class Combine>
+__device__ __forceinline__ u32 warp_butterfly(u32 value, Combine combine) {
+  for (u32 distance = 1; distance < warp_threads; distance *= 2) {
+    value = combine(value, __shfl_xor_sync(all_lanes, value, distance));
+  }
+  return value;
+}
+
+#if __CUDA_ARCH__ >= 800
+__device__ __forceinline__ u32 warp_sum(u32 value) { return __reduce_add_sync(all_lanes, value); }
+__device__ __forceinline__ u32 warp_max(u32 value) { return __reduce_max_sync(all_lanes, value); }
+__device__ __forceinline__ u32 warp_or(u32 value) { return __reduce_or_sync(all_lanes, value); }
+#else
+__device__ __forceinline__ u32 warp_sum(u32 value) {
+  return warp_butterfly(value, [](u32 a, u32 b) { return a + b; });
+}
+__device__ __forceinline__ u32 warp_max(u32 value) {
+  return warp_butterfly(value, [](u32 a, u32 b) { return max(a, b); });
+}
+__device__ __forceinline__ u32 warp_or(u32 value) {
+  return warp_butterfly(value, [](u32 a, u32 b) { return a | b; });
+}
+#endif
+
+__device__ __forceinline__ u64 warp_or(u64 value) {
+  return u64{warp_or(static_cast<u32>(value >> 32))} << 32 | warp_or(static_cast<u32>(value));
+}
+
+__device__ __forceinline__ u64 warp_max(u64 value) {
+  const u32 high = warp_max(static_cast<u32>(value >> 32));
+  return u64{high} << 32 | warp_max(value >> 32 == high ? static_cast<u32>(value) : 0);
+}
+
+/// Shared memory as the type that one instruction moves. `bytes` must be aligned for it.
+template <class T>
+__device__ __forceinline__ T& as(u8* bytes) {
+  return *reinterpret_cast<T*>(bytes);
+}
+
+template <class T>
+__device__ __forceinline__ const T& as(const u8* bytes) {
+  return *reinterpret_cast<const T*>(bytes);
+}
+
+/// The 32 bits that start at bit `position` of `words`. Reads the word after them too.
+__device__ __forceinline__ u32 bits_at(const u8* words, u32 position) {
+  const u32* word = &as<u32>(words) + position / 32;
+  return __funnelshift_r(word[0], word[1], position);
+}
+
+template <class T>
+__device__ __forceinline__ T read(const u8* from) {
+  return as<T>(from);
+}
+
+template <class T>
+__device__ __forceinline__ void write(u8* to, const T& value) {
+  as<T>(to) = value;
+}
+
+/// A thread's share of a tile, in registers. Index it only with constants.
+template <class Word>
+class Share {
+ public:
+  static constexpr u32 size = share_bytes / sizeof(Word);
+
+  __device__ void load(const u8* tile, u32 thread) {
+#pragma unroll
+    for (u32 w = 0; w < word_count; w += 4) {
+      const uint4 v = as<uint4>(tile + thread * share_bytes + 4 * w);
+      words_[w] = v.x, words_[w + 1] = v.y, words_[w + 2] = v.z, words_[w + 3] = v.w;
+    }
+  }
+
+  __device__ void store(u8* tile, u32 thread) const {
+#pragma unroll
+    for (u32 w = 0; w < word_count; w += 4) {
+      as<uint4>(tile + thread * share_bytes + 4 * w) = {words_[w], words_[w + 1], words_[w + 2],
+                                                        words_[w + 3]};
+    }
+  }
+
+  __device__ Wide<Word> get(u32 index) const {
+    if constexpr (sizeof(Word) == 8) {
+      return words_[2 * index] | u64{words_[2 * index + 1]} << 32;
+    } else {
+      return static_cast<Word>(words_[index / per_word] >> shift_of(index));
+    }
+  }
+
+  __device__ void set(u32 index, Wide<Word> value) {
+    if constexpr (sizeof(Word) == 8) {
+      words_[2 * index] = static_cast<u32>(value);
+      words_[2 * index + 1] = static_cast<u32>(value >> 32);
+    } else if constexpr (sizeof(Word) == 4) {
+      words_[index] = value;
+    } else {
+      const u32 selectors = ((1U << 4 * sizeof(Word)) - 1) << shift_of(index) / 2;
+      u32& word = words_[index / per_word];
+      word = __byte_perm(word, value,
+                         (0x3210 & ~selectors) | (0x54 << shift_of(index) / 2 & selectors));
+    }
+  }
+
+ private:
+  static constexpr u32 word_count = share_bytes / 4;
+  static constexpr u32 per_word = ceil_div<u32>(4, sizeof(Word));
+
+  __device__ static constexpr u32 shift_of(u32 index) {
+    return index % per_word * 8 * sizeof(Word);
+  }
+
+  u32 words_[word_count];
+};
+
+__device__ __forceinline__ void atomic_add(u32* word, u32 value) { atomicAdd(word, value); }
+__device__ __forceinline__ void atomic_or(u8* word, u32 value) { atomicOr(&as<u32>(word), value); }
+__device__ __forceinline__ void atomic_max(u8* word, u32 value) {
+  atomicMax(&as<u32>(word), value);
+}
+
+__device__ __forceinline__ u32 bit_length(u32 value) { return 32 - __clz(value); }
+__device__ __forceinline__ u32 bit_length(u64 value) { return 64 - __clzll(value); }
+__device__ __forceinline__ u32 count_ones(u32 value) { return __popc(value); }
+__device__ __forceinline__ u32 count_ones(u64 value) { return __popcll(value); }
+__device__ __forceinline__ u32 reversed_bits(u32 value) { return __brev(value); }
+
+/// The lowest `width` bits, which may be all.
+__device__ __forceinline__ u32 lowest_bits(u32 value, u32 width) {
+  u32 result;
+  asm("szext.clamp.u32 %0, %1, %2;" : "=r"(result) : "r"(value), "r"(width));
+  return result;
+}
+
+__device__ __forceinline__ u64 lowest_bits(u64 value, u32 width) {
+  return u64{lowest_bits(static_cast<u32>(value >> 32), max(width, 32U) - 32)} << 32 |
+         lowest_bits(static_cast<u32>(value), width);
+}
+
+/// The lowest `width` bits, from 0 to 32, as a signed number.
+__device__ __forceinline__ u32 sign_extended(u32 value, u32 width) {
+  u32 result;
+  asm("szext.clamp.s32 %0, %1, %2;" : "=r"(result) : "r"(value), "r"(width));
+  return result;
+}
+
+}  // namespace venturi::codec::gpu

@@ -1,0 +1,81 @@
+// Floats that are noise but for their exponents: tensors. This is the hot path, and the one scheme
+// whose encoder and decoder are not team code: see cpu/float_tile.hpp and gpu/float_tile.cuh.
+#pragma once
+
+#include "codec/float_fields.hpp"
+#include "codec/float_layout.hpp"
+#include "codec/schemes/scheme.hpp"
+#include "codec/stages/sample.hpp"
+
+namespace venturi::codec {
+
+struct FloatScheme {
+  static constexpr Scheme id = Scheme::floats;
+  static constexpr const char* name = "float";
+  static constexpr Speed speed{.per_sm = 5, .per_core = 2};
+  static constexpr u32 handicap = 0;
+
+  static VENTURI_SHARED constexpr bool takes(ElementType type) { return is_float(type); }
+  static VENTURI_SHARED constexpr bool competes_for(ElementType type) {
+    return is_float(type) || is_bytes(type);
+  }
+
+  static VENTURI_TEAM Offer offer(Team& team, const Tender& tender) {
+    if (is_float(tender.type) && tender.allows(tender.type) && tender.to_beat >= tender.bytes) {
+      return {0, tender.type};
+    }
+    Offer best;
+    VENTURI_ROLLED
+    for (auto code = u32{static_cast<u8>(ElementType::f16)};
+         is_float(static_cast<ElementType>(code)); ++code) {
+      const auto type = static_cast<ElementType>(code);
+      if (!tender.allows(type)) continue;
+      const u32 cost = with_float_fields(type, [&](auto fields) VENTURI_INLINED {
+        return sample_cost<decltype(fields)>(team, tender.bytes);
+      });
+      keep_better(best, {extrapolated(cost, tender.bytes) + 2 * frame_unit, type});
+    }
+    return best;
+  }
+
+ private:
+  template <class Fields>
+  static VENTURI_TEAM u32 sample_cost(Team& team, u32 bytes) {
+    using Bits = typename Fields::Bits;
+    constexpr u32 per_sample = sample_bytes / Fields::bytes;
+    Each<Wide<Bits>> planes{};  // The union of each, a byte a plane.
+    const Entropy entropy = sample_entropy(team, bytes, [&](u32 t, auto count) {
+      const auto sample = read<u64>(team.scratch.tile + sample_offset(t));
+      VENTURI_UNROLLED
+      for (u32 i = 0; i < per_sample; ++i) {
+        const auto element = static_cast<Bits>(sample >> (8 * Fields::bytes * i));
+        if (element == 0) continue;
+        const u64 head = element >> (8 * Fields::low_bytes);
+        const u32 head_bytes[] = {static_cast<u8>(head), static_cast<u8>(head >> 8)};
+        u32 symbol = 0;
+        u32 rest = 0;
+        Fields::Head::split(head_bytes, symbol, rest);
+        count(symbol & 0xFF);
+        planes[t] |= (element & low_bits<Wide<Bits>>(8 * Fields::low_bytes)) |
+                     Wide<Bits>{rest & 0xFF} << (8 * Fields::low_bytes);
+      }
+    });
+    const Wide<Bits> any = team.bitwise_or(planes);
+    u32 width = 0;
+    VENTURI_UNROLLED
+    for (u32 plane = 0; plane < Fields::planes; ++plane)
+      width += bit_length(static_cast<u32>(any >> (8 * plane)) & 0xFF);
+
+    // A ladder stays near the entropy only while that is low, and costs from 2 to 8 bits a symbol.
+    const u32 nonzeros = entropy.symbols;
+    const u32 bit_each = nonzeros * one_bit;
+    const u32 ladder =
+        least(greatest(entropy.cost * 5 / 4, bit_each * 5 / 2) - bit_each / 2, 8 * bit_each);
+    const u32 count = sample_count(bytes) * per_sample;
+    const u32 per_zero = should_drop_zeros(count, nonzeros, Fields::bytes) ? 0 : width + 8;
+    return width * bit_each + ladder +
+           (per_zero == 0 ? count : (count - nonzeros) * per_zero) * one_bit;
+  }
+};
+
+}  // namespace venturi::codec

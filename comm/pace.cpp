@@ -1,0 +1,65 @@
+#include "comm/pace.hpp"
+
+#include <algorithm>
+
+#include "codec/catalog.hpp"
+#include "comm/tuning.hpp"
+
+namespace venturi {
+namespace {
+
+using Profiles = std::span<const Profile>;
+
+/// In GB/s.
+struct Rate {
+  double value;
+  bool known;
+};
+
+Rate rate_between(const Routing& routing, Profiles profiles, size_t rank, size_t peer) {
+  const Profile& own = profiles[rank];
+  const Profile& other = profiles[peer];
+  const LinkKind link =
+      routing.pacing == Routing::Pacing::device ? routing.links[rank][peer] : routing.links[0][0];
+  if (own.options.link_gbps > 0 || own.host != other.host) {
+    const std::optional<double> known = known_network_rate(profiles, static_cast<int>(rank));
+    return {known.value_or(tuning::presumed_network_rate), known.has_value()};
+  }
+  if (link == LinkKind::ucx || (link == LinkKind::nccl && own.nccl_host != other.nccl_host)) {
+    return {tuning::presumed_network_rate, false};
+  }
+  const bool direct = link == LinkKind::p2p || link == LinkKind::nccl;
+  const bool fast = direct && (own.nvlink_to_all || own.gpu == other.gpu);
+  return {fast ? tuning::presumed_fast_link_rate : tuning::presumed_pcie_rate, false};
+}
+
+codec::SchemeSet affordable(Rate rate, size_t sms) {
+  // A mere presumption does not turn off the scheme that the defaults are sized for.
+  const codec::SchemeSet kept = rate.known ? 0 : codec::only(codec::Scheme::floats);
+  return codec::schemes_that_outrun(rate.value, sms) | kept;
+}
+
+}  // namespace
+
+std::optional<double> known_network_rate(Profiles profiles, int rank) {
+  const Profile& own = profiles[static_cast<size_t>(rank)];
+  if (own.options.link_gbps > 0) return own.options.link_gbps / 8;
+  const auto neighbours =
+      static_cast<size_t>(std::ranges::count(profiles, own.host, &Profile::host));
+  if (own.network_gbps == 0 || neighbours == profiles.size()) return std::nullopt;
+  return own.network_gbps / 8 / static_cast<double>(neighbours);
+}
+
+std::vector<codec::Allowed> allowed_schemes(const Routing& routing, Profiles profiles, int rank,
+                                            size_t sms) {
+  std::vector<codec::Allowed> allowed(profiles.size());
+  for (size_t peer = 0; peer < profiles.size(); ++peer) {
+    const Rate rate = rate_between(routing, profiles, static_cast<size_t>(rank), peer);
+    // A peer without a GPU has to decode on its CPU.
+    allowed[peer] = {.on_gpu = affordable(rate, profiles[peer].gpu ? sms : 0),
+                     .on_cpu = affordable(rate, 0)};
+  }
+  return allowed;
+}
+
+}  // namespace venturi

@@ -1,0 +1,21 @@
+// How fast a rank's links are, and so which schemes `auto` can afford on them. Ranks need not agree
+// on this, since each tile names its scheme.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "codec/job.hpp"
+#include "comm/routing.hpp"
+
+namespace venturi {
+
+/// A rank's share of the network in GB/s, if the options or the system tell it.
+std::optional<double> known_network_rate(std::span<const Profile> profiles, int rank);
+
+/// By peer. `sms` work for this rank on its GPU, if it has one.
+std::vector<codec::Allowed> allowed_schemes(const Routing& routing,
+                                            std::span<const Profile> profiles, int rank,
+                                            size_t sms);
+
+}  // namespace venturi

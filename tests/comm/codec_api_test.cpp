@@ -1,0 +1,175 @@
+#include <venturi_codec.h>
+
+#include "tests/harness/harness.hpp"
+#include "tests/harness/kinds.hpp"
+#if VENTURI_WITH_CUDA
+#include "base/cuda.hpp"
+#endif
+
+namespace venturi::test {
+namespace {
+
+venturiDataType_t datatype_of(ElementType type) {
+  return type == ElementType::i16 ? venturiInt16 : static_cast<venturiDataType_t>(type);
+}
+
+size_t bound_of(size_t bytes) {
+  size_t bound = 0;
+  REQUIRE(venturiCompressBound(bytes, &bound) == venturiSuccess);
+  return bound;
+}
+
+template <class T>
+T* pointer_to(const Buffer& buffer) {
+  return reinterpret_cast<T*>(buffer.data());
+}
+
+/// The frame, and the rest of its room if `keep_room`.
+Bytes compress(MemorySpace space, const Bytes& data, ElementType type, const char* codec,
+               bool keep_room = false) {
+  const Buffer input(space, data);
+  const Guarded frame(space, Bytes(bound_of(data.size()), 0xEE));
+  const Buffer size(space, sizeof(size_t));
+  REQUIRE((space == MemorySpace::host
+               ? venturiCompressHost(input.data(), data.size(), datatype_of(type), codec,
+                                     frame.data(), bound_of(data.size()), pointer_to<size_t>(size))
+               : venturiCompress(input.data(), data.size(), datatype_of(type), codec, frame.data(),
+                                 bound_of(data.size()), pointer_to<size_t>(size), nullptr)) ==
+          venturiSuccess);
+  Bytes result = frame.read();
+  if (!keep_room) result.resize(load<size_t>(size.read().data()));
+  return result;
+}
+
+/// Throws the cause of a failure.
+Bytes decompress(MemorySpace space, const Bytes& frame, size_t bytes) {
+  const Buffer input(space, frame);
+  const Guarded output(space, Bytes(bytes), 1);
+  if (space == MemorySpace::host) {
+    if (venturiDecompressHost(input.data(), frame.size(), output.data(), bytes) == venturiSuccess)
+      return output.read();
+    throw std::runtime_error(venturiGetLastError(nullptr));
+  }
+  const Buffer fault(space, Bytes(sizeof(venturiFault_t), 0xFF));
+  REQUIRE(venturiDecompress(input.data(), frame.size(), output.data(), bytes,
+                            pointer_to<venturiFault_t>(fault), nullptr) == venturiSuccess);
+  if (const auto code = load<venturiFault_t>(fault.read().data()))
+    throw std::runtime_error(venturiGetFaultString(code));
+  return output.read();
+}
+
+}  // namespace
+
+TEST_CASE("the codec API's frames pass between the CPU and the GPU", "[codec][sanitize]") {
+  const Kind& kind = kind_named(GENERATE("weights", "delays", "prices", "log lines", "noise"));
+  const size_t bytes = GENERATE(0, 1, 50001);
+  const char* codec = GENERATE(as<const char*>{}, nullptr, " LZ4", "none");
+  const Bytes data = kind.make(bytes, 1);
+  const MemorySpace space = memory_under_test();
+  const Bytes frame = compress(space, data, kind.type, codec);
+  CHECK(difference(decompress(MemorySpace::host, frame, bytes), data) == "");
+  CHECK(difference(
+            decompress(space, compress(MemorySpace::host, data, kind.type, codec, true), bytes),
+            data) == "");
+  if (codec == nullptr && bytes > 1 && kind.ratio > 1) CHECK(frame.size() < bytes * 3 / 4);
+
+  size_t raw_bytes = 0;
+  size_t frame_bytes = 0;
+  REQUIRE(venturiGetFrameInfo(frame.data(), VENTURI_FRAME_HEADER_BYTES, &raw_bytes, &frame_bytes) ==
+          venturiSuccess);
+  CHECK(raw_bytes == bytes);
+  CHECK(frame_bytes == frame.size());
+}
+
+TEST_CASE("the codec API names what is wrong with a frame", "[codec][sanitize]") {
+  const MemorySpace space = memory_under_test();
+  const size_t bytes = GENERATE(0, 30000);
+  const Bytes good =
+      compress(space, kind_named("sorted keys").make(bytes, 1), ElementType::i64, nullptr);
+  const auto with = [&](size_t index, u8 value) {
+    Bytes frame = good;
+    frame[index] = value;
+    return frame;
+  };
+  CHECK_THROWS_WITH(decompress(space, with(0, 'X'), bytes), mentions("magic number"));
+  CHECK_THROWS_WITH(decompress(space, with(4, 2), bytes), mentions("format version"));
+  CHECK_THROWS_WITH(decompress(space, with(31, 0x7F), bytes), mentions("truncated"));
+  CHECK_THROWS_WITH(decompress(space, good, bytes + 8), mentions("another number of bytes"));
+  for (const size_t kept : {size_t{0}, size_t{31}, good.size() - 1}) {
+    CHECK_THROWS_WITH(decompress(space, Bytes(good.data(), good.data() + kept), bytes),
+                      mentions("truncated"));
+  }
+  size_t size = 0;
+  CHECK(venturiGetFrameInfo(with(23, 1).data(), good.size(), &size, &size) ==
+        venturiInvalidArgument);
+  CHECK(venturiGetFrameInfo(good.data(), 31, &size, &size) == venturiInvalidArgument);
+}
+
+TEST_CASE("the codec API names what is wrong with a call", "[codec]") {
+  const auto refused = [](venturiResult_t result) {
+    return std::string(result == venturiInvalidArgument ? venturiGetLastError(nullptr) : "");
+  };
+  Bytes data(1000);
+  Bytes frame(bound_of(1000));
+  size_t size = 0;
+  const auto call = [&](const void* input, int type, const char* codec, size_t capacity,
+                        size_t* result) {
+    return refused(venturiCompressHost(input, 1000, static_cast<venturiDataType_t>(type), codec,
+                                       frame.data(), capacity, result));
+  };
+  CHECK_THAT(call(nullptr, 1, nullptr, frame.size(), &size), mentions("input is a null pointer"));
+  CHECK_THAT(call(data.data(), 12, nullptr, frame.size(), &size), mentions("datatype 12"));
+  CHECK_THAT(call(data.data(), 1, "zip", frame.size(), &size),
+             mentions("'zip'") && mentions("cascaded"));
+  CHECK_THAT(call(data.data(), 1, nullptr, frame.size() - 1, &size), mentions("capacity"));
+  CHECK_THAT(call(data.data(), 1, nullptr, frame.size(), nullptr),
+             mentions("frameBytes is a null"));
+  CHECK_THAT(call(frame.data() + 8, 1, nullptr, frame.size(), &size), mentions("overlap"));
+  CHECK_THAT(refused(venturiCompressBound(~size_t{0}, &size)), mentions("at most"));
+  if (memory_under_test() != MemorySpace::device) return;
+  const Buffer device(MemorySpace::device, 4096);
+  auto* const result = pointer_to<size_t>(device) + 500;
+  CHECK_THAT(refused(venturiCompress(data.data(), 1000, venturiUint8, nullptr, device.data(), 2000,
+                                     result, nullptr)),
+             mentions("input is pageable"));
+  CHECK_THAT(refused(venturiCompress(device.data(), 8, venturiUint8, nullptr, device.data() + 24,
+                                     2000, result, nullptr)),
+             mentions("frame is not aligned"));
+}
+
+#if VENTURI_WITH_CUDA
+TEST_CASE("a graph compresses and decompresses changing data with no size on the host",
+          "[codec-graph]") {
+  constexpr size_t bytes = mib;
+  const Stream stream = make_stream();
+  const Buffer input(MemorySpace::device, bytes);
+  const Buffer frame(MemorySpace::device, bound_of(bytes));
+  const Buffer output(MemorySpace::device, bytes);
+  const Buffer size(MemorySpace::pinned, sizeof(size_t));
+  const Buffer fault(MemorySpace::pinned, sizeof(venturiFault_t));
+  VENTURI_CUDA(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
+  CHECK(venturiCompress(input.data(), bytes, venturiUint8, nullptr, frame.data(), frame.size(),
+                        pointer_to<size_t>(size), stream.get()) == venturiSuccess);
+  CHECK(venturiDecompress(frame.data(), frame.size(), output.data(), bytes,
+                          pointer_to<venturiFault_t>(fault), stream.get()) == venturiSuccess);
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  VENTURI_CUDA(cudaStreamEndCapture(stream.get(), &graph));
+  VENTURI_CUDA(cudaGraphInstantiate(&executable, graph));
+  for (const Kind& kind : all_kinds()) {
+    CAPTURE(kind.name);
+    const Bytes data = kind.make(bytes, 1);
+    input.write(0, data);
+    VENTURI_CUDA(cudaGraphLaunch(executable, stream.get()));
+    VENTURI_CUDA(cudaStreamSynchronize(stream.get()));
+    CHECK(*pointer_to<venturiFault_t>(fault) == 0);
+    CHECK(static_cast<double>(bytes) / static_cast<double>(*pointer_to<size_t>(size)) >
+          0.95 * kind.ratio);
+    CHECK(difference(output.read(), data) == "");
+  }
+  cudaGraphExecDestroy(executable);
+  cudaGraphDestroy(graph);
+}
+#endif
+
+}  // namespace venturi::test

@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# Runs `venturi pack`, `unpack` and `inspect` as a user would. Arguments: the command, and host or device.
+set -euo pipefail
+
+venturi=$(realpath "$1") memory=$2
+here=$(dirname "$(readlink -f "$0")")
+# shellcheck source=tests/tools/expect.sh
+source "$here/expect.sh"
+cd "$folder"
+
+pack=("$venturi" pack --memory "$memory")
+unpack=("$venturi" unpack --memory "$memory")
+skip_without_memory "${pack[@]}" /dev/null /dev/null
+
+# Each way between the CPU and the memory under test, over several blocks and a ragged end.
+seq 1 1500000 >'a table.TXT'
+expect 0 'ratio' "${pack[@]}" 'a table.TXT' table.vt
+expect 0 'unpacked' "$venturi" unpack --memory host table.vt back
+cmp 'a table.TXT' back
+(($(stat -c %s table.vt) < $(stat -c %s back) / 2)) || fail "the table did not shrink"
+expect 0 'ratio' "$venturi" pack --memory host --codec LZ4 --type F64 'a table.TXT' other.vt
+expect 0 'unpacked' "${unpack[@]}" other.vt back
+cmp 'a table.TXT' back
+
+# A file that format version 1 holds for good: one tile of each scheme.
+"${unpack[@]}" "$here/version1.vt" - | cksum >out
+[[ $(cat out) == "2516646210 49229" ]] || fail "a file of version 1 no longer opens as it did"
+[[ $memory == host ]] || exit 0
+
+touch empty.f32
+expect 0 'packed 0 bytes' "${pack[@]}" empty.f32 empty.vt
+expect 0 'unpacked 0 bytes' "${unpack[@]}" empty.vt back
+cmp empty.f32 back
+seq 1 100000 | "${pack[@]}" - - | "${unpack[@]}" - - | cmp - <(seq 1 100000)
+echo 'not an array' >broken.npy
+expect 0 'magic number' "${pack[@]}" broken.npy broken.vt
+chmod 600 broken.npy
+expect 0 'packed' "${pack[@]}" broken.npy private.vt
+[[ $(stat -c %a private.vt) == 600 ]] || fail "a private file was packed into an open one"
+
+# Nothing that fails leaves a file, or harms the one that was there.
+mkdir safe
+echo precious >safe/kept
+head -c -100 table.vt >short.vt
+{ head -c 8 table.vt && printf '\2' && tail -c +10 table.vt; } >newer.vt
+{ head -c 3000 table.vt && printf 'oops' && tail -c +3005 table.vt; } >corrupt.vt
+for target in safe/kept safe/new; do
+  expect 2 'is truncated' "${unpack[@]}" short.vt "$target"
+  expect 2 'format version 2' "${unpack[@]}" newer.vt "$target"
+  expect 2 'checksum' "${unpack[@]}" corrupt.vt "$target"
+  expect 2 'no packed file' "${unpack[@]}" 'a table.TXT' "$target"
+  expect 2 'File too large' bash -c 'ulimit -f 100 && exec "$@"' - "${unpack[@]}" table.vt "$target"
+  timeout 0.5 "${pack[@]}" /dev/urandom "$target" && fail "an endless file was packed"
+done
+expect 2 'the input itself' "${pack[@]}" safe/kept safe/../safe/kept
+[[ $(ls -A safe) == kept && $(cat safe/kept) == precious ]] || fail "a failure left $(ls -A safe)"
+
+expect 2 'No such file' "${pack[@]}" absent back
+expect 2 'Is a directory' "${pack[@]}" safe back
+expect 2 'Is a directory' "${pack[@]}" empty.f32 safe
+expect 2 'cannot write absent/out' "${pack[@]}" empty.f32 absent/out
+expect 2 'No space left' "${pack[@]}" empty.f32 /dev/full
+expect 2 "--type is 'f33'" "${pack[@]}" --type f33 empty.f32 back
+expect 2 "--codec is 'zip'" "${pack[@]}" --codec zip empty.f32 back
+
+expect 0 '100%' script -qec "'$venturi' pack --memory host broken.npy shown.vt" /dev/null
+expect 0 'packed' "${pack[@]}" broken.npy shown.vt
+! grep -q 'packing' out || fail "progress was shown without a terminal"
+
+head -c 300000 'a table.TXT' >start.txt
+expect 0 'a model' "$venturi" inspect start.txt
+grep -q '^lz4-huffman .*x$' out || fail "inspect has no row for a codec"
+expect 0 '2.5 Gbit/s' "$venturi" inspect start.txt --link-gbps 2.5
+expect 0 'is empty' "$venturi" inspect empty.f32
+expect 2 "--link-gbps is '0'" "$venturi" inspect start.txt --link-gbps 0

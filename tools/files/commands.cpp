@@ -1,0 +1,115 @@
+#include "tools/files/commands.hpp"
+
+#include <CLI/CLI.hpp>
+#include <iomanip>
+#include <iostream>
+
+#include "base/parse.hpp"
+#include "codec/catalog.hpp"
+#include "tools/files/input_file.hpp"
+#include "tools/files/inspect.hpp"
+#include "tools/files/output_file.hpp"
+#include "tools/files/packed_file.hpp"
+#include "tools/support/memory_flag.hpp"
+
+namespace venturi::files {
+namespace {
+
+/// As typed.
+struct Arguments {
+  std::string input, output, type, memory, link_gbps;
+  std::string codec = "auto";
+};
+
+void warn_of_header(const PieceReader& pieces, InputFile& input) {
+  if (pieces.objection().empty()) return;
+  input.end_progress();
+  std::cerr << "venturi: warning: " << pieces.objection() << '\n';
+}
+
+/// Where a summary goes without spoiling the output.
+std::ostream& beside(const Arguments& arguments) {
+  struct stat status{};
+  const bool is_file = arguments.output != "-" && stat(arguments.output.c_str(), &status) == 0 &&
+                       S_ISREG(status.st_mode);
+  return is_file ? std::cout : std::cerr;
+}
+
+MemorySpace space_of(const Arguments& arguments) {
+  return support::available_space(support::parse_memory_flag(arguments.memory));
+}
+
+void run_pack(const Arguments& arguments) {
+  const FileType type = file_type_of(arguments.input, arguments.type);
+  const Codec codec = codec::parse_codec("--codec", arguments.codec);
+  InputFile input(arguments.input, "packing");
+  FrameCoder coder(space_of(arguments), max_block_bytes);
+  OutputFile output(arguments.output, input.status());
+  PieceReader pieces(input, type, max_block_bytes);
+  warn_of_header(pieces, input);
+  pack(pieces, codec, coder, output);
+  output.commit();
+  input.end_progress();
+  beside(arguments) << "packed " << input.position() << " bytes into " << output.size()
+                    << ": ratio " << std::fixed << std::setprecision(3)
+                    << static_cast<double>(input.position()) / static_cast<double>(output.size())
+                    << '\n';
+}
+
+void run_unpack(const Arguments& arguments) {
+  InputFile input(arguments.input, "unpacking");
+  FrameCoder coder(space_of(arguments), max_block_bytes);
+  OutputFile output(arguments.output, input.status());
+  unpack(input, coder, output);
+  output.commit();
+  input.end_progress();
+  beside(arguments) << "unpacked " << output.size() << " bytes\n";
+}
+
+void run_inspect(const Arguments& arguments) {
+  const FileType type = file_type_of(arguments.input, arguments.type);
+  std::optional<double> gbps;
+  if (!arguments.link_gbps.empty()) gbps = parse_gbps("--link-gbps", arguments.link_gbps);
+  InputFile input(arguments.input, "inspecting");
+  PieceReader pieces(input, type, inspected_piece_bytes);
+  warn_of_header(pieces, input);
+  const Inspection inspection = inspect(pieces, input.size(), model_links(gbps));
+  input.end_progress();
+  print(inspection, input, std::cout);
+}
+
+}  // namespace
+
+void add_commands(CLI::App& app) {
+  const auto arguments = std::make_shared<Arguments>();
+  const auto add = [&](const char* name, const char* description, void (*run)(const Arguments&)) {
+    return app.add_subcommand(name, description)->callback([arguments, run] { run(*arguments); });
+  };
+  CLI::App* const pack = add("pack", "Compress a file", run_pack);
+  CLI::App* const unpack = add("unpack", "Restore a file that was packed", run_unpack);
+  CLI::App* const inspect =
+      add("inspect", "Show each codec's ratio on a file, and a model of the speed-up on links",
+          run_inspect);
+  inspect->add_option("FILE", arguments->input, "Any file, or - for the standard input")
+      ->required();
+  for (CLI::App* const command : {pack, unpack}) {
+    command->add_option("IN", arguments->input, "A file, or - for the standard input")->required();
+    command
+        ->add_option("OUT", arguments->output,
+                     "A file, which is replaced on success, or - for the standard output")
+        ->required();
+    command->add_option(
+        "--memory", arguments->memory,
+        "device to work on the GPU, host on the CPU (default: device, if there is one)");
+  }
+  for (CLI::App* const command : {pack, inspect}) {
+    command->add_option(
+        "--type", arguments->type,
+        list_file_types() + " (default: the extension, or else bytes, whose type is worked out)");
+  }
+  pack->add_option("--codec", arguments->codec, listed(codec::codec_names()) + " (default: auto)");
+  inspect->add_option("--link-gbps", arguments->link_gbps,
+                      "Model a network of so many Gbit/s (default: common links)");
+}
+
+}  // namespace venturi::files

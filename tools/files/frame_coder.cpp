@@ -1,0 +1,79 @@
+#include "tools/files/frame_coder.hpp"
+
+#include "codec/cpu/codec.hpp"
+#include "codec/gpu/codec.hpp"
+#include "tools/support/buffer.hpp"
+
+namespace venturi::files {
+namespace {
+
+/// Completes a job with one operand and one result.
+codec::Operand connect(codec::Work& work, const u8* input, size_t input_bytes, u8* result,
+                       bool decodes) {
+  (decodes ? work.output : work.frame) = result;
+  return {input, decodes ? input_bytes : codec::Operand::plain};
+}
+
+}  // namespace
+
+#if VENTURI_WITH_CUDA
+/// It works on the default stream, which the buffers' copies wait for.
+class FrameCoder::Gpu {
+ public:
+  explicit Gpu(size_t bytes)
+      : input_(MemorySpace::device, bytes), output_(MemorySpace::device, bytes) {}
+
+  size_t run(codec::Work work, std::span<const u8> input, u8* result, bool decodes) {
+    input_.write(0, input);
+    outcome_.write(0, support::Bytes(outcome_.size()));
+    const codec::Operand operand =
+        connect(work, input_.data(), input.size(), output_.data(), decodes);
+    launcher_.launch({work, {&operand, 1}},
+                     reinterpret_cast<codec::gpu::Outcome*>(outcome_.data()));
+    const auto outcome = load<codec::gpu::Outcome>(outcome_.read().data());
+    codec::throw_if_faulty(outcome.fault);
+    support::copy_memory(MemorySpace::device, result, output_.data(),
+                         decodes ? work.bytes : outcome.frame_bytes);
+    return outcome.frame_bytes;
+  }
+
+ private:
+  support::Buffer input_;
+  support::Buffer output_;
+  support::Buffer outcome_{MemorySpace::device, sizeof(codec::gpu::Outcome)};
+  codec::gpu::Launcher launcher_{nullptr};
+};
+#else
+class FrameCoder::Gpu {
+ public:
+  explicit Gpu(size_t /*bytes*/) { throw_no_cuda(); }
+  static size_t run(codec::Work, std::span<const u8>, u8*, bool) { throw_no_cuda(); }
+};
+#endif
+
+FrameCoder::FrameCoder(MemorySpace space, size_t max_bytes)
+    : result_(MemorySpace::host, codec::max_frame_bytes(max_bytes)),
+      gpu_(space == MemorySpace::device ? std::make_unique<Gpu>(result_.size()) : nullptr) {}
+
+FrameCoder::~FrameCoder() = default;
+
+size_t FrameCoder::run(codec::Work work, std::span<const u8> input, bool decodes) {
+  if (input.size() > result_.size() || codec::max_frame_bytes(work.bytes) > result_.size()) {
+    throw Error(Status::internal_error, "a block is larger than its coder was made for");
+  }
+  if (gpu_) return gpu_->run(work, input, result_.data(), decodes);
+  const codec::Operand operand = connect(work, input.data(), input.size(), result_.data(), decodes);
+  return codec::cpu::run({work, {&operand, 1}});
+}
+
+std::span<const u8> FrameCoder::encode(std::span<const u8> block, codec::Work work) {
+  work.bytes = block.size();
+  return {result_.data(), run(work, block, false)};
+}
+
+std::span<const u8> FrameCoder::decode(std::span<const u8> frame, size_t bytes) {
+  run({.bytes = bytes}, frame, true);
+  return {result_.data(), bytes};
+}
+
+}  // namespace venturi::files

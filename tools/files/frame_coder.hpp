@@ -1,0 +1,37 @@
+// Turns blocks of host memory into frames and back, on the CPU or on the GPU.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "base/memory.hpp"
+#include "codec/job.hpp"
+
+namespace venturi::files {
+
+/// A result stays valid until the next call.
+class FrameCoder {
+ public:
+  /// For blocks of up to `max_bytes`. With `device` as the space, the current GPU works.
+  FrameCoder(MemorySpace space, size_t max_bytes);
+  ~FrameCoder();
+  FrameCoder(const FrameCoder&) = delete;
+  FrameCoder& operator=(const FrameCoder&) = delete;
+
+  /// `work` gives the type and the choice of schemes.
+  std::span<const u8> encode(std::span<const u8> block, codec::Work work);
+
+  /// Throws a FrameError for a frame that is corrupt, or not one of `bytes`.
+  std::span<const u8> decode(std::span<const u8> frame, size_t bytes);
+
+ private:
+  class Gpu;
+
+  /// Runs a job from `input` to the result, and returns the size of the frame if it makes one.
+  size_t run(codec::Work work, std::span<const u8> input, bool decodes);
+
+  Block result_;
+  std::unique_ptr<Gpu> gpu_;
+};
+
+}  // namespace venturi::files

@@ -1,0 +1,65 @@
+#include "tools/files/input_file.hpp"
+
+#include <fcntl.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "base/error.hpp"
+
+namespace venturi::files {
+
+InputFile::InputFile(const std::string& path, std::string activity)
+    : name_(path == "-" ? "the standard input" : path), activity_(std::move(activity)) {
+  descriptor_ =
+      Descriptor(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!descriptor_ || fstat(descriptor_.get(), &status_) != 0) throw_errno("cannot open " + name_);
+  if (S_ISDIR(status_.st_mode)) {
+    errno = EISDIR;
+    throw_errno("cannot read " + name_);
+  }
+}
+
+size_t InputFile::read(std::span<u8> buffer) {
+  size_t filled = 0;
+  while (filled < buffer.size()) {
+    const ssize_t got = ::read(descriptor_.get(), &buffer[filled], buffer.size() - filled);
+    if (got == 0) break;
+    if (got < 0 && errno != EINTR) throw_errno("cannot read " + name_);
+    if (got > 0) filled += static_cast<size_t>(got);
+  }
+  position_ += filled;
+  show_progress();
+  return filled;
+}
+
+void InputFile::skip(u64 bytes) {
+  if (lseek(descriptor_.get(), static_cast<off_t>(bytes), SEEK_CUR) < 0)
+    throw_errno("cannot seek in " + name_);
+  position_ += bytes;
+}
+
+std::optional<u64> InputFile::size() const {
+  // Files in /proc and the like claim to be empty.
+  if (!S_ISREG(status_.st_mode) || status_.st_size == 0) return std::nullopt;
+  return status_.st_size;
+}
+
+void InputFile::show_progress() {
+  constexpr double interval_seconds = 0.1;
+  if (!on_terminal_ || (shown_ && since_shown_.elapsed_seconds() < interval_seconds)) return;
+  std::string line = concat('\r', activity_, ": ", position_ / mib, " MiB");
+  if (const std::optional<u64> total = size()) {
+    line += concat(" of ", *total / mib, " (", std::min<u64>(100, 100 * position_ / *total), "%)");
+  }
+  std::fputs((line + "\033[K").c_str(), stderr);
+  shown_ = true;
+  since_shown_.restart();
+}
+
+void InputFile::end_progress() noexcept {
+  if (shown_) std::fputs("\r\033[K", stderr);
+  shown_ = false;
+}
+
+}  // namespace venturi::files

@@ -1,0 +1,39 @@
+// A file that appears whole or not at all.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "base/descriptor.hpp"
+#include "tools/files/streams.hpp"
+
+namespace venturi::files {
+
+/// Until commit(), whatever has the path stays as it is. A pipe, a device, or "-" for the standard
+/// output, is written as it goes. A process has one at a time.
+class OutputFile final : public Sink {
+ public:
+  /// It gets the permissions of the file that it is made from, and may not be that file.
+  OutputFile(const std::string& path, const struct stat& origin);
+  ~OutputFile() override;
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+
+  void write(std::span<const u8> bytes) override;
+  void commit();
+
+  [[nodiscard]] u64 size() const { return size_; }
+
+ private:
+  void open_draft(mode_t mode);
+  void name_draft();
+
+  std::string name_;
+  std::filesystem::path target_;  ///< Empty if it is written as it goes.
+  std::string draft_;             ///< The draft's path, once it has one.
+  Descriptor descriptor_;
+  u64 size_ = 0;
+};
+
+}  // namespace venturi::files

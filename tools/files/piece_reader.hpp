@@ -1,0 +1,47 @@
+// Cuts a file into pieces that each have one element type.
+#pragma once
+
+#include <vector>
+
+#include "tools/files/file_type.hpp"
+#include "tools/files/layout.hpp"
+#include "tools/files/streams.hpp"
+
+namespace venturi::files {
+
+struct Piece {
+  std::span<const u8> bytes;  ///< Empty at the file's end.
+  ElementType type;
+};
+
+class PieceReader {
+ public:
+  /// Reads the header, if the type has one. A file whose header is no good is taken as bytes.
+  PieceReader(Source& source, FileType type, size_t max_piece_bytes);
+
+  /// What was wrong with the header, or nothing.
+  [[nodiscard]] const std::string& objection() const { return objection_; }
+
+  /// The piece stays valid until the next call.
+  Piece next();
+
+  /// Passes over so many pieces. The source must know its size.
+  void skip(size_t pieces);
+
+ private:
+  std::span<const u8> read_start(u64 bytes);
+  void fill(size_t bytes);
+  /// The next piece's type and size, if the file goes on so far.
+  std::pair<ElementType, size_t> plan();
+
+  Source& source_;
+  size_t max_piece_bytes_;
+  Layout layout_;
+  std::string objection_;
+  size_t segment_ = 0;
+  u64 position_ = 0;  ///< Of the next piece.
+  std::vector<u8> buffer_;
+  size_t used_ = 0;  ///< The buffer's bytes that lie before `position_`.
+};
+
+}  // namespace venturi::files
