@@ -1,0 +1,9 @@
+# The preset `fuzz` has the compiler and its flags.
+foreach(target frames round_trips files)
+  add_executable(fuzz_${target} ${target}.cpp)
+  target_link_libraries(fuzz_${target} PRIVATE venturi_files)
+  target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
+endforeach()
+
+add_executable(fuzz_seeds seeds.cpp ../harness/kinds.cpp)
+target_link_libraries(fuzz_seeds PRIVATE venturi_files venturi_support)

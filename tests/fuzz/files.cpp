@@ -1,0 +1,36 @@
+// Any bytes as a packed file, a .npy and a .safetensors.
+#include "tests/fuzz/fuzz.hpp"
+#include "tests/tools/memory_streams.hpp"
+#include "tools/files/packed_file.hpp"
+
+namespace venturi::fuzz {
+namespace {
+
+using files::FileType;
+
+void check_file(std::span<const u8> file) {
+  static files::FrameCoder coder(MemorySpace::host, files::max_block_bytes);
+  try {
+    test::MemorySource source(file);
+    test::MemorySink sink;
+    files::unpack(source, coder, sink);
+  } catch (const Error& error) {
+    require(error.status() == Status::invalid_argument, "a bad file is refused as such");
+  }
+  for (const FileType::Format format : {FileType::Format::npy, FileType::Format::safetensors}) {
+    test::MemorySource source(file);
+    test::MemorySink sink;
+    files::PieceReader pieces(source, {format}, 104);
+    for (auto piece = pieces.next(); !piece.bytes.empty(); piece = pieces.next())
+      sink.write(piece.bytes);
+    require(std::ranges::equal(sink.bytes, file), "the pieces make up the file");
+  }
+}
+
+}  // namespace
+}  // namespace venturi::fuzz
+
+int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  venturi::fuzz::check_file({data, size});
+  return 0;
+}

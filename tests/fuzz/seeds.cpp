@@ -1,0 +1,58 @@
+// Writes valid inputs for each fuzz target into a folder of its name, below the one given.
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+
+#include "codec/catalog.hpp"
+#include "tests/fuzz/fuzz.hpp"
+#include "tests/harness/kinds.hpp"
+#include "tests/tools/memory_streams.hpp"
+#include "tools/files/packed_file.hpp"
+
+namespace venturi::fuzz {
+namespace {
+
+void write_seeds(const std::filesystem::path& root) {
+  size_t number = 0;
+  const auto save = [&](const char* target, const auto& bytes) {
+    std::filesystem::create_directories(root / target);
+    std::ofstream(root / target / concat("seed-", ++number))
+        .write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  };
+  files::FrameCoder coder(MemorySpace::host, kib);
+  for (const test::Kind& kind : test::all_kinds()) {
+    const Codec best = codec::parse_codec("a kind's codec", kind.codec);
+    for (const size_t bytes : {400U, 2000U, codec::tile_bytes, codec::tile_bytes + 200}) {
+      Bytes data = kind.make(bytes, bytes);
+      for (const Codec codec : {best, codec::parse_codec("", "lz4")})
+        save("frames", encode(data, kind.type, codec));
+      data.insert(data.begin(), {static_cast<u8>(kind.type),
+                                 static_cast<u8>(bytes == 2000 ? Codec::automatic : best)});
+      save("round_trips", data);
+    }
+    const Bytes data = kind.make(1500, 1);
+    test::MemorySource source(data);
+    files::PieceReader pieces(source, {.element = kind.type}, kib);
+    test::MemorySink sink;
+    files::pack(pieces, best, coder, sink);
+    save("files", sink.bytes);
+  }
+  const std::string array = "{'descr': '<f4', 'fortran_order': False, 'shape': (4,), }\n";
+  save("files", concat("\x93NUMPY\1", '\0', static_cast<char>(array.size()), '\0', array,
+                       std::string(16, 'x')));
+  const std::string tensors =
+      R"({"__metadata__":{"k":"v"},"a":{"dtype":"BF16","shape":[4],"data_offsets":[0,8]},)"
+      R"("b":{"dtype":"I64","shape":[1],"data_offsets":[8,16]}})";
+  save("files", concat(static_cast<char>(tensors.size()), std::string(7, '\0'), tensors,
+                       std::string(16, 'x')));
+}
+
+}  // namespace
+}  // namespace venturi::fuzz
+
+int main(int argc, char** argv) try {
+  venturi::fuzz::write_seeds(argc > 1 ? argv[1] : ".");
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
