@@ -25,7 +25,7 @@ namespace venturi::codec {
 
 inline constexpr u32 max_schemes = 16;
 
-/// In GB/s, a little below what docs/benchmarks.md has for an H100 and its host.
+/// In GB/s, roughly what docs/benchmarks.md has for an H100 and its host.
 struct Speed {
   double per_sm;
   double per_core;
