@@ -163,7 +163,8 @@ class ColumnWriter {
         lower_half[t] = zero_wins;
     }
     const Value key = team_.maximum(lower_half);
-    return key == zero_wins ? 0 : value_of(key);
+    // The greatest number has that key too, and the base must lie among the residuals.
+    return key == zero_wins && survey.least_key < key_of(0) ? 0 : value_of(key);
   }
 
   /// An Offset holds each of them as a signed number.

@@ -85,6 +85,27 @@ TEST_CASE("every codec gives back seeded data of any type, size and alignment", 
   }
 }
 
+TEST_CASE("columns that crowd at the ends of their range come back exactly", "[codec]") {
+  const ElementType type =
+      GENERATE(ElementType::i8, ElementType::i16, ElementType::i32, ElementType::i64);
+  const u64 sign = u64{1} << (8 * element_bytes(type) - 1);
+  std::mt19937_64 random(1);
+  for (const u64 common : {sign - 1, sign, sign / 2, ~u64{0}, u64{0}}) {
+    for (int trial = 0; trial < 60; ++trial) {
+      CAPTURE(common, trial);
+      const u64 reach = u64{1} << random() % 40;
+      Bytes data(tile_bytes);
+      u64 sum = 0;
+      for (size_t i = 0; i < tile_bytes / element_bytes(type); ++i) {
+        const u64 stray = random() % 10 == 0 ? random() % reach : 0;
+        const u64 value = trial % 2 == 0 ? common - stray : common + stray;
+        support::set_element(type, data, i, trial % 3 == 0 ? sum += value : value);
+      }
+      check_round_trip({}, type, data, codec_named("cascaded"));
+    }
+  }
+}
+
 TEST_CASE("decimals keep the bits of whatever else is among them", "[codec][sanitize]") {
   const Kind& kind = kind_named(GENERATE("prices", "short prices"));
   Bytes data = kind.make(4 * tile_bytes, 3);
