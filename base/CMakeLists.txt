@@ -1,4 +1,10 @@
-venturi_add_layer(venturi_base error.cpp log.cpp memory.cpp nvlink.cpp options.cpp parse.cpp)
+venturi_add_layer(venturi_base
+  error.cpp log.cpp memory.cpp nvlink.cpp options.cpp parse.cpp trace.cpp)
+set_source_files_properties(trace.cpp PROPERTIES
+  COMPILE_DEFINITIONS VENTURI_WITH_NVTX=$<BOOL:${NVTX_INCLUDE_DIR}>)
+if(NVTX_INCLUDE_DIR)
+  target_include_directories(venturi_base SYSTEM PRIVATE ${NVTX_INCLUDE_DIR})
+endif()
 target_link_libraries(venturi_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 if(VENTURI_WITH_CUDA)
   target_sources(venturi_base PRIVATE device_cuda.cpp host_pins.cpp)

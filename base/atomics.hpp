@@ -51,4 +51,8 @@ VENTURI_SHARED u64 add_relaxed(u64& word, u64 amount) {
   return SharedWord<Scope::device>(word).fetch_add(amount, orders::memory_order_relaxed);
 }
 
+VENTURI_SHARED void add_release(u64& word, u64 amount) {
+  SharedWord<Scope::device>(word).fetch_add(amount, orders::memory_order_release);
+}
+
 }  // namespace venturi

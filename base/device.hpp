@@ -37,6 +37,7 @@ class DeviceScope {
 struct Location {
   int device = no_device;  ///< Managed memory counts as the current device's.
   bool pageable = true;    ///< Host memory that no kernel can address.
+  bool managed = false;
 };
 
 Location locate(const void* pointer);
@@ -61,6 +62,9 @@ bool can_access(int device, const DeviceIdentity& other);
 
 /// Whether two GPUs are joined by NVLink. Neither needs to be visible.
 bool joined_by_nvlink(const DeviceIdentity& one, const DeviceIdentity& other);
+
+/// A stream on `device` that waits for no other. Null for `no_device`.
+std::shared_ptr<CUstream_st> make_own_stream(int device);
 
 /// Whether all the work queued on the stream is done.
 bool stream_idle(CUstream_st* stream);

@@ -56,6 +56,12 @@ bool can_access(int device, const DeviceIdentity& other) {
   return false;
 }
 
+std::shared_ptr<CUstream_st> make_own_stream(int device) {
+  if (device == no_device) return nullptr;
+  const DeviceScope scope(device);
+  return make_stream();
+}
+
 bool stream_idle(CUstream_st* stream) {
   return is_ready(cudaStreamQuery(stream), "cudaStreamQuery on the caller's stream");
 }

@@ -19,10 +19,12 @@ inline constexpr std::array<std::string_view, 14> element_type_names = {
 /// NCCL has no 16-bit integers, so operations lack them too. They are for the codec alone.
 inline constexpr size_t operation_type_count = 12;
 
-enum class ReduceOp : u8 { sum, prod, max, min, avg };
+/// `premul_sum` multiplies each rank's input by a *factor* of that rank's. The C API makes it at
+/// run time, so it has no value of NCCL's.
+enum class ReduceOp : u8 { sum, prod, max, min, avg, premul_sum };
 
-inline constexpr std::array<std::string_view, 5> reduce_op_names = {"sum", "prod", "max", "min",
-                                                                    "avg"};
+inline constexpr std::array<std::string_view, 6> reduce_op_names = {"sum", "prod", "max",
+                                                                    "min", "avg",  "premulsum"};
 
 inline std::string_view name_of(ElementType type) {
   return element_type_names.at(static_cast<size_t>(type));

@@ -23,7 +23,7 @@ class PinTable {
     if (covering(static_cast<const u8*>(pointer), 1) != pins_.end()) return {};
     cudaPointerAttributes attributes{};
     VENTURI_CUDA(cudaPointerGetAttributes(&attributes, pointer));
-    if (attributes.type == cudaMemoryTypeManaged) return {find_devices().current, false};
+    if (attributes.type == cudaMemoryTypeManaged) return {find_devices().current, false, true};
     if (attributes.type == cudaMemoryTypeDevice) return {attributes.device, false};
     return {no_device, attributes.type == cudaMemoryTypeUnregistered};
   }

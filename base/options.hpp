@@ -34,12 +34,13 @@ struct Options {
   size_t staging_bytes = 128 * mib;
   size_t max_sms = 0;    ///< 0 takes what the links need.
   double link_gbps = 0;  ///< Gbit/s. 0 takes what the system reports, or presumes a rate.
+  bool deterministic = false;
 };
 
 /// What a program set itself. Whatever is absent comes from the environment or the default.
 struct OptionOverrides {
   std::optional<std::string> link, codec, memory, timeout, chunk_bytes, staging_bytes, max_sms,
-      link_gbps;
+      link_gbps, deterministic;
 };
 
 /// Throws an invalid-argument error that names the option and lists the good values.

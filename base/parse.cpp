@@ -60,6 +60,12 @@ size_t parse_choice(std::string_view what, std::string_view text,
               "', but must be one of: ", listed(choices));
 }
 
+bool parse_switch(std::string_view what, std::string_view text) {
+  constexpr std::array<std::string_view, 8> spellings = {"0",     "1",    "off", "on",
+                                                         "false", "true", "no",  "yes"};
+  return parse_choice(what, text, spellings) % 2 == 1;
+}
+
 size_t parse_bytes(std::string_view what, std::string_view text) {
   constexpr double largest_exact = 0x1p53;
   if (const auto quantity = parse_quantity(text)) {

@@ -13,6 +13,9 @@ namespace venturi {
 size_t parse_choice(std::string_view what, std::string_view text,
                     std::span<const std::string_view> choices);
 
+/// On or off, such as 1, true or no.
+bool parse_switch(std::string_view what, std::string_view text);
+
 /// A byte count such as 4194304, 4M, 4MB, 4MiB or 2.5G. Every suffix is a power of 1024.
 size_t parse_bytes(std::string_view what, std::string_view text);
 

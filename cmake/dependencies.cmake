@@ -46,6 +46,10 @@ if(VENTURI_CUDA)
   endif()
 endif()
 
+if(VENTURI_WITH_CUDA)
+  find_path(NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+endif()
+
 # The benchmark's peer, and no part of the library. Only the headers: it is found at run time.
 set(VENTURI_WITH_NVCOMP OFF)
 if(VENTURI_WITH_CUDA)

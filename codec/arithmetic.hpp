@@ -129,7 +129,8 @@ VENTURI_SHARED void with_arithmetic(ElementType type, Visitor&& visit) {
 template <ReduceOp Op>
 using OpTag = std::integral_constant<ReduceOp, Op>;
 
-/// Calls `visit` with the tag of the operator that combines two operands: `sum` for `avg`.
+/// Calls `visit` with the tag of the operator that combines two operands: `sum` for `avg` and
+/// `premul_sum`.
 #ifdef __CUDACC__
 #pragma nv_exec_check_disable
 #endif
@@ -171,7 +172,20 @@ VENTURI_SHARED Wide combine(Wide total, Wide operand) {
   }
 }
 
-/// The last step of `avg`. Integers round toward zero.
+/// An operand of `premul_sum`. `factor` has an element's bits.
+template <class Arithmetic>
+VENTURI_SHARED typename Arithmetic::Wide multiplied(typename Arithmetic::Wide operand, u64 factor) {
+  const auto bits = static_cast<typename Arithmetic::Bits>(factor);
+  return combine<ReduceOp::prod>(operand, Arithmetic::widen(bits));
+}
+
+/// The total to which adding any operand gives that operand, -0 included.
+template <class Wide>
+VENTURI_SHARED Wide empty_sum() {
+  return static_cast<Wide>(-0.0);
+}
+
+/// The division of `avg`. Integers round toward zero.
 template <class Wide>
 VENTURI_SHARED Wide divided(Wide total, u32 divisor) {
   if constexpr (sizeof(Wide) == 1) {

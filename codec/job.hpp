@@ -47,21 +47,47 @@ struct Allowed {
   }
 };
 
+/// What a reduction does to its first `operands`, before the others join their total: `premul_sum`
+/// multiplies each by its factor, and their total is divided.
+struct Scaling {
+  u32 operands = 0;
+  u32 divisor = 1;
+};
+
 /// What a job does, apart from its operands.
 struct Work {
   u64 bytes = 0;  ///< Raw bytes of each operand, at most max_chunk_bytes.
   ElementType type = ElementType::u8;
   Codec codec = Codec::automatic;
   ReduceOp op = ReduceOp::sum;
-  u32 divisor = 1;       ///< Divides the total before it is rounded.
+  Allowed allowed;
+  Scaling scaling;
   u8* output = nullptr;  ///< Optional, of any alignment. It may be one of the operands.
   u8* frame = nullptr;   ///< Optional, with room for max_frame_bytes(bytes).
-  Allowed allowed;
+
+  /// If not, its one operand keeps every bit, those of a NaN too.
+  [[nodiscard]] VENTURI_SHARED bool reduces(size_t operands) const {
+    return operands > 1 || scaling.operands > 0;
+  }
+  [[nodiscard]] VENTURI_SHARED bool has_factor(size_t operand) const {
+    return op == ReduceOp::premul_sum && operand < scaling.operands;
+  }
+  [[nodiscard]] VENTURI_SHARED bool divides_after(size_t operand) const {
+    return scaling.divisor != 1 && operand + 1 == scaling.operands;
+  }
 };
 
 struct Job {
   Work work;
   std::span<const Operand> operands;  ///< At least one, combined in this order.
+  std::span<const u64> factors;       ///< The bits of an element, for each operand that has one.
 };
+
+/// The stage of the pipeline that a job is, for profilers.
+inline const char* stage_name(const Job& job) {
+  if (job.work.reduces(job.operands.size())) return "reduce";
+  if (job.work.frame != nullptr) return "encode";
+  return job.operands.front().is_frame() ? "decode" : "copy";
+}
 
 }  // namespace venturi::codec

@@ -7,7 +7,7 @@ namespace venturi {
 namespace {
 
 /// Rises with every change to what ranks say to each other.
-constexpr u32 protocol_version = 2;
+constexpr u32 protocol_version = 3;
 
 template <class Read>
 void check_same(std::span<const Profile> profiles, std::string_view option, Read read) {
@@ -21,6 +21,12 @@ void check_same(std::span<const Profile> profiles, std::string_view option, Read
 }
 
 }  // namespace
+
+Topology topology_of(std::span<const Profile> profiles) {
+  std::vector<u64> hosts;
+  for (const Profile& profile : profiles) hosts.push_back(profile.host);
+  return Topology(hosts);
+}
 
 void check_same_versions(Bootstrap& bootstrap) {
   // The one record whose layout every release shares.
@@ -45,6 +51,8 @@ void check_same_options(std::span<const Profile> profiles) {
              [](const Options& o) { return o.chunk_bytes; });
   check_same(profiles, "stagingBytes (VENTURI_STAGING_BYTES)",
              [](const Options& o) { return o.staging_bytes; });
+  check_same(profiles, "deterministic (VENTURI_DETERMINISTIC)",
+             [](const Options& o) { return std::string_view(o.deterministic ? "on" : "off"); });
 }
 
 }  // namespace venturi

@@ -6,6 +6,7 @@
 
 #include "base/device.hpp"
 #include "base/options.hpp"
+#include "comm/topology.hpp"
 #include "pipeline/bootstrap.hpp"
 
 namespace venturi {
@@ -29,6 +30,8 @@ struct Profile {
   u64 accessible = 0;  ///< A bit for each rank whose GPU memory this rank's GPU can address.
   bool nvlink_to_all = false;
 };
+
+Topology topology_of(std::span<const Profile> profiles);
 
 /// Collective. Throws unless all ranks run releases that can talk to each other.
 void check_same_versions(Bootstrap& bootstrap);

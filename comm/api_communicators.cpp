@@ -7,11 +7,14 @@
 #include "comm/group.hpp"
 #include "comm/handles.hpp"
 #include "comm/rendezvous.hpp"
+#include "comm/split.hpp"
 
 namespace venturi {
 namespace {
 
 static_assert(sizeof(UniqueId) <= sizeof(venturiUniqueId));
+static_assert(no_color == VENTURI_SPLIT_NOCOLOR && hand_over_reasons == venturiNumHandOvers &&
+              Traffic::links == venturiNumLinks + 1);
 
 void add_rank(venturiComm_t* comm, const UniqueId& id, int rank, int ranks, int device,
               const venturiConfig_t* config) {
@@ -46,13 +49,34 @@ void abort_communicator(venturiComm_t handle) {
   unregister_communicator(handle);
   communicator->request_abort();
   // MPI may forbid calls from a thread of ours.
-  if (communicator->link_name() == name_of(LinkKind::mpi)) return close_communicator(communicator);
+  if (communicator->is_on_mpi()) return close_communicator(communicator);
   // Freeing GPU memory waits for all kernels, also those of a communicator that the program will
   // abort next. So a thread does it, and is left to it if it takes long.
   std::packaged_task<void()> closing([communicator] { close_communicator(communicator); });
   std::future<void> closed = closing.get_future();
   std::thread(std::move(closing)).detach();
   if (closed.wait_for(std::chrono::seconds(2)) == std::future_status::ready) closed.get();
+}
+
+venturiStats_t stats_of(const Communicator& communicator) {
+  venturiStats_t stats{.link = communicator.link_name(),
+                       .stagingBytes = communicator.staging_bytes(),
+                       .chunkBytes = communicator.chunk_bytes(),
+                       .host = communicator.host()};
+  const Traffic traffic = communicator.traffic();
+  stats.network = {traffic.network.raw_bytes, traffic.network.wire_bytes};
+  for (size_t link = 0; link < venturiNumLinks; ++link) {
+    const Volume& volume = traffic.by_link[link + static_cast<size_t>(LinkKind::nccl)];
+    stats.links[link] = {volume.raw_bytes, volume.wire_bytes};
+    stats.rawBytes += volume.raw_bytes;
+    stats.wireBytes += volume.wire_bytes;
+  }
+  for (size_t reason = 0; reason < hand_over_reasons; ++reason) {
+    const HandOverCount& count = communicator.handed_over()[reason];
+    stats.handedOver[reason] = {count.operations, count.bytes};
+    stats.handedOverBytes += stats.handedOver[reason].bytes;
+  }
+  return stats;
 }
 
 }  // namespace
@@ -139,6 +163,26 @@ venturiResult_t venturiCommInitNccl(venturiComm_t* comm, struct ncclComm* ncclCo
   });
 }
 
+venturiResult_t venturiCommSplit(venturiComm_t comm, int color, int key, venturiComm_t* newcomm,
+                                 const venturiConfig_t* config) {
+  return guarded(__func__, comm, [&] {
+    Group::current().call([&] {
+      required(newcomm, "newcomm") = nullptr;
+      const std::shared_ptr<Communicator> parent = find_communicator(comm);
+      const std::function<Options()> read_options =
+          config != nullptr ? options_reader(config) : [parent] { return parent->options(); };
+      const auto create = [=] {
+        if (auto made = split(parent, color, key, read_options)) {
+          *newcomm = register_communicator(std::move(made));
+        }
+      };
+      // MPI may forbid calls from a thread of ours, and a process has only one of its ranks.
+      if (parent->is_on_mpi()) return create();
+      Group::current().add_creation(create, parent.get());
+    });
+  });
+}
+
 venturiResult_t venturiCommDestroy(venturiComm_t comm) {
   return guarded(__func__, comm, [&] {
     if (comm != nullptr) destroy_communicator(comm);
@@ -182,14 +226,8 @@ venturiResult_t venturiCommGetStats(venturiComm_t comm, venturiStats_t* stats) {
       throw Error(Status::invalid_argument, "the size of stats is ", size,
                   "; start from VENTURI_STATS_INITIALIZER");
     }
-    const Traffic traffic = communicator->traffic();
-    const venturiStats_t all{.size = size,
-                             .link = communicator->link_name(),
-                             .rawBytes = traffic.raw_bytes,
-                             .wireBytes = traffic.wire_bytes,
-                             .handedOverBytes = communicator->handed_over_bytes(),
-                             .stagingBytes = communicator->staging_bytes(),
-                             .chunkBytes = communicator->chunk_bytes()};
+    venturiStats_t all = stats_of(*communicator);
+    all.size = size;
     std::memcpy(stats, &all, std::min(size, sizeof(all)));
   });
 }

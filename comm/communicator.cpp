@@ -3,15 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/trace.hpp"
 #include "base/waiting.hpp"
 #include "comm/plans.hpp"
 
 namespace venturi {
 namespace {
-
-void add_stream(CUstream_st* stream, std::vector<CUstream_st*>& streams) {
-  if (std::ranges::count(streams, stream) == 0) streams.push_back(stream);
-}
 
 std::optional<Error> error_of(NcclCommunicator& nccl) {
   try {
@@ -28,7 +25,8 @@ Communicator::Communicator(const MakeOrigin& make_origin,
                            const std::function<Options()>& read_options)
     : Communicator(set_up(make_origin, read_options)) {}
 
-Communicator::Communicator(Setup setup) : facts_(setup.facts), engines_(std::move(setup.engines)) {}
+Communicator::Communicator(Setup setup)
+    : facts_(std::move(setup.facts)), engines_(std::move(setup.engines)) {}
 
 Traffic Communicator::traffic() const {
   const std::lock_guard lock(state_mutex_);
@@ -71,14 +69,19 @@ void Communicator::throw_if_unusable() {
   }
 }
 
-bool Communicator::goes_to_nccl(const Operation& operation, bool capturing) const {
-  if (engines_.resident) {
-    return operation.peer == every_rank && operation.signature.bytes() < facts_.hand_over_below;
-  }
-  if (capturing && !engines_.nccl) {
+std::optional<HandOver> Communicator::reason_to_hand_over(const Operation& operation,
+                                                          bool capturing) const {
+  const std::optional<HandOver> reason = facts_.hand_over.reason_for(operation);
+  if (reason || !capturing || engines_.resident) return reason;
+  if (!engines_.nccl) {
     throw Error(Status::invalid_usage, "the mpi link cannot be captured in a CUDA graph");
   }
-  return capturing || !engines_.polled;
+  if (options().deterministic && is_reduction(operation.signature.kind)) {
+    throw Error(Status::invalid_usage,
+                "the nccl link cannot capture a deterministic reduction "
+                "(VENTURI_DETERMINISTIC) in a CUDA graph, since NCCL would have to run it");
+  }
+  return HandOver::captured;
 }
 
 DividedWork Communicator::divide(std::span<const Operation> operations) {
@@ -91,7 +94,8 @@ DividedWork Communicator::divide(std::span<const Operation> operations) {
     capturing = std::ranges::any_of(work.streams, capture_id);
   }
   for (const Operation& operation : operations) {
-    const bool to_nccl = goes_to_nccl(operation, capturing);
+    const std::optional<HandOver> to_nccl = reason_to_hand_over(operation, capturing);
+    if (to_nccl) work.reasons.push_back(*to_nccl);
     (to_nccl ? work.handed_over : work.own.operations).push_back(operation);
     if (!to_nccl && device() != no_device) add_stream(operation.stream, work.own.streams);
     if (to_nccl || engines_.resident) add_pageable_buffers(operation, work.pageable);
@@ -100,16 +104,24 @@ DividedWork Communicator::divide(std::span<const Operation> operations) {
     throw Error(Status::invalid_usage,
                 "an operation in a CUDA graph needs device or pinned buffers");
   }
-  work.own.plan = plan_group(rank(), ranks(), work.own.operations);
+  work.own.plan = plan_group(rank(), facts_.topology, work.own.operations);
   return work;
 }
 
-void Communicator::hand_over(std::span<const Operation> operations) {
+void Communicator::hand_over(const DividedWork& work) {
+  const trace::Range range("hand over");
   const DeviceScope scope(device());
-  engines_.nccl->hand_over(operations);
-  for (const Operation& operation : operations) {
-    if (operation.input != nullptr) handed_over_bytes_ += operation.signature.bytes();
+  engines_.nccl->hand_over(work.handed_over);
+  for (size_t i = 0; i < work.reasons.size(); ++i) {
+    HandOverCount& count = handed_over_.at(static_cast<size_t>(work.reasons[i]));
+    ++count.operations;
+    count.bytes += message_bytes(work.handed_over[i]);
   }
+}
+
+std::optional<Origin> Communicator::split_mpi(int color, int key) {
+  throw_if_unusable();
+  return engines_.split_mpi(color, key);
 }
 
 void Communicator::begin(Batch batch) {

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 
+#include "comm/operators.hpp"
 #include "comm/pinning.hpp"
 #include "comm/setup.hpp"
 
@@ -15,6 +16,7 @@ namespace venturi {
 struct DividedWork {
   Batch own;
   std::vector<Operation> handed_over;
+  std::vector<HandOver> reasons;      ///< For each of those.
   std::vector<CUstream_st*> streams;  ///< Of both.
   std::vector<ByteRange> pageable;    ///< Buffers that kernels will use, and so must be pinned.
 };
@@ -28,11 +30,16 @@ class Communicator {
 
   [[nodiscard]] int rank() const { return facts_.geometry.rank; }
   [[nodiscard]] int ranks() const { return facts_.geometry.ranks; }
+  [[nodiscard]] size_t host() const { return facts_.topology.real_host_of(rank()); }
   [[nodiscard]] int device() const { return facts_.device; }
   [[nodiscard]] const char* link_name() const { return facts_.link_name; }
   [[nodiscard]] size_t staging_bytes() const { return facts_.staging_bytes; }
   [[nodiscard]] size_t chunk_bytes() const { return facts_.geometry.chunk_bytes; }
-  [[nodiscard]] u64 handed_over_bytes() const { return handed_over_bytes_; }
+  [[nodiscard]] const Options& options() const { return facts_.options; }
+  [[nodiscard]] bool is_on_mpi() const { return link_name() == name_of(LinkKind::mpi); }
+  [[nodiscard]] const HandOverCounts& handed_over() const { return handed_over_; }
+  [[nodiscard]] Operators& operators() { return operators_; }
+  [[nodiscard]] const Operators& operators() const { return operators_; }
   [[nodiscard]] Traffic traffic() const;
 
   /// Makes running and later operations fail.
@@ -52,7 +59,10 @@ class Communicator {
   /// Throws if the operations can run neither way.
   DividedWork divide(std::span<const Operation> operations);
 
-  void hand_over(std::span<const Operation> operations);
+  void hand_over(const DividedWork& work);
+
+  /// Collective, on the mpi link.
+  std::optional<Origin> split_mpi(int color, int key);
 
   /// The executor of our own work if a kernel runs it. Otherwise begin() and poll() do.
   [[nodiscard]] device::GpuExecutor* resident() const { return engines_.resident.get(); }
@@ -73,12 +83,14 @@ class Communicator {
 
   void throw_if_unusable();
   void stop_nccl();
-  [[nodiscard]] bool goes_to_nccl(const Operation& operation, bool capturing) const;
+  [[nodiscard]] std::optional<HandOver> reason_to_hand_over(const Operation& operation,
+                                                            bool capturing) const;
   /// Records the exception being handled as the failure, stops the executor, and throws it again.
   [[noreturn]] void fail();
 
   const Facts facts_;
-  std::atomic<u64> handed_over_bytes_ = 0;
+  HandOverCounts handed_over_;
+  Operators operators_;
   std::atomic<bool> abort_requested_ = false;
   std::mutex run_mutex_;
 

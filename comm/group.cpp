@@ -1,5 +1,6 @@
 #include "comm/group.hpp"
 
+#include <algorithm>
 #include <future>
 #include <utility>
 
@@ -40,13 +41,25 @@ void Group::add(const std::shared_ptr<Communicator>& communicator, const Operati
   batches_[communicator].push_back(operation);
 }
 
-void Group::add_creation(std::function<void()> create) { creations_.push_back(std::move(create)); }
+void Group::add_creation(std::function<void()> create, const Communicator* parent) {
+  const auto earlier = std::ranges::find(creations_, parent, &Creation::parent);
+  if (parent == nullptr || earlier == creations_.end()) {
+    creations_.push_back({std::move(create), parent});
+    return;
+  }
+  earlier->create = [first = std::move(earlier->create), second = std::move(create)] {
+    first();
+    second();
+  };
+}
 
-void Group::run_creations(const std::vector<std::function<void()>>& creations) {
-  if (creations.size() == 1) return creations.front()();
+void Group::run_creations(const std::vector<Creation>& creations) {
+  if (creations.size() == 1) return creations.front().create();
   std::vector<std::future<void>> running;
   running.reserve(creations.size());
-  for (const auto& create : creations) running.push_back(std::async(std::launch::async, create));
+  for (const Creation& creation : creations) {
+    running.push_back(std::async(std::launch::async, creation.create));
+  }
   for (std::future<void>& creation : running) creation.get();
 }
 

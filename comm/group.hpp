@@ -26,15 +26,21 @@ class Group {
 
   void add(const std::shared_ptr<Communicator>& communicator, const Operation& operation);
 
-  /// Creations wait for each other, so several in one group each run on a thread of their own.
-  void add_creation(std::function<void()> create);
+  /// Creations wait for each other, so several in one group each run on a thread of their own. But
+  /// those that split one `parent` run in order.
+  void add_creation(std::function<void()> create, const Communicator* parent = nullptr);
 
  private:
-  static void run_creations(const std::vector<std::function<void()>>& creations);
+  struct Creation {
+    std::function<void()> create;
+    const Communicator* parent;
+  };
+
+  static void run_creations(const std::vector<Creation>& creations);
 
   int depth_ = 0;
   GroupOperations batches_;
-  std::vector<std::function<void()>> creations_;
+  std::vector<Creation> creations_;
   std::optional<Error> refusal_;
 };
 

@@ -10,8 +10,9 @@ namespace venturi {
 namespace {
 
 /// A group's work is of three kinds: resident kernels, operations that NCCL runs, and batches that
-/// this thread drives. They start in that order, and none holds up another, because the callers'
-/// streams wait for the kernels only at the end.
+/// this thread drives. They start in that order. The kernels hold up neither of the others,
+/// because the callers' streams wait for them only at the end. A driven batch waits for its
+/// streams, and so for what NCCL was given on them.
 class GroupRun {
  public:
   explicit GroupRun(GroupOperations operations) {
@@ -116,8 +117,7 @@ class GroupRun {
     attempt(*first, [&] {
       group_handovers([&] {
         for (Part& part : parts_) {
-          if (part.hands_over())
-            attempt(part, [&] { part.communicator->hand_over(part.work.handed_over); });
+          if (part.hands_over()) attempt(part, [&] { part.communicator->hand_over(part.work); });
         }
       });
     });

@@ -38,6 +38,7 @@ OptionOverrides overrides_in(const venturiConfig_t& config) {
   if (config.stagingBytes != 0) overrides.staging_bytes = concat(config.stagingBytes);
   if (config.maxSms != 0) overrides.max_sms = concat(config.maxSms);
   if (config.linkGbps != 0) overrides.link_gbps = concat(config.linkGbps);
+  if (config.deterministic != 0) overrides.deterministic = config.deterministic > 0 ? "on" : "off";
   return overrides;
 }
 

@@ -19,8 +19,7 @@ struct Rate {
 Rate rate_between(const Routing& routing, Profiles profiles, size_t rank, size_t peer) {
   const Profile& own = profiles[rank];
   const Profile& other = profiles[peer];
-  const LinkKind link =
-      routing.pacing == Routing::Pacing::device ? routing.links[rank][peer] : routing.links[0][0];
+  const LinkKind link = routing.between(rank, peer);
   if (own.options.link_gbps > 0 || own.host != other.host) {
     const std::optional<double> known = known_network_rate(profiles, static_cast<int>(rank));
     return {known.value_or(tuning::presumed_network_rate), known.has_value()};
@@ -50,16 +49,21 @@ std::optional<double> known_network_rate(Profiles profiles, int rank) {
   return own.network_gbps / 8 / static_cast<double>(neighbours);
 }
 
-std::vector<codec::Allowed> allowed_schemes(const Routing& routing, Profiles profiles, int rank,
-                                            size_t sms) {
-  std::vector<codec::Allowed> allowed(profiles.size());
+std::vector<Route> routes_from(const Routing& routing, Profiles profiles, int rank, size_t sms) {
+  const auto own = static_cast<size_t>(rank);
+  std::vector<Route> routes;
   for (size_t peer = 0; peer < profiles.size(); ++peer) {
-    const Rate rate = rate_between(routing, profiles, static_cast<size_t>(rank), peer);
+    const Rate rate = rate_between(routing, profiles, own, peer);
     // A peer without a GPU has to decode on its CPU.
-    allowed[peer] = {.on_gpu = affordable(rate, profiles[peer].gpu ? sms : 0),
-                     .on_cpu = affordable(rate, 0)};
+    routes.push_back({routing.between(own, peer),
+                      profiles[peer].host != profiles[own].host,
+                      {.on_gpu = affordable(rate, profiles[peer].gpu ? sms : 0),
+                       .on_cpu = affordable(rate, 0)}});
   }
-  return allowed;
+  // A loop carries what also goes to other hosts, or keeps pace with that.
+  const auto remote = std::ranges::find_if(routes, &Route::leaves_host);
+  if (remote != routes.end()) routes[own].allowed = remote->allowed;
+  return routes;
 }
 
 }  // namespace venturi

@@ -14,8 +14,7 @@ namespace venturi {
 std::optional<double> known_network_rate(std::span<const Profile> profiles, int rank);
 
 /// By peer. `sms` work for this rank on its GPU, if it has one.
-std::vector<codec::Allowed> allowed_schemes(const Routing& routing,
-                                            std::span<const Profile> profiles, int rank,
-                                            size_t sms);
+std::vector<Route> routes_from(const Routing& routing, std::span<const Profile> profiles, int rank,
+                               size_t sms);
 
 }  // namespace venturi

@@ -7,14 +7,12 @@
 namespace venturi {
 
 void add_pageable_buffers(const Operation& operation, std::vector<ByteRange>& ranges) {
-  const u64 bytes = operation.signature.bytes();
-  if (bytes == 0) return;
-  if (operation.input != nullptr && operation.input_location.pageable) {
-    ranges.emplace_back(operation.input, bytes);
-  }
-  if (operation.output != nullptr && operation.output_location.pageable) {
-    ranges.emplace_back(operation.output, bytes);
-  }
+  const auto add = [&](const auto& buffer) {
+    if (buffer.bytes > 0 && buffer.location.pageable)
+      ranges.emplace_back(buffer.data, buffer.bytes);
+  };
+  add(operation.input);
+  add(operation.output);
 }
 
 std::vector<ByteRange> merge_by_pages(std::vector<ByteRange> ranges, size_t page_bytes) {

@@ -3,12 +3,13 @@
 
 #include <span>
 
+#include "comm/topology.hpp"
 #include "pipeline/operation.hpp"
 #include "pipeline/plan.hpp"
 
 namespace venturi {
 
-/// What `rank` of `ranks` does for a group of operations.
-Plan plan_group(int rank, int ranks, std::span<const Operation> operations);
+/// What `rank` does for a group of operations.
+Plan plan_group(int rank, const Topology& topology, std::span<const Operation> operations);
 
 }  // namespace venturi

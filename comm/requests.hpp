@@ -7,22 +7,36 @@
 
 namespace venturi {
 
-/// An enum as the caller passed it, not yet known to be valid.
-struct Elements {
-  size_t count;
-  int type;
+/// A call as it was made. Its enums are not yet known to be valid.
+struct Request {
+  OperationKind kind{};
+  const void* input = nullptr;
+  void* output = nullptr;
+  size_t count = 0;
+  int type = 0;
+  int op = 0;
+  int rank = 0;  ///< The peer or the root.
+  CUstream_st* stream = nullptr;
+};
+
+/// Where each rank's part of a buffer is, in elements.
+struct Parts {
+  const size_t* counts;
+  const size_t* offsets;
 };
 
 ElementType checked_type(int datatype);
 
 bool overlap(const void* one, size_t one_bytes, const void* other, size_t other_bytes);
 
-Operation request_send(const Communicator& communicator, const void* buffer, Elements elements,
-                       int peer, CUstream_st* stream);
-Operation request_recv(const Communicator& communicator, void* buffer, Elements elements, int peer,
-                       CUstream_st* stream);
-Operation request_allreduce(const Communicator& communicator, const void* input, void* output,
-                            Elements elements, int op, CUstream_st* stream);
+Operation make_operation(const Communicator& communicator, const Request& request);
+
+/// An all-to-all with per-peer counts: a swap with each other rank, and a copy.
+std::vector<Operation> make_swaps(const Communicator& communicator, const Request& request,
+                                  Parts sent, Parts received);
+
+/// A `premul_sum`. If `late`, its factor is read each time that an operation runs.
+Operator make_operator(const Communicator& communicator, const void* factor, int type, bool late);
 
 /// Throws if what `writer` writes overlaps what `reader` reads.
 void check_disjoint(const Operation& reader, const Operation& writer);

@@ -61,7 +61,9 @@ std::string obstacle_to_device_pacing(Profiles profiles) {
 std::string obstacle_to(LinkKind link, Profiles profiles) {
   if (link == nccl) return obstacle_to_nccl(profiles);
   if (link == mpi) {
-    return profiles[0].has_mpi ? "" : "the communicator was not created by venturiCommInitMpi";
+    return profiles[0].has_mpi ? ""
+                               : "the communicator was neither created by venturiCommInitMpi, nor "
+                                 "split from one on that link";
   }
   std::string why = obstacle_to_device_pacing(profiles);
   if (!why.empty()) return why;
@@ -75,16 +77,33 @@ std::string obstacle_to(LinkKind link, Profiles profiles) {
                      [&](size_t a, size_t b) { return !have_peer_access(profiles, a, b); });
 }
 
+Routing all_to_nccl(HandOver why, std::string reason) {
+  return {Routing::Pacing::none, {{nccl}}, {.everything = why}, std::move(reason)};
+}
+
+Routing nccl_link_for_many_ranks(Profiles profiles) {
+  constexpr size_t most = codec::gpu::max_operands;
+  Routing routing = all_to_nccl(HandOver::many_ranks,
+                                concat("the nccl link compresses for at most ", most, " ranks"));
+  if (!profiles[0].options.deterministic) return routing;
+  if (topology_of(profiles).widest_level() > most) {
+    throw Error(Status::invalid_usage,
+                "deterministic reductions (VENTURI_DETERMINISTIC) take at most ", most,
+                " hosts of ", most, " ranks");
+  }
+  routing.pacing = Routing::Pacing::host;
+  return routing;
+}
+
 Routing one_link(LinkKind link, Profiles profiles, std::string reason) {
   if (link == nccl && profiles.size() > codec::gpu::max_operands) {
-    return {Routing::Pacing::none,
-            {{nccl}},
-            0,
-            concat("the nccl link compresses for at most ", codec::gpu::max_operands, " ranks")};
+    return nccl_link_for_many_ranks(profiles);
   }
-  if (link == nccl || link == mpi) return {Routing::Pacing::host, {{link}}, 0, std::move(reason)};
-  return {Routing::Pacing::device, std::vector(profiles.size(), std::vector(profiles.size(), link)),
-          0, std::move(reason)};
+  if (link == nccl || link == mpi) return {Routing::Pacing::host, {{link}}, {}, std::move(reason)};
+  return {Routing::Pacing::device,
+          std::vector(profiles.size(), std::vector(profiles.size(), link)),
+          {},
+          std::move(reason)};
 }
 
 Routing link_per_pair(Profiles profiles, bool has_nccl) {
@@ -98,7 +117,7 @@ Routing link_per_pair(Profiles profiles, bool has_nccl) {
     }
   }
   if (has_nccl && profiles.size() > 1) {
-    routing.hand_over_below =
+    routing.hand_over.below_bytes =
         routing.uses(ucx) ? tuning::hand_over_between_hosts : tuning::hand_over_within_host;
   }
   return routing;
@@ -111,10 +130,13 @@ Routing choose_automatically(Profiles profiles) {
   if (!no_gpu.empty() && no_mpi.empty()) return one_link(mpi, profiles, no_gpu);
   if (no_nccl.empty() && profiles.size() > 1 &&
       std::ranges::all_of(profiles, &Profile::nvlink_to_all)) {
-    return {Routing::Pacing::none,
-            {{nccl}},
-            0,
-            "all GPUs are joined by NVLink, which outruns the codec"};
+    Routing routing =
+        all_to_nccl(HandOver::nvlink, "all GPUs are joined by NVLink, which outruns the codec");
+    if (profiles[0].options.deterministic) {
+      routing.pacing = Routing::Pacing::device;
+      routing.links = link_per_pair(profiles, false).links;
+    }
+    return routing;
   }
   const bool several_hosts = spans_hosts(profiles);
   if (no_nccl.empty() && several_hosts && std::ranges::all_of(profiles, &Profile::has_rdma)) {
@@ -149,10 +171,15 @@ const char* Routing::name() const {
 
 std::string Routing::describe() const {
   if (pacing == Pacing::none) return concat("everything is handed to NCCL, because ", reason);
+  if (hand_over.everything) {
+    return concat("link ", name(),
+                  " for deterministic reductions; the rest is handed to NCCL, because ", reason);
+  }
   std::string text = concat("link ", name(), ", because ", reason);
-  if (hand_over_below > 0) {
-    text += concat("; collectives below ", hand_over_below,
-                   " bytes are handed to NCCL, which is as fast there");
+  if (hand_over.below_bytes > 0) {
+    text += concat("; collectives below ", hand_over.below_bytes, " bytes",
+                   hand_over.keeps_reductions ? " that reduce nothing" : "",
+                   " are handed to NCCL, which is as fast there");
   }
   return text;
 }
@@ -165,10 +192,14 @@ bool may_use_ucx(Profiles profiles) {
 
 Routing choose_routing(Profiles profiles) {
   const LinkKind asked = profiles[0].options.link;
-  if (asked == automatic) return choose_automatically(profiles);
-  const std::string obstacle = obstacle_to(asked, profiles);
-  if (obstacle.empty()) return one_link(asked, profiles, "it was asked for");
-  throw Error(Status::invalid_usage, "the ", name_of(asked), " link cannot be had: ", obstacle);
+  const std::string obstacle = asked == automatic ? "" : obstacle_to(asked, profiles);
+  if (!obstacle.empty()) {
+    throw Error(Status::invalid_usage, "the ", name_of(asked), " link cannot be had: ", obstacle);
+  }
+  Routing routing = asked == automatic ? choose_automatically(profiles)
+                                       : one_link(asked, profiles, "it was asked for");
+  routing.hand_over.keeps_reductions = profiles[0].options.deterministic;
+  return routing;
 }
 
 size_t default_chunk_bytes(const Routing& routing) {

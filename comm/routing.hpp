@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "comm/agreement.hpp"
+#include "comm/hand_over.hpp"
 #include "pipeline/device/gpu_executor.hpp"
 
 namespace venturi {
@@ -18,11 +19,14 @@ struct Routing {
   Pacing pacing{};
   /// By the two ranks, on device-paced links. Otherwise it has the one link, for all.
   std::vector<std::vector<LinkKind>> links;
-  /// Collectives of fewer bytes are handed to NCCL.
-  size_t hand_over_below = 0;
+  HandOverPolicy hand_over;
   std::string reason;
 
   [[nodiscard]] bool uses(LinkKind link) const;
+
+  [[nodiscard]] LinkKind between(size_t rank, size_t peer) const {
+    return pacing == Pacing::device ? links[rank][peer] : links[0][0];
+  }
 
   /// Such as "shm" or "p2p+ucx". The text is never freed.
   [[nodiscard]] const char* name() const;

@@ -18,11 +18,15 @@ class Builder {
         bootstrap_(*origin.bootstrap),
         options_(options),
         survey_(std::move(survey)),
-        routing_(choose_routing(survey_.profiles)) {
-    setup_.facts = {.geometry = {.rank = bootstrap_.rank(), .ranks = bootstrap_.ranks()},
-                    .device = device,
-                    .link_name = routing_.name(),
-                    .hand_over_below = routing_.hand_over_below};
+        routing_(choose_routing(survey_.profiles)),
+        setup_{{.options = options,
+                .topology = topology_of(survey_.profiles),
+                .device = device,
+                .link_name = routing_.name(),
+                .hand_over = routing_.hand_over}} {
+    setup_.facts.geometry = {.rank = bootstrap_.rank(),
+                             .ranks = bootstrap_.ranks(),
+                             .has_loops = setup_.facts.topology.has_two_levels()};
   }
 
   Setup build() && {
@@ -33,8 +37,12 @@ class Builder {
     if (bootstrap_.rank() == 0) {
       const Facts& facts = setup_.facts;
       log_line(options_.log, LogLevel::info,
-               concat(bootstrap_.ranks(), " ranks: ", routing_.describe(), "; chunks of ",
-                      facts.geometry.chunk_bytes, " bytes, staging of ", facts.staging_bytes));
+               concat(bootstrap_.ranks(), " ranks",
+                      facts.topology.has_two_levels()
+                          ? concat(" on ", facts.topology.hosts().size(), " hosts, in two levels: ")
+                          : ": ",
+                      routing_.describe(), "; chunks of ", facts.geometry.chunk_bytes,
+                      " bytes, staging of ", facts.staging_bytes));
     }
     return std::move(setup_);
   }
@@ -43,8 +51,8 @@ class Builder {
   void fit(const Footprint& footprint) {
     const size_t chunk =
         options_.chunk_bytes != 0 ? options_.chunk_bytes : default_chunk_bytes(routing_);
-    setup_.facts.geometry = fit_geometry(bootstrap_.rank(), bootstrap_.ranks(), chunk,
-                                         options_.staging_bytes, footprint);
+    setup_.facts.geometry =
+        fit_geometry(setup_.facts.geometry, chunk, options_.staging_bytes, footprint);
   }
 
   void build_host_paced() {
@@ -60,13 +68,15 @@ class Builder {
       space = MemorySpace::device;
     } else {
       link = origin_.make_mpi_link();
+      engines.split_mpi = origin_.split_mpi;
     }
     bootstrap_.together([&] {
       // Encoding and decoding share the GPU.
       const int device = setup_.facts.device;
       const size_t sms = device == no_device ? 0 : multiprocessor_count(device) / 2;
-      engines.polled = std::make_unique<HostExecutor>(setup_.facts.geometry, space, options_,
-                                                      allowed_on(sms), std::move(link));
+      engines.polled =
+          std::make_unique<HostExecutor>(setup_.facts.geometry, space, options_,
+                                         routes_of(bootstrap_.rank(), sms), std::move(link));
     });
     setup_.facts.staging_bytes = engines.polled->staging_bytes();
   }
@@ -78,23 +88,23 @@ class Builder {
     // Slots are the same size everywhere, so the rank that needs the most decides.
     size_t mailboxes = 0;
     for (int other = 0; other < bootstrap_.ranks(); ++other) {
-      mailboxes = std::max(mailboxes, device::mailboxes_needed(links_of(other), other));
+      mailboxes = std::max(mailboxes, device::mailboxes_needed(routes_of(other, 0), other));
     }
     const bool any_gpu =
         std::ranges::any_of(survey_.profiles, [](const Profile& p) { return p.gpu.has_value(); });
     fit([&](const Geometry& geometry) { return device::footprint(geometry, mailboxes, any_gpu); });
-    if (routing_.hand_over_below > 0) {
+    const size_t small = routing_.hand_over.below_bytes;
+    if (small > 0 || routing_.hand_over.everything)
       engines.nccl = make_nccl_communicator(bootstrap_);
-      engines.nccl->prepare_handovers(routing_.hand_over_below, options_.timeout_seconds);
-    }
+    if (small > 0) engines.nccl->prepare_handovers(small, options_.timeout_seconds);
     device::SmLimits sms;
     bootstrap_.together([&] {
       if (device == no_device) return;
       sms = choose_sm_limits(routing_, survey_.profiles, rank, multiprocessor_count(device));
     });
     engines.fabric = std::make_unique<device::Fabric>(bootstrap_, setup_.facts.geometry, options_,
-                                                      links_of(rank), allowed_on(sms.moving),
-                                                      device, std::move(survey_.ucx));
+                                                      routes_of(rank, sms.moving), device,
+                                                      std::move(survey_.ucx));
     bootstrap_.together([&] {
       if (device == no_device) {
         engines.polled = device::make_cpu_executor(*engines.fabric);
@@ -106,12 +116,8 @@ class Builder {
     log_links(sms);
   }
 
-  [[nodiscard]] std::vector<codec::Allowed> allowed_on(size_t sms) const {
-    return allowed_schemes(routing_, survey_.profiles, bootstrap_.rank(), sms);
-  }
-
-  [[nodiscard]] const std::vector<LinkKind>& links_of(int rank) const {
-    return routing_.links[static_cast<size_t>(rank)];
+  [[nodiscard]] std::vector<Route> routes_of(int rank, size_t sms) const {
+    return routes_from(routing_, survey_.profiles, rank, sms);
   }
 
   void log_links(device::SmLimits sms) const {
@@ -122,7 +128,9 @@ class Builder {
                                                        sms.reducing, " to reduce)"));
     for (int peer = 0; peer < bootstrap_.ranks(); ++peer) {
       if (peer != rank)
-        line += concat(", ", name_of(links_of(rank)[static_cast<size_t>(peer)]), " to ", peer);
+        line += concat(
+            ", ", name_of(routing_.between(static_cast<size_t>(rank), static_cast<size_t>(peer))),
+            " to ", peer);
     }
     log_line(options_.log, LogLevel::info, line);
   }
@@ -138,6 +146,9 @@ class Builder {
 DeviceSearch choose_device(const Options& options, const Origin& origin) {
   if (options.memory == MemoryUse::host) return {.why_none = "the memory option is 'host'"};
   DeviceSearch search = find_devices();
+  if (origin.device == no_device && search.current != no_device) {
+    return {.why_none = "the communicator that it was split from has no GPU"};
+  }
   if (origin.device) search.current = *origin.device;
   return search;
 }

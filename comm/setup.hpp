@@ -5,6 +5,8 @@
 #include <memory>
 #include <optional>
 
+#include "comm/hand_over.hpp"
+#include "comm/topology.hpp"
 #include "pipeline/bootstrap.hpp"
 #include "pipeline/device/gpu_executor.hpp"
 #include "pipeline/executor.hpp"
@@ -17,21 +19,26 @@ struct Origin {
   std::shared_ptr<Bootstrap> bootstrap;
   std::function<std::unique_ptr<Link>()> make_mpi_link;  ///< Only if the origin is MPI.
   std::optional<int> device;                             ///< Otherwise the current one.
+  /// The same for MPI: collective, and empty for a negative color.
+  std::function<std::optional<Origin>(int color, int key)> split_mpi;
 };
 
 using MakeOrigin = std::function<Origin(double timeout_seconds)>;
 
 /// What never changes in a communicator.
 struct Facts {
+  Options options;
+  Topology topology;
   Geometry geometry;
   int device = no_device;
   const char* link_name = "";
-  size_t hand_over_below = 0;
+  HandOverPolicy hand_over;
   size_t staging_bytes = 0;
 };
 
 /// What runs its operations. Each may borrow those above it. With neither executor, NCCL runs all.
 struct Engines {
+  decltype(Origin::split_mpi) split_mpi;  ///< Only on the mpi link.
   std::unique_ptr<NcclCommunicator> nccl;
   std::unique_ptr<device::Fabric> fabric;
   std::unique_ptr<PolledExecutor> polled;

@@ -1,5 +1,5 @@
 venturi_add_layer(venturi_pipeline
-  bootstrap.cpp geometry.cpp operation.cpp
+  bootstrap.cpp geometry.cpp operation.cpp plan.cpp
   device/cpu_executor.cpp device/endpoint.cpp device/fabric.cpp device/program.cpp
   host/executor.cpp host/handshake.cpp host/rings.cpp host/worker.cpp
   links/device_segment.cpp links/interface.cpp links/mesh.cpp links/round_link.cpp
@@ -14,7 +14,8 @@ else()
 endif()
 if(VENTURI_WITH_NCCL)
   target_sources(venturi_pipeline PRIVATE
-    links/nccl_bootstrap.cpp links/nccl_communicator.cpp links/nccl_library.cpp)
+    links/nccl_bootstrap.cpp links/nccl_calls.cpp links/nccl_communicator.cpp
+    links/nccl_library.cpp)
   target_include_directories(venturi_pipeline SYSTEM PUBLIC ${NCCL_INCLUDE_DIR})
 else()
   target_sources(venturi_pipeline PRIVATE links/nccl_none.cpp)

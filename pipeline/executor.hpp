@@ -1,18 +1,14 @@
 // What the executors have in common.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "pipeline/operation.hpp"
 #include "pipeline/plan.hpp"
+#include "pipeline/traffic.hpp"
 
 namespace venturi {
-
-/// What a rank has sent.
-struct Traffic {
-  u64 raw_bytes = 0;
-  u64 wire_bytes = 0;  ///< Frames and their headers.
-};
 
 /// One communicator's share of a group.
 struct Batch {
@@ -20,6 +16,10 @@ struct Batch {
   Plan plan;
   std::vector<CUstream_st*> streams;  ///< Each once. None on a rank without a GPU.
 };
+
+inline void add_stream(CUstream_st* stream, std::vector<CUstream_st*>& streams) {
+  if (std::ranges::count(streams, stream) == 0) streams.push_back(stream);
+}
 
 enum class Progress : u8 { none, some, done };
 

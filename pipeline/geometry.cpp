@@ -5,7 +5,7 @@
 
 namespace venturi {
 
-Geometry fit_geometry(int rank, int ranks, size_t max_chunk_bytes, size_t staging_bytes,
+Geometry fit_geometry(Geometry geometry, size_t max_chunk_bytes, size_t staging_bytes,
                       const Footprint& footprint) {
   constexpr size_t slot_alignment = 256;
   // NCCL and MPI count a message in an int.
@@ -15,7 +15,6 @@ Geometry fit_geometry(int rank, int ranks, size_t max_chunk_bytes, size_t stagin
                 max_chunk_bytes, ", but must be from ", codec::tile_bytes, " to ",
                 largest_chunk_bytes);
   }
-  Geometry geometry{.rank = rank, .ranks = ranks};
   size_t needed = 0;
   for (size_t tiles = max_chunk_bytes / codec::tile_bytes; tiles > 0; --tiles) {
     geometry.chunk_bytes = tiles * codec::tile_bytes;
@@ -25,7 +24,7 @@ Geometry fit_geometry(int rank, int ranks, size_t max_chunk_bytes, size_t stagin
     if (needed <= staging_bytes) return geometry;
   }
   throw Error(Status::invalid_argument, "the staging limit (VENTURI_STAGING_BYTES) is ",
-              staging_bytes, ", but ", ranks, " ranks need at least ", needed);
+              staging_bytes, ", but ", geometry.ranks, " ranks need at least ", needed);
 }
 
 }  // namespace venturi

@@ -15,15 +15,20 @@ struct Geometry {
 
   int rank = 0;
   int ranks = 1;
+  bool has_loops =
+      false;  ///< Rings from the rank to itself, which join two levels of a collective.
   size_t chunk_bytes = 0;  ///< A whole number of tiles.
   size_t slot_bytes = 0;   ///< Holds a header and any frame of a chunk.
 
   /// Rings to other ranks. As many come from them.
   [[nodiscard]] size_t rings() const { return static_cast<size_t>(ranks - 1) * channel_count; }
 
+  [[nodiscard]] size_t loops() const { return has_loops ? channel_count : 0; }
+
+  /// The loops come last.
   [[nodiscard]] size_t index_of(RingId ring) const {
-    const auto other = static_cast<size_t>(ring.peer < rank ? ring.peer : ring.peer - 1);
-    return other * channel_count + static_cast<size_t>(ring.channel);
+    const int other = ring.peer == rank ? ranks - 1 : ring.peer - (ring.peer > rank ? 1 : 0);
+    return static_cast<size_t>(other) * channel_count + static_cast<size_t>(ring.channel);
   }
 
   [[nodiscard]] size_t ring_bytes() const { return slots_per_ring * slot_bytes; }
@@ -37,9 +42,9 @@ struct Geometry {
 /// A rank's staging with a geometry.
 using Footprint = std::function<size_t(const Geometry&)>;
 
-/// The largest chunks, up to `max_chunk_bytes`, whose footprint is within `staging_bytes`. Throws
-/// if not even one tile is.
-Geometry fit_geometry(int rank, int ranks, size_t max_chunk_bytes, size_t staging_bytes,
+/// `geometry` with the largest chunks, up to `max_chunk_bytes`, whose footprint is within
+/// `staging_bytes`. Throws if not even one tile is.
+Geometry fit_geometry(Geometry geometry, size_t max_chunk_bytes, size_t staging_bytes,
                       const Footprint& footprint);
 
 }  // namespace venturi

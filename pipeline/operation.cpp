@@ -6,12 +6,22 @@
 
 namespace venturi {
 
+const char* name_of(OperationKind kind) {
+  constexpr std::array names = {"send",       "receive",        "copy",      "allreduce",
+                                "all-gather", "reduce-scatter", "broadcast", "reduce",
+                                "all-to-all", "gather",         "scatter",   "all-to-all"};
+  const auto index = static_cast<size_t>(kind);
+  return index < names.size() ? names[index] : "unknown operation";
+}
+
 std::string describe(const Signature& signature) {
-  constexpr std::array<std::string_view, 4> kind_names = {"send", "receive", "copy", "allreduce"};
-  const std::string op =
-      signature.kind == OperationKind::allreduce ? concat(" (", name_of(signature.op), ")") : "";
-  return concat(kind_names.at(static_cast<size_t>(signature.kind)), op, " of ", signature.count,
-                ' ', name_of(signature.type), " elements (", signature.bytes(), " bytes)");
+  std::string text = name_of(signature.kind);
+  if (is_reduction(signature.kind)) text += concat(" (", name_of(signature.op), ")");
+  text += concat(" of ", signature.count, ' ', name_of(signature.type), " elements (",
+                 signature.bytes(), " bytes)");
+  if (has_root(signature.kind)) text += concat(" with root ", signature.root);
+  if (signature.kind == OperationKind::swap) text += concat(" for ", signature.expected, " back");
+  return text;
 }
 
 std::string describe_mismatch(int rank, const Signature& ours, int peer, const Signature& theirs) {

@@ -9,16 +9,43 @@
 
 namespace venturi {
 
-/// `copy` is a send to the rank itself, paired with its receive.
-enum class OperationKind : u8 { send, recv, copy, allreduce };
+enum class OperationKind : u8 {
+  send,
+  recv,
+  copy,  ///< A send to the rank itself, paired with its receive.
+  allreduce,
+  allgather,
+  reducescatter,
+  broadcast,
+  reduce,
+  alltoall,
+  gather,
+  scatter,
+  swap,  ///< What an all-to-all with per-peer counts sends to one peer and receives from it.
+};
+
+const char* name_of(OperationKind kind);
+
+inline bool is_reduction(OperationKind kind) {
+  using enum OperationKind;
+  return kind == allreduce || kind == reducescatter || kind == reduce;
+}
+
+inline bool has_root(OperationKind kind) {
+  using enum OperationKind;
+  return kind == broadcast || kind == reduce || kind == gather || kind == scatter;
+}
 
 /// The fixed-size header that opens an operation. Its ranks compare theirs before any data moves.
 struct Signature {
-  u64 count = 0;
+  u64 count = 0;     ///< As the call has it. In a swap, what is sent.
+  u64 expected = 0;  ///< In a swap, what is received.
+  u64 factor = 0;    ///< The bits of this rank's factor in a `premul_sum`. Ranks may differ in it.
+  int root = 0;
   OperationKind kind{};
   ElementType type{};
   ReduceOp op{};
-  u8 reserved[5] = {};
+  u8 reserved = 0;
 
   [[nodiscard]] VENTURI_SHARED u64 bytes() const { return count * element_bytes(type); }
 
@@ -29,12 +56,15 @@ struct Signature {
   }
 
   [[nodiscard]] VENTURI_SHARED bool agrees_with(const Signature& other) const {
-    return other.kind == counterpart() && other.count == count && other.type == type &&
-           other.op == op;
+    const bool counts_agree = kind == OperationKind::swap
+                                  ? other.count == expected && other.expected == count
+                                  : other.count == count;
+    return other.kind == counterpart() && counts_agree && other.type == type && other.op == op &&
+           other.root == root;
   }
 };
 
-static_assert(sizeof(Signature) == 16);
+static_assert(sizeof(Signature) == 32);
 
 /// Such as "send of 4 f32 elements (16 bytes)".
 std::string describe(const Signature& signature);
@@ -44,18 +74,26 @@ std::string describe_mismatch(int rank, const Signature& ours, int peer, const S
 
 inline constexpr int every_rank = -1;
 
+/// A buffer of the caller's. It is empty if this rank does not use it.
+template <class Byte>
+struct CallerBuffer {
+  Byte* data = nullptr;
+  u64 bytes = 0;
+  Location location;
+};
+
 struct Operation {
   Signature signature;
   int peer = every_rank;
-  const u8* input = nullptr;
-  u8* output = nullptr;
-  Location input_location;
-  Location output_location;
+  CallerBuffer<const u8> input;
+  CallerBuffer<u8> output;
+  const u8* late_factor = nullptr;  ///< If set, the factor is read from here when the work runs.
   CUstream_st* stream = nullptr;
 
   /// Where a port that is no ring starts. Only outputs are written.
   [[nodiscard]] u8* address_of(const Port& port) const {
-    return (port.kind == Port::Kind::input ? const_cast<u8*>(input) : output) + port.offset;
+    return (port.kind == Port::Kind::input ? const_cast<u8*>(input.data) : output.data) +
+           port.offset;
   }
 
   /// Whether `other`, a rank that is not this one, takes part.

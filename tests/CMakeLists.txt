@@ -44,14 +44,14 @@ venturi_add_test(codec-device MEMORY device COMMAND venturi_tests [codec],[codec
 
 if(VENTURI_WITH_MPI)
   add_executable(venturi_rank_tests
-    ranks/main.cpp ranks/world.cpp ranks/allreduce_test.cpp ranks/errors_test.cpp
-    ranks/send_test.cpp)
+    ranks/main.cpp ranks/world.cpp ranks/trial.cpp ranks/allreduce_test.cpp ranks/collectives_test.cpp
+    ranks/errors_test.cpp ranks/send_test.cpp ranks/split_test.cpp ranks/stats_test.cpp)
   if(VENTURI_WITH_CUDA)
     target_sources(venturi_rank_tests PRIVATE
       ranks/cuda_graphs_test.cpp ranks/cuda_lifetime_test.cpp ranks/cuda_streams_test.cpp
       ranks/unused_kernel.cu)
   endif()
-  target_link_libraries(venturi_rank_tests PRIVATE venturi_harness venturi venturi_pipeline)
+  target_link_libraries(venturi_rank_tests PRIVATE venturi_harness venturi_callers)
   list(APPEND test_programs venturi_rank_tests)
   include(ranks/runs.cmake)
 
@@ -60,7 +60,18 @@ if(VENTURI_WITH_MPI)
   venturi_add_test(example MEMORY host LABELS mpi
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/ranks -n 3 $<TARGET_FILE:venturi_example_allreduce>)
 
+  if(NVTX_INCLUDE_DIR)
+    add_library(venturi_test_profiler MODULE tools/profiler.cpp)
+    target_include_directories(venturi_test_profiler SYSTEM PRIVATE ${NVTX_INCLUDE_DIR})
+    target_link_libraries(venturi_test_profiler PRIVATE venturi_settings)
+  endif()
+
   foreach(memory host device)
+    if(NVTX_INCLUDE_DIR)
+      venturi_add_test(nvtx-${memory} MEMORY ${memory} LABELS mpi
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/nvtx_test.sh $<TARGET_FILE:venturi_command> ${memory}
+                $<TARGET_FILE:venturi_test_profiler>)
+    endif()
     venturi_add_test(bench-${memory} MEMORY ${memory} LABELS mpi
       COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/bench_test.sh $<TARGET_FILE:venturi_command> ${memory})
     venturi_add_test(pack-${memory} MEMORY ${memory} LABELS mpi

@@ -1,5 +1,6 @@
 # The tests use it too.
-venturi_add_layer(venturi_support support/buffer.cpp support/generate.cpp support/reference.cpp)
+venturi_add_layer(venturi_support
+  support/buffer.cpp support/call.cpp support/generate.cpp support/reference.cpp)
 target_link_libraries(venturi_support PUBLIC venturi_base)
 if(VENTURI_WITH_CUDA)
   target_sources(venturi_support PRIVATE support/busy.cu)
@@ -19,13 +20,20 @@ if(NOT VENTURI_WITH_MPI)
   return()
 endif()
 
+venturi_add_layer(venturi_callers support/call_mpi.cpp support/call_venturi.cpp)
+target_link_libraries(venturi_callers PUBLIC venturi venturi_pipeline venturi_support)
+if(VENTURI_WITH_NCCL)
+  target_sources(venturi_callers PRIVATE support/call_nccl.cpp)
+endif()
+
 find_package(CLI11 REQUIRED)
 
 add_executable(venturi_command
   main.cpp files/commands.cpp
   bench/codec_bench.cpp bench/comm_bench.cpp bench/command.cpp bench/copy_peer.cpp
-  bench/matmul.cpp bench/mpi_peer.cpp bench/report.cpp bench/sample.cpp
-  bench/venturi_transport.cpp bench/workbench.cpp bench/nvcomp_peer.cpp bench/zstd_peer.cpp)
+  bench/matmul.cpp bench/mpi_peer.cpp bench/report.cpp bench/sample.cpp bench/summary.cpp
+  bench/venturi_transport.cpp bench/workbench.cpp bench/workload.cpp bench/nvcomp_peer.cpp
+  bench/zstd_peer.cpp)
 if(VENTURI_WITH_NVCOMP)
   target_include_directories(venturi_command SYSTEM PRIVATE ${NVCOMP_INCLUDE_DIR})
   set_property(TARGET venturi_command APPEND PROPERTY BUILD_RPATH ${nvcomp_folders})
@@ -37,4 +45,4 @@ if(VENTURI_WITH_NCCL)
 endif()
 set_target_properties(venturi_command PROPERTIES OUTPUT_NAME venturi)
 target_link_libraries(venturi_command PRIVATE
-  venturi venturi_files venturi_pipeline venturi_support CLI11::CLI11 nlohmann_json::nlohmann_json)
+  venturi_callers venturi_files CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -17,13 +17,11 @@ void update_totals(u8* __restrict totals, const u8* __restrict tile, u32 bytes, 
 }
 
 template <class Arithmetic>
-void round_totals(const u8* __restrict totals, u32 divisor, u8* __restrict tile, u32 bytes) {
+void round_totals(const u8* __restrict totals, u8* __restrict tile, u32 bytes) {
   using Bits = typename Arithmetic::Bits;
   using Wide = typename Arithmetic::Wide;
   for (size_t i = 0; i < bytes / sizeof(Bits); ++i) {
-    const auto total = load<Wide>(totals + i * sizeof(Wide));
-    store(tile + i * sizeof(Bits),
-          Arithmetic::narrow(divisor == 1 ? total : divided(total, divisor)));
+    store(tile + i * sizeof(Bits), Arithmetic::narrow(load<Wide>(totals + i * sizeof(Wide))));
   }
 }
 
@@ -32,25 +30,36 @@ void round_totals(const u8* __restrict totals, u32 divisor, u8* __restrict tile,
 void Accumulator::add(const u8* tile, u32 bytes) {
   with_arithmetic(work_.type, [&]<class Arithmetic>(Arithmetic) {
     using Wide = typename Arithmetic::Wide;
-    if (empty_) {
-      update_totals<Arithmetic>(totals_.data(), tile, bytes,
-                                [](const u8*, Wide operand) { return operand; });
-      return;
-    }
-    with_combiner(work_.op, [&]<ReduceOp Op>(OpTag<Op>) {
-      update_totals<Arithmetic>(totals_.data(), tile, bytes, [](const u8* total, Wide operand) {
-        return combine<Op>(load<Wide>(total), operand);
+    const auto update = [&](auto function) {
+      update_totals<Arithmetic>(totals_.data(), tile, bytes, function);
+    };
+    if (work_.has_factor(added_)) {
+      if (added_ == 0) update([](const u8*, Wide) { return empty_sum<Wide>(); });
+      update([factor = factors_[added_]](const u8* total, Wide operand) {
+        return combine<ReduceOp::sum>(load<Wide>(total), multiplied<Arithmetic>(operand, factor));
       });
-    });
+    } else if (added_ == 0) {
+      update([](const u8*, Wide operand) { return operand; });
+    } else {
+      with_combiner(work_.op, [&]<ReduceOp Op>(OpTag<Op>) {
+        update(
+            [](const u8* total, Wide operand) { return combine<Op>(load<Wide>(total), operand); });
+      });
+    }
+    if (work_.divides_after(added_)) {
+      update([divisor = work_.scaling.divisor](const u8* total, Wide) {
+        return divided(load<Wide>(total), divisor);
+      });
+    }
   });
-  empty_ = false;
+  ++added_;
 }
 
 void Accumulator::finish(u8* tile, u32 bytes) {
   with_arithmetic(work_.type, [&]<class Arithmetic>(Arithmetic) {
-    round_totals<Arithmetic>(totals_.data(), work_.divisor, tile, bytes);
+    round_totals<Arithmetic>(totals_.data(), tile, bytes);
   });
-  empty_ = true;
+  added_ = 0;
 }
 
 }  // namespace venturi::codec::cpu

@@ -10,8 +10,9 @@ namespace venturi::codec::cpu {
 /// Use it under a DefaultRounding.
 class Accumulator {
  public:
-  explicit Accumulator(const Work& work) : work_(work) {}
+  explicit Accumulator(const Job& job) : work_(job.work), factors_(job.factors) {}
 
+  /// Takes the tile of the job's next operand.
   void add(const u8* tile, u32 bytes);
 
   /// Rounds the total into `tile`. The next add() starts another total.
@@ -19,7 +20,8 @@ class Accumulator {
 
  private:
   Work work_;
-  bool empty_ = true;
+  std::span<const u64> factors_;
+  size_t added_ = 0;
   alignas(64) std::array<u8, tile_bytes * sizeof(float)> totals_;
 };
 

@@ -50,7 +50,7 @@ size_t run_tiles(Team& team, const Job& job) {
   std::optional<FrameWriter> writer;
   if (work.frame != nullptr) writer.emplace(work);
   std::optional<Accumulator> total;
-  if (job.operands.size() > 1) total.emplace(work);
+  if (work.reduces(job.operands.size())) total.emplace(job);
 
   alignas(64) std::array<u8, tile_bytes> spare;
   for (u64 index = 0; index < tile_count(work.bytes); ++index) {

@@ -32,14 +32,28 @@ class Accumulator {
     });
   }
 
-  __device__ Tile finish(ElementType type, u32 divisor) {
+  __device__ void add_multiple(ElementType type, const Tile& tile, u64 factor, bool first) {
+    with_type(type, [&](auto arithmetic) {
+      using Arithmetic = decltype(arithmetic);
+      update<Arithmetic>(tile, [&](auto total, auto operand) {
+        return combine<ReduceOp::sum>(first ? empty_sum<decltype(total)>() : total,
+                                      multiplied<Arithmetic>(operand, factor));
+      });
+    });
+  }
+
+  __device__ void divide(ElementType type, u32 divisor) {
+    with_type(type, [&](auto arithmetic) {
+      update<decltype(arithmetic)>(Tile{},
+                                   [&](auto total, auto) { return divided(total, divisor); });
+    });
+  }
+
+  __device__ Tile finish(ElementType type) {
     Tile tile{};
     with_type(type, [&](auto arithmetic) {
       using Arithmetic = decltype(arithmetic);
       using Bits = typename Arithmetic::Bits;
-      if (divisor != 1) {
-        update<Arithmetic>(Tile{}, [&](auto total, auto) { return divided(total, divisor); });
-      }
       constexpr u32 per_vector = vector_bytes / sizeof(Bits);
 #pragma unroll
       for (u32 i = 0; i < vectors_per_thread * per_vector; ++i) {
@@ -96,25 +110,31 @@ class Accumulator {
   Vector totals_[vectors_per_thread * MaxWidening] = {};
 };
 
-/// Decodes and reduces tile `index` of `count` operands; `operand_at(i)` gives the i-th.
-template <bool AllSchemes, class Totals, class OperandAt>
+/// Decodes and reduces tile `index` of `count` operands.
+template <bool AllSchemes, class Totals>
 __device__ __forceinline__ Fault reduce_tile(Team& team, const Work& work, u32 count,
-                                             OperandAt operand_at, u64 index, Tile& tile) {
+                                             const Operand* operands, const u64* factors, u64 index,
+                                             Tile& tile) {
   Totals totals;
   Fault fault = Fault::none;
 #pragma unroll 1
   for (u32 i = 0; i < count; ++i) {
-    const Fault operand_fault = read_tile<AllSchemes>(team, operand_at(i), work.bytes, index, tile);
+    const Operand operand = operands[i];
+    const Fault operand_fault = read_tile<AllSchemes>(team, operand, work.bytes, index, tile);
     if (fault == Fault::none) fault = operand_fault;
-    if (count == 1) return fault;  // A copy keeps every bit, those of a NaN too.
-    if (i == 0) {
+    if (!work.reduces(count)) return fault;
+    if (work.has_factor(i)) {
+      totals.add_multiple(work.type, tile, factors[i], i == 0);
+    } else if (i == 0) {
       totals.start(work.type, tile);
     } else {
       totals.add(work.type, work.op, tile);
     }
+    if (work.divides_after(i)) totals.divide(work.type, work.scaling.divisor);
   }
-  // Beyond a short tile's end every operand is zero, and every operator keeps that.
-  tile = totals.finish(work.type, work.divisor);
+  tile = totals.finish(work.type);
+  // A factor can turn the zeros beyond a short tile's end into -0 or NaN.
+  truncate_tile(team, tile, bytes_in_tile(work.bytes, index));
   return fault;
 }
 

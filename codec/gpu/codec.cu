@@ -36,7 +36,7 @@ void enqueue(void (*kernel)(Arguments, Operands), u64 blocks, u32 threads, Argum
 }
 
 void enqueue_job(const Arguments& arguments, std::span<const Operand> sources,
-                 cudaStream_t stream) {
+                 std::span<const u64> factors, cudaStream_t stream) {
   const Work& work = arguments.work;
   if (sources.size() > max_operands) {
     throw Error(Status::invalid_usage, "a reduction on the GPU takes at most ", max_operands,
@@ -44,7 +44,7 @@ void enqueue_job(const Arguments& arguments, std::span<const Operand> sources,
   }
   const bool all_schemes = needs_all_schemes(work.codec, work.type);
   const u64 tiles = tile_count(work.bytes);
-  if (sources.size() == 1 && tiles > 0) {
+  if (!work.reduces(sources.size()) && tiles > 0) {
     const Operand& operand = sources.front();
     if (work.frame == nullptr) {
       return enqueue(decode_kernel(), tiles, team_threads, arguments, operand, stream);
@@ -55,6 +55,7 @@ void enqueue_job(const Arguments& arguments, std::span<const Operand> sources,
   }
   OperandList operands{.count = static_cast<u32>(sources.size())};
   std::ranges::copy(sources, operands.operand);
+  std::ranges::copy(factors, operands.factor);
   if (tiles == 0) return enqueue(run_empty_job, 1, 1, arguments, operands, stream);
   enqueue(reduce_kernel(work.type, all_schemes), tiles, team_threads, arguments, operands, stream);
 }
@@ -66,14 +67,14 @@ void enqueue_encoding(const Work& work, const u8* input, u64* frame_bytes, CUstr
   auto* const cursor = reinterpret_cast<u64*>(work.frame);
   VENTURI_CUDA(cudaMemsetAsync(cursor, 0, sizeof(*cursor), stream));
   const Operand operand{input};
-  enqueue_job({work, cursor, frame_bytes, nullptr}, {&operand, 1}, stream);
+  enqueue_job({work, cursor, frame_bytes, nullptr}, {&operand, 1}, {}, stream);
 }
 
 void enqueue_decoding(const Work& work, const u8* frame, u64 available, Fault* fault,
                       CUstream_st* stream) {
   VENTURI_CUDA(cudaMemsetAsync(fault, 0, sizeof(*fault), stream));
   const Operand operand{frame, available};
-  enqueue_job({work, nullptr, nullptr, fault, true}, {&operand, 1}, stream);
+  enqueue_job({work, nullptr, nullptr, fault, true}, {&operand, 1}, {}, stream);
 }
 
 Launcher::Launcher(CUstream_st* stream)
@@ -92,7 +93,7 @@ Launcher::Launcher(CUstream_st* stream)
 void Launcher::launch(const Job& job, Outcome* outcome) {
   enqueue_job(
       {job.work, reinterpret_cast<u64*>(cursor_.data()), &outcome->frame_bytes, &outcome->fault},
-      job.operands, stream_);
+      job.operands, job.factors, stream_);
 }
 
 }  // namespace venturi::codec::gpu

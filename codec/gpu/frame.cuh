@@ -109,16 +109,39 @@ __device__ __forceinline__ void write_tile(const Team& team, const EncodedTile& 
   as<FrameHeader>(frame) = make_header(raw_bytes, encoded.frame_bytes);
 }
 
+/// Loads the entry and the payload of tile `index` as they are.
+__device__ __forceinline__ Fault load_payload(const Team& team, const Operand& frame, u64 raw_bytes,
+                                              u64 index, TileEntry& entry, Tile& payload) {
+  if (frame.frame_bytes < first_payload_offset(raw_bytes)) return Fault::truncated;
+  entry = same_bits<TileEntry>(as<u64>(frame.data + entry_offset(index)));
+  const Fault fault =
+      check_entry(entry, bytes_in_tile(raw_bytes, index), raw_bytes, frame.frame_bytes);
+  if (fault != Fault::none) return fault;
+  payload = load_vectors(team, frame.data + u64{entry.offset_units} * frame_unit,
+                         entry.payload_units * frame_unit);
+  return Fault::none;
+}
+
+/// Copies tile `index` of a frame to the same place in `count` others. It leaves out a tile with a
+/// fault, which decoding reports.
+__device__ __forceinline__ void forward_tile(const Team& team, const Operand& frame, u64 raw_bytes,
+                                             u64 index, u8* const* copies, u32 count) {
+  EncodedTile encoded{.frame_bytes = index == 0 ? frame.frame_bytes : 0};
+  if (load_payload(team, frame, raw_bytes, index, encoded.entry, encoded.payload) != Fault::none) {
+    return;
+  }
+#pragma unroll 1
+  for (u32 i = 0; i < count; ++i) write_tile(team, encoded, copies[i], raw_bytes, index);
+}
+
 template <bool AllSchemes>
 __device__ __forceinline__ Fault decode_payload(Team& team, const Operand& frame, u64 raw_bytes,
                                                 u64 index, Tile& tile) {
-  if (frame.frame_bytes < first_payload_offset(raw_bytes)) return Fault::truncated;
-  const u32 bytes = bytes_in_tile(raw_bytes, index);
-  const auto entry = same_bits<TileEntry>(as<u64>(frame.data + entry_offset(index)));
-  const Fault fault = check_entry(entry, bytes, raw_bytes, frame.frame_bytes);
+  TileEntry entry;
+  const Fault fault = load_payload(team, frame, raw_bytes, index, entry, tile);
   if (fault != Fault::none) return fault;
+  const u32 bytes = bytes_in_tile(raw_bytes, index);
   const u32 payload_bytes = entry.payload_units * frame_unit;
-  tile = load_vectors(team, frame.data + u64{entry.offset_units} * frame_unit, payload_bytes);
   if (entry.scheme == Scheme::raw) return Fault::none;
   team.sync();
   store_vectors(team, tile, team.scratch.payload, payload_bytes);

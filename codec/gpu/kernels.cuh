@@ -24,6 +24,7 @@ struct Arguments {
 struct OperandList {
   u32 count;
   Operand operand[max_operands];
+  u64 factor[max_operands];
 };
 
 using SingleKernel = void (*)(Arguments, Operand);

@@ -16,8 +16,7 @@ __global__ __launch_bounds__(
   Team team(scratch, threadIdx.x, 0);
   Tile tile{};
   const Fault fault = reduce_tile<AllSchemes, Accumulator<MinWidening, MaxWidening>>(
-      team, arguments.work, operands.count, [&](u32 i) { return operands.operand[i]; }, blockIdx.x,
-      tile);
+      team, arguments.work, operands.count, operands.operand, operands.factor, blockIdx.x, tile);
   put_in_buffer(team, arguments, tile, fault);
   if (arguments.work.frame != nullptr) put_in_frame<AllSchemes>(team, arguments, tile);
 }

@@ -79,6 +79,14 @@ typedef enum {
   venturiMaxRedOp = 0x7fffffff
 } venturiRedOp_t;
 
+typedef enum {
+  venturiScalarDevice = 0,        /* Read each time that an operation runs. */
+  venturiScalarHostImmediate = 1, /* Read when the operator is created. */
+  venturiMaxScalarResidence = 0x7fffffff
+} venturiScalarResidence_t;
+
+#define VENTURI_SPLIT_NOCOLOR (-1)
+
 /* Start from VENTURI_CONFIG_INITIALIZER. A field that is left zero comes from its VENTURI_*
  * variable, or else is the default. docs/options.md lists the values. */
 typedef struct {
@@ -91,9 +99,38 @@ typedef struct {
   size_t stagingBytes;
   size_t maxSms;
   double linkGbps;
+  int64_t deterministic; /* A positive value turns it on, and a negative one off. */
 } venturiConfig_t;
 
-#define VENTURI_CONFIG_INITIALIZER {sizeof(venturiConfig_t), NULL, NULL, NULL, 0, 0, 0, 0, 0}
+#define VENTURI_CONFIG_INITIALIZER {sizeof(venturiConfig_t), NULL, NULL, NULL, 0, 0, 0, 0, 0, 0}
+
+typedef enum {
+  venturiLinkNccl = 0,
+  venturiLinkMpi = 1,
+  venturiLinkP2p = 2,
+  venturiLinkShm = 3,
+  venturiLinkUcx = 4,
+  venturiNumLinks = 5
+} venturiLink_t;
+
+/* Why an operation was given to NCCL uncompressed. */
+typedef enum {
+  venturiHandOverSmall = 0,     /* NCCL is as fast at its size. */
+  venturiHandOverNvlink = 1,    /* NVLink outruns the codec. */
+  venturiHandOverManyRanks = 2, /* The communicator has too many ranks for the nccl link. */
+  venturiHandOverCaptured = 3,  /* The nccl link cannot be captured in a graph. */
+  venturiNumHandOvers = 4
+} venturiHandOver_t;
+
+typedef struct {
+  uint64_t rawBytes;
+  uint64_t wireBytes;
+} venturiTraffic_t;
+
+typedef struct {
+  uint64_t operations;
+  uint64_t bytes;
+} venturiHandOverStats_t;
 
 /* Start from VENTURI_STATS_INITIALIZER. The counts are this rank's, since the creation. */
 typedef struct {
@@ -104,9 +141,16 @@ typedef struct {
   uint64_t handedOverBytes; /* The size of the operations given to NCCL uncompressed. */
   uint64_t stagingBytes;    /* Device, pinned and host memory that the communicator holds. */
   uint64_t chunkBytes;
+  uint64_t host; /* This rank's. Hosts are numbered in the order of their lowest ranks. */
+  venturiTraffic_t network;             /* The part of rawBytes and wireBytes that left the host. */
+  venturiTraffic_t links[8];            /* The same two by venturiLink_t. */
+  venturiHandOverStats_t handedOver[8]; /* By venturiHandOver_t. */
 } venturiStats_t;
 
-#define VENTURI_STATS_INITIALIZER {sizeof(venturiStats_t), NULL, 0, 0, 0, 0, 0}
+#define VENTURI_STATS_INITIALIZER                                                                             \
+  {                                                                                                           \
+    sizeof(venturiStats_t), NULL, 0, 0, 0, 0, 0, 0, {0, 0}, {{0, 0}}, {{0, 0}} \
+  }
 
 VENTURI_API venturiResult_t venturiGetVersion(int* version);
 VENTURI_API const char* venturiGetErrorString(venturiResult_t result);
@@ -133,6 +177,12 @@ VENTURI_API venturiResult_t venturiCommInitAll(venturiComm_t* comms, int ndev, c
 VENTURI_API venturiResult_t venturiCommInitNccl(venturiComm_t* comm, struct ncclComm* ncclComm,
                                                 const venturiConfig_t* config);
 
+/* Every rank of `comm` calls it. Those with one `color` get a new communicator, in which they are
+ * ordered by `key`, and then by their old rank. VENTURI_SPLIT_NOCOLOR gets NULL. A NULL `config`
+ * means the options of `comm`. */
+VENTURI_API venturiResult_t venturiCommSplit(venturiComm_t comm, int color, int key,
+                                             venturiComm_t* newcomm, const venturiConfig_t* config);
+
 /* Both free the communicator and accept NULL. Destroy waits for its operations, and returns a
  * failure of theirs that no call has reported yet. Abort ends them, and may come from any thread.
  */
@@ -151,8 +201,8 @@ VENTURI_API venturiResult_t venturiCommGetStats(venturiComm_t comm, venturiStats
 
 /* Buffers are device or host memory, of any alignment. An operation starts after the earlier work
  * on `stream`, and later work on that stream sees its result. Its ranks must agree on the count,
- * the type and the operator. On a device-paced link the call returns at once, and what goes wrong
- * later comes from venturiCommGetAsyncError and from the next call. */
+ * the type, the operator and the root. On a device-paced link the call returns at once, and what
+ * goes wrong later comes from venturiCommGetAsyncError and from the next call. */
 
 VENTURI_API venturiResult_t venturiSend(const void* sendbuff, size_t count,
                                         venturiDataType_t datatype, int peer, venturiComm_t comm,
@@ -166,10 +216,55 @@ VENTURI_API venturiResult_t venturiSendRecv(const void* sendbuff, size_t sendcou
                                             venturiDataType_t datatype, venturiComm_t comm,
                                             venturiStream_t stream);
 
-/* In place if sendbuff == recvbuff. docs/numerics.md states the bits of the result. */
+/* A collective is in place if sendbuff == recvbuff, or, where one of them has a block for each
+ * rank, if the other is this rank's block. They may not overlap in any other way. A buffer that
+ * only the root uses may be NULL elsewhere. docs/numerics.md states the bits of reductions. */
+
 VENTURI_API venturiResult_t venturiAllReduce(const void* sendbuff, void* recvbuff, size_t count,
                                              venturiDataType_t datatype, venturiRedOp_t op,
                                              venturiComm_t comm, venturiStream_t stream);
+VENTURI_API venturiResult_t venturiReduceScatter(const void* sendbuff, void* recvbuff,
+                                                 size_t recvcount, venturiDataType_t datatype,
+                                                 venturiRedOp_t op, venturiComm_t comm,
+                                                 venturiStream_t stream);
+VENTURI_API venturiResult_t venturiReduce(const void* sendbuff, void* recvbuff, size_t count,
+                                          venturiDataType_t datatype, venturiRedOp_t op, int root,
+                                          venturiComm_t comm, venturiStream_t stream);
+VENTURI_API venturiResult_t venturiAllGather(const void* sendbuff, void* recvbuff, size_t sendcount,
+                                             venturiDataType_t datatype, venturiComm_t comm,
+                                             venturiStream_t stream);
+VENTURI_API venturiResult_t venturiBroadcast(const void* sendbuff, void* recvbuff, size_t count,
+                                             venturiDataType_t datatype, int root,
+                                             venturiComm_t comm, venturiStream_t stream);
+VENTURI_API venturiResult_t venturiBcast(void* buff, size_t count, venturiDataType_t datatype,
+                                         int root, venturiComm_t comm, venturiStream_t stream);
+
+/* In these three, `count` is that of one block. All-to-all cannot be in place. */
+VENTURI_API venturiResult_t venturiGather(const void* sendbuff, void* recvbuff, size_t count,
+                                          venturiDataType_t datatype, int root, venturiComm_t comm,
+                                          venturiStream_t stream);
+VENTURI_API venturiResult_t venturiScatter(const void* sendbuff, void* recvbuff, size_t count,
+                                           venturiDataType_t datatype, int root, venturiComm_t comm,
+                                           venturiStream_t stream);
+VENTURI_API venturiResult_t venturiAlltoAll(const void* sendbuff, void* recvbuff, size_t count,
+                                            venturiDataType_t datatype, venturiComm_t comm,
+                                            venturiStream_t stream);
+
+/* With a count and a displacement for each rank, in elements. The four arrays are host memory, and
+ * are read during the call. */
+VENTURI_API venturiResult_t venturiAlltoAllv(const void* sendbuff, const size_t* sendcounts,
+                                             const size_t* sdispls, void* recvbuff,
+                                             const size_t* recvcounts, const size_t* rdispls,
+                                             venturiDataType_t datatype, venturiComm_t comm,
+                                             venturiStream_t stream);
+
+/* A sum in which this rank's input is first multiplied by `*scalar`, an element of `datatype`. The
+ * operator serves that type on `comm`, and can be destroyed once its last call has returned. */
+VENTURI_API venturiResult_t venturiRedOpCreatePreMulSum(venturiRedOp_t* op, const void* scalar,
+                                                        venturiDataType_t datatype,
+                                                        venturiScalarResidence_t residence,
+                                                        venturiComm_t comm);
+VENTURI_API venturiResult_t venturiRedOpDestroy(venturiRedOp_t op, venturiComm_t comm);
 
 /* A thread's calls between these run side by side at the outermost end. If one of them was refused,
  * none runs, and the end returns that error too. */

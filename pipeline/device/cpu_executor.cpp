@@ -4,6 +4,7 @@
 #include <chrono>
 #include <deque>
 
+#include "base/trace.hpp"
 #include "codec/cpu/codec.hpp"
 #include "pipeline/device/lane.hpp"
 
@@ -21,14 +22,20 @@ class CpuEngine {
 
   static void submit(Step& step) {
     if (step.work.bytes == 0) return;
-    if (step.frame_count > 0) step.work.frame = step.frames[0];
+    const u32 encoded = step.frame_count > 0 && !step.forwards ? 1 : 0;
+    if (encoded > 0) step.work.frame = step.frames[0];
+    const codec::Job job{
+        step.work, {step.operands, step.operand_count}, {step.factors, step.operand_count}};
     try {
-      step.frame_bytes = codec::cpu::run({step.work, {step.operands, step.operand_count}});
+      const trace::Range range(stage_name(job));
+      const size_t frame_bytes = codec::cpu::run(job);
+      if (encoded > 0) step.frame_bytes = frame_bytes;
     } catch (const codec::FrameError& error) {
       step.fault = error.fault();
     }
-    for (u32 i = 1; i < step.frame_count; ++i) {
-      std::memcpy(step.frames[i], step.frames[0], step.frame_bytes);
+    const u8* frame = encoded > 0 ? step.frames[0] : step.operands[0].data;
+    for (u32 i = encoded; i < step.frame_count; ++i) {
+      std::memcpy(step.frames[i], frame, step.frame_bytes);
     }
   }
 

@@ -29,7 +29,7 @@ struct PeerEnds {
   Mailbox* outbox = nullptr;
   RingEnd taking[channel_count];
   RingEnd putting[channel_count];
-  codec::Allowed allowed;
+  Route route;
 };
 
 /// Only the executor touches it. Its pointers are those that the executor's processor uses.
@@ -42,13 +42,14 @@ struct Endpoint {
 
   u64 failures = 0;  ///< The lane that makes it 1 reports its failure.
   u64 last_progress_ns = 0;
+  u64 finished_weaves = 0;  ///< Of this call's collectives, for fences.
   Traffic traffic;
-  PeerEnds peers[max_ranks];
+  PeerEnds peers[max_ranks];  ///< The rank's own entry has its loops, in one mailbox.
 
   /// Tells the host that a call is over. `call` is its number, or 0 in a graph.
   VENTURI_SHARED void report(u64 call) {
-    store_relaxed(dashboard->traffic.raw_bytes, load_relaxed<Scope::device>(traffic.raw_bytes));
-    store_relaxed(dashboard->traffic.wire_bytes, load_relaxed<Scope::device>(traffic.wire_bytes));
+    store_relaxed<Scope::device>(finished_weaves, 0);
+    dashboard->traffic.write(traffic.read<Scope::device>());
     if (call != 0) store_release(dashboard->finished_calls, call);
   }
 

@@ -17,25 +17,25 @@ struct Directory {
   u8 position[max_ranks];  ///< Of each peer's inbox in the segment of its link.
 };
 
-size_t count_peers(std::span<const LinkKind> links, int rank, LinkKind link) {
-  const auto all = static_cast<size_t>(std::ranges::count(links, link));
-  return links[static_cast<size_t>(rank)] == link ? all - 1 : all;
+size_t count_peers(std::span<const Route> routes, int rank, LinkKind link) {
+  const auto all = static_cast<size_t>(std::ranges::count(routes, link, &Route::link));
+  return routes[static_cast<size_t>(rank)].link == link ? all - 1 : all;
 }
 
 }  // namespace
 
-size_t mailboxes_needed(std::span<const LinkKind> links, int rank) {
-  return links.size() - 1 + count_peers(links, rank, LinkKind::ucx);
+size_t mailboxes_needed(std::span<const Route> routes, int rank) {
+  return routes.size() - 1 + count_peers(routes, rank, LinkKind::ucx);
 }
 
 size_t footprint(const Geometry& geometry, size_t mailboxes, bool has_gpu) {
-  return dashboard_bytes + mailboxes * geometry.mailbox_bytes() + (has_gpu ? sizeof(Workspace) : 0);
+  return dashboard_bytes + (mailboxes + (geometry.has_loops ? 1 : 0)) * geometry.mailbox_bytes() +
+         (has_gpu ? sizeof(Workspace) : 0);
 }
 
 Fabric::Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& options,
-               std::vector<LinkKind> links, std::span<const codec::Allowed> allowed, int device,
-               std::unique_ptr<UcxWorker> ucx)
-    : links_(std::move(links)),
+               std::vector<Route> routes, int device, std::unique_ptr<UcxWorker> ucx)
+    : routes_(std::move(routes)),
       device_(device),
       endpoint_{.geometry = geometry,
                 .codec = options.codec,
@@ -44,15 +44,14 @@ Fabric::Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& op
   if (peers_on(LinkKind::shm) > 0 && peers_on(LinkKind::ucx) == 0) {
     endpoint_.payload_alignment = Geometry::slot_header_bytes;
   }
-  for (size_t peer = 0; peer < allowed.size(); ++peer)
-    endpoint_.peers[peer].allowed = allowed[peer];
+  for (size_t peer = 0; peer < routes_.size(); ++peer) endpoint_.peers[peer].route = routes_[peer];
   bootstrap.together([&] { allocate(); });
   attach_peers(bootstrap);
   start_ucx(bootstrap, std::move(ucx), options.timeout_seconds);
 }
 
 size_t Fabric::peers_on(LinkKind link) const {
-  return count_peers(links_, endpoint_.geometry.rank, link);
+  return count_peers(routes_, endpoint_.geometry.rank, link);
 }
 
 Mailbox* Fabric::mailbox_at(u8* first, size_t index) const {
@@ -61,10 +60,17 @@ Mailbox* Fabric::mailbox_at(u8* first, size_t index) const {
 
 void Fabric::allocate() {
   const size_t each = endpoint_.geometry.mailbox_bytes();
+  const size_t for_ucx = 2 * peers_on(LinkKind::ucx);
+  const bool has_loops = endpoint_.geometry.has_loops;
   private_ = std::make_unique<Block>(device_ == no_device ? MemorySpace::host : MemorySpace::pinned,
-                                     dashboard_bytes + 2 * peers_on(LinkKind::ucx) * each);
+                                     dashboard_bytes + (for_ucx + (has_loops ? 1 : 0)) * each);
   dashboard() = {};
   endpoint_.dashboard = &dashboard();
+  if (has_loops) {
+    PeerEnds& own = endpoint_.peers[endpoint_.geometry.rank];
+    own.inbox = own.outbox = mailbox_at(private_->data() + dashboard_bytes, for_ucx);
+    *own.inbox = Mailbox::empty();
+  }
   if (peers_on(LinkKind::p2p) > 0)
     p2p_inboxes_ = make_device_segment(peers_on(LinkKind::p2p) * each);
   if (peers_on(LinkKind::shm) > 0) {
@@ -79,16 +85,16 @@ void Fabric::attach_peers(Bootstrap& bootstrap) {
   Directory mine{};
   bootstrap.together([&] {
     std::map<LinkKind, u8> placed;
-    for (size_t peer = 0; peer < links_.size(); ++peer) {
+    for (size_t peer = 0; peer < routes_.size(); ++peer) {
       if (peer == rank) continue;
-      const size_t position = mine.position[peer] = placed[links_[peer]]++;
+      const size_t position = mine.position[peer] = placed[routes_[peer].link]++;
       PeerEnds& ends = endpoint_.peers[peer];
-      if (links_[peer] == LinkKind::ucx) {
+      if (routes_[peer].link == LinkKind::ucx) {
         ends.inbox = mailbox_at(private_->data() + dashboard_bytes, 2 * position);
         ends.outbox = mailbox_at(private_->data() + dashboard_bytes, 2 * position + 1);
         *ends.inbox = *ends.outbox = empty;
       } else {
-        const bool direct = links_[peer] == LinkKind::p2p;
+        const bool direct = routes_[peer].link == LinkKind::p2p;
         Segment& segment = direct ? *p2p_inboxes_ : *shm_inboxes_;
         ends.inbox = mailbox_at(segment.data(), position);
         segment.write(position * each, &empty, sizeof(empty));
@@ -98,11 +104,11 @@ void Fabric::attach_peers(Bootstrap& bootstrap) {
   });
   const std::vector<Directory> directories = bootstrap.gather(mine);
   bootstrap.together([&] {
-    for (size_t peer = 0; peer < links_.size(); ++peer) {
-      if (peer == rank || links_[peer] == LinkKind::ucx) continue;
+    for (size_t peer = 0; peer < routes_.size(); ++peer) {
+      if (peer == rank || routes_[peer].link == LinkKind::ucx) continue;
       const Directory& theirs = directories[peer];
       const size_t offset = theirs.position[rank] * each;
-      attached_.push_back(links_[peer] == LinkKind::p2p
+      attached_.push_back(routes_[peer].link == LinkKind::p2p
                               ? attach_device_segment(theirs.p2p, offset)
                               : attach_shared_segment(theirs.shm, offset, each, device_));
       endpoint_.peers[peer].outbox = reinterpret_cast<Mailbox*>(attached_.back().get());
@@ -117,9 +123,9 @@ void Fabric::start_ucx(Bootstrap& bootstrap, std::unique_ptr<UcxWorker> ucx,
   bootstrap.together([&] {
     if (peers_on(LinkKind::ucx) == 0) return;
     std::vector<UcxRoute> routes;
-    for (size_t peer = 0; peer < links_.size(); ++peer) {
+    for (size_t peer = 0; peer < routes_.size(); ++peer) {
       const auto number = static_cast<int>(peer);
-      if (number == bootstrap.rank() || links_[peer] != LinkKind::ucx) continue;
+      if (number == bootstrap.rank() || routes_[peer].link != LinkKind::ucx) continue;
       const PeerEnds& ends = endpoint_.peers[peer];
       routes.push_back({number, &addresses[peer], ends.inbox, ends.outbox});
     }
@@ -132,9 +138,9 @@ Fabric::~Fabric() {
   // An executor that failed has told the peers itself. A p2p peer may have freed its inbox.
   if (dashboard().notice.is_posted()) return;
   const bool aborted = load_relaxed(dashboard().abort_requested) != 0;
-  for (size_t peer = 0; peer < links_.size(); ++peer) {
+  for (size_t peer = 0; peer < routes_.size(); ++peer) {
     Mailbox* outbox = endpoint_.peers[peer].outbox;
-    if (outbox == nullptr || links_[peer] == LinkKind::p2p) continue;
+    if (outbox == nullptr || routes_[peer].link == LinkKind::p2p) continue;
     outbox->notice.post({.kind = aborted ? Failure::Kind::aborted : Failure::Kind::departed,
                          .rank = endpoint_.geometry.rank});
   }
@@ -157,14 +163,11 @@ std::optional<Error> Fabric::failure() const {
   return to_error(dashboard().notice.failure, endpoint_.geometry.rank);
 }
 
-Traffic Fabric::traffic() const {
-  return {load_relaxed(dashboard().traffic.raw_bytes),
-          load_relaxed(dashboard().traffic.wire_bytes)};
-}
+Traffic Fabric::traffic() const { return dashboard().traffic.read(); }
 
 size_t Fabric::staging_bytes() const {
   const Geometry& geometry = endpoint_.geometry;
-  return footprint(geometry, mailboxes_needed(links_, geometry.rank), device_ != no_device);
+  return footprint(geometry, mailboxes_needed(routes_, geometry.rank), device_ != no_device);
 }
 
 }  // namespace venturi::device

@@ -3,6 +3,8 @@
 //   p2p  the inbox is device memory, which the peer's GPU writes
 //   shm  the inbox is shared host memory, which the peer writes
 //   ucx  each rank has an inbox and an outbox in its own host memory, and a thread moves the slots
+//
+// A rank's loops are one more mailbox in its own host memory.
 #pragma once
 
 #include <memory>
@@ -17,19 +19,18 @@
 
 namespace venturi::device {
 
-/// The mailboxes that a rank with these links to its peers keeps.
-size_t mailboxes_needed(std::span<const LinkKind> links, int rank);
+/// The mailboxes that a rank with these routes keeps for its peers.
+size_t mailboxes_needed(std::span<const Route> routes, int rank);
 
 /// A rank's staging, its executor's own memory included.
 size_t footprint(const Geometry& geometry, size_t mailboxes, bool has_gpu);
 
 class Fabric {
  public:
-  /// Collective. `links` and `allowed` are by rank, and `ucx` is needed if one of them is ucx. With
+  /// Collective. `routes` is by rank, and `ucx` is needed if one of them is ucx. With
   /// a `device`, which must be current, that GPU can address the mailboxes.
   Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& options,
-         std::vector<LinkKind> links, std::span<const codec::Allowed> allowed, int device,
-         std::unique_ptr<UcxWorker> ucx);
+         std::vector<Route> routes, int device, std::unique_ptr<UcxWorker> ucx);
 
   /// Sends what is left in the outboxes, and tells the peers that this rank has gone. No executor
   /// may still be running.
@@ -65,11 +66,11 @@ class Fabric {
   void attach_peers(Bootstrap& bootstrap);
   void start_ucx(Bootstrap& bootstrap, std::unique_ptr<UcxWorker> ucx, double timeout_seconds);
 
-  std::vector<LinkKind> links_;
+  std::vector<Route> routes_;
   int device_;
   Endpoint endpoint_;
   std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
-  std::unique_ptr<Block> private_;  ///< The dashboard, then the ucx link's mailboxes.
+  std::unique_ptr<Block> private_;  ///< The dashboard, the ucx link's mailboxes, and the loops.
   std::unique_ptr<Segment> p2p_inboxes_;
   std::unique_ptr<Segment> shm_inboxes_;
   std::vector<std::shared_ptr<u8>> attached_;

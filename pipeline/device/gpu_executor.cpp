@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/cuda.hpp"
+#include "base/trace.hpp"
 #include "codec/catalog.hpp"
 #include "pipeline/device/resident.hpp"
 
@@ -32,10 +33,9 @@ class GpuExecutor {
   static std::function<void()> launch(std::span<const Submission> submissions, bool alone) {
     std::vector<cudaStream_t> streams;
     for (const Submission& submission : submissions) {
-      for (cudaStream_t stream : submission.batch->streams) {
-        if (std::ranges::count(streams, stream) == 0) streams.push_back(stream);
-      }
+      for (cudaStream_t stream : submission.batch->streams) add_stream(stream, streams);
     }
+    const trace::Range range("launch");
     const u64 capture = common_capture(streams);
     ProgramBuilder program;
     bool all_schemes = false;

@@ -72,11 +72,14 @@ __device__ __forceinline__ void run_tile(Team& team, codec::Habit& habit, const 
   using namespace codec::gpu;
   const codec::Work& work = step.work;
   const u32 bytes = codec::bytes_in_tile(work.bytes, index);
+  if (step.forwards) {
+    forward_tile(team, step.operands[0], work.bytes, index, step.frames, step.frame_count);
+  }
   Tile tile{};
   codec::Fault fault;
   if constexpr (Reduces) {
     fault = reduce_tile<AllSchemes, Accumulator<1, 4>>(
-        team, work, step.operand_count, [&](u32 i) { return step.operands[i]; }, index, tile);
+        team, work, step.operand_count, step.operands, entry.step.factors, index, tile);
   } else {
     fault = read_tile<AllSchemes>(team, step.operands[0], work.bytes, index, tile);
   }
@@ -85,7 +88,7 @@ __device__ __forceinline__ void run_tile(Team& team, codec::Habit& habit, const 
   } else if (work.output != nullptr) {
     store_tile(team, tile, work.output + u64{index} * codec::tile_bytes, bytes);
   }
-  if (step.frame_count == 0) return;
+  if (step.frame_count == 0 || step.forwards) return;
   const EncodedTile encoded =
       encode_tile<AllSchemes>(team, habit, work, tile, bytes,
                               FrameCursor(&entry.frame_cursor, work.bytes, step.payload_alignment));
@@ -98,8 +101,8 @@ __device__ __forceinline__ void run_tile(Team& team, codec::Habit& habit, const 
 template <bool Reduces, bool AllSchemes>
 __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
                                               Workspace& workspace) {
-  constexpr u32 copied_vectors = offsetof(Step, frame_bytes) / sizeof(uint4);
-  static_assert(copied_vectors <= team_threads && offsetof(Step, frame_bytes) % sizeof(uint4) == 0);
+  constexpr u32 copied_vectors = offsetof(Step, factors) / sizeof(uint4);
+  static_assert(copied_vectors <= team_threads && offsetof(Step, factors) % sizeof(uint4) == 0);
   codec::Habit habit;
   for (u64 copied_step = ~u64{0};;) {
     if (team.thread == 0) memory.claim = claim_tiles(workspace);

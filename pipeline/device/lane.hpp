@@ -21,11 +21,14 @@ struct alignas(16) Step {
   u32 operand_count;
   u32 frame_count;
   u32 payload_alignment;
+  bool forwards;  ///< The frames are copies of the one operand.
   codec::Operand operands[max_ranks];
   u8* frames[max_ranks];
 
+  alignas(16) u64 factors[max_ranks];  ///< Rarely needed, so teams copy only what comes before.
+
   // What the engine reports.
-  alignas(16) u64 frame_bytes;
+  u64 frame_bytes;
   codec::Fault fault;
 };
 
@@ -36,24 +39,25 @@ class Lane {
   VENTURI_SHARED Lane(const Program& program, u32 index, u64 now_ns)
       : endpoint_(program.members()[program.lanes()[index].member].endpoint),
         ports_(program.ports()),
-        stage_(program.stages() + program.lanes()[index].first_stage),
-        end_(program.stages() + program.lanes()[index].end_stage),
-        last_watch_ns_(now_ns) {
+        next_(program.stages() + program.lanes()[index].first_stage,
+              program.stages() + program.lanes()[index].end_stage),
+        last_watch_ns_(now_ns),
+        is_collective_(program.lanes()[index].is_collective) {
     store_relaxed<Scope::device>(endpoint_->last_progress_ns, now_ns);
   }
 
-  [[nodiscard]] VENTURI_SHARED bool done() const { return stage_ == end_ && started_ == retired_; }
+  [[nodiscard]] VENTURI_SHARED bool done() const { return next_.done() && started_ == retired_; }
 
   /// Returns whether anything happened.
   template <class Engine>
   VENTURI_SHARED bool advance(Engine& engine) {
     bool moved = retire(engine);
-    if (endpoint_->has_failed()) stage_ = end_;
-    if (stage_ == end_) return moved;
+    if (endpoint_->has_failed()) next_.stop();
+    if (next_.done() || !passes_fence()) return moved;
     moved = start(engine) || moved;
     const u64 now = engine.now_ns();
     if (moved) store_relaxed<Scope::device>(endpoint_->last_progress_ns, now);
-    if (stage_ != end_ && now - last_watch_ns_ > watch_interval_ns) {
+    if (!next_.done() && now - last_watch_ns_ > watch_interval_ns && passes_fence()) {
       last_watch_ns_ = now;
       watch(now);
     }
@@ -67,6 +71,7 @@ class Lane {
   struct Running {
     Step* step;
     const FlatStage* stage;
+    bool ends_weave;
   };
 
   /// One end of a ring, with all that it takes to use it.
@@ -93,12 +98,24 @@ class Lane {
             endpoint_->geometry.slot_bytes};
   }
 
+  /// Until it does, the ends of the next step's rings may be another lane's. That lane watches for
+  /// failures meanwhile.
+  VENTURI_SHARED bool passes_fence() {
+    const u32 fence = next_.stage().fence;
+    if (fence == passed_fence_) return true;
+    if (load_relaxed<Scope::device>(endpoint_->finished_weaves) < fence) return false;
+    static_cast<void>(load_acquire<Scope::device>(endpoint_->finished_weaves));
+    passed_fence_ = fence;
+    return true;
+  }
+
   /// The first peer for which the next step has to wait.
   [[nodiscard]] VENTURI_SHARED int awaited_peer() const {
-    const FlatPort* ports = ports_ + stage_->first_port;
-    for (u32 i = 0; i < stage_->sources + stage_->sinks; ++i) {
+    const FlatStage& stage = next_.stage();
+    const FlatPort* ports = ports_ + stage.first_port;
+    for (u32 i = 0; i < u32{stage.sources} + stage.sinks; ++i) {
       if (ports[i].buffer != nullptr) continue;
-      const bool taking = i < stage_->sources;
+      const bool taking = i < stage.sources;
       const Ring ring = ring_of(ports[i], taking);
       // A counter that was seen far enough ahead need not cross the link again.
       if (ring.end->started != ring.end->limit) continue;
@@ -110,24 +127,74 @@ class Lane {
   }
 
   [[nodiscard]] VENTURI_SHARED Failure failure(Failure::Kind kind, int peer) const {
-    return {kind,          endpoint_->geometry.rank, peer, {}, offset_,
-            stage_->bytes, stage_->signature,        {}};
+    const FlatStage& stage = next_.stage();
+    return {kind,        endpoint_->geometry.rank, peer, {}, next_.offset(),
+            stage.bytes, stage.signature,          {}};
   }
 
-  /// Takes the next frame of a ring, unless it belongs to another operation than ours.
-  VENTURI_SHARED codec::Operand take(const FlatPort& port) {
+  static VENTURI_SHARED u64 own_factor(const FlatStage& stage) {
+    u64 factor = stage.signature.factor;
+    if (stage.late_factor == nullptr) return factor;
+    for (u32 i = 0; i < element_bytes(stage.signature.type); ++i) {
+      factor |= u64{stage.late_factor[i]} << 8 * i;
+    }
+    return factor;
+  }
+
+  /// Makes the next frame of a ring an operand, and fails if it is of another operation than ours.
+  VENTURI_SHARED void take(const FlatPort& port, Step& step, u32 operand) {
     const Ring ring = ring_of(port, true);
     const u64 sequence = ring.end->started++;
     const SlotHeader header = ring.header(sequence);
-    if (!stage_->signature.agrees_with(header.signature)) {
+    if (!next_.stage().signature.agrees_with(header.signature)) {
       Failure mismatch = failure(Failure::Kind::mismatch, port.ring.peer);
       mismatch.theirs = header.signature;
       endpoint_->fail(mismatch);
     }
     // A length beyond the slot is cut, and the decoder then finds the frame truncated.
     const u64 capacity = ring.slot_bytes - Geometry::slot_header_bytes;
-    return {ring.slot(sequence) + Geometry::slot_header_bytes,
-            header.frame_bytes < capacity ? header.frame_bytes : capacity};
+    step.operands[operand] = {ring.slot(sequence) + Geometry::slot_header_bytes,
+                              header.frame_bytes < capacity ? header.frame_bytes : capacity};
+    step.factors[operand] = header.signature.factor;
+  }
+
+  /// Fills in the next step, which takes its slots.
+  VENTURI_SHARED void prepare(Step& step) {
+    const FlatStage& stage = next_.stage();
+    codec::Work work{next_.bytes(endpoint_->geometry.chunk_bytes),
+                     stage.signature.type,
+                     endpoint_->codec,
+                     stage.signature.op,
+                     {},
+                     stage.scaling};
+    const FlatPort* port = ports_ + stage.first_port;
+    for (u32 i = 0; i < stage.sources; ++i, ++port) {
+      if (port->buffer == nullptr) {
+        take(*port, step, i);
+      } else {
+        step.operands[i] = {port->buffer + next_.offset()};
+        step.factors[i] = own_factor(stage);
+      }
+    }
+    u32 frames = 0;
+    for (u32 i = 0; i < stage.sinks; ++i, ++port) {
+      if (port->buffer != nullptr) {
+        work.output = port->buffer + next_.offset();
+      } else {
+        const Ring ring = ring_of(*port, false);
+        work.allowed.restrict_to(endpoint_->peers[port->ring.peer].route.allowed);
+        step.frames[frames++] = ring.slot(ring.end->started++) + Geometry::slot_header_bytes;
+      }
+    }
+    // A step that was acquired must be submitted, so after a failure it is emptied.
+    if (endpoint_->has_failed()) work.bytes = 0;
+    step.work = work;
+    step.operand_count = stage.sources;
+    step.frame_count = frames;
+    step.payload_alignment = endpoint_->payload_alignment;
+    step.forwards = stage.forwards;
+    step.frame_bytes = stage.forwards ? step.operands[0].frame_bytes : 0;
+    step.fault = codec::Fault::none;
   }
 
   template <class Engine>
@@ -135,42 +202,11 @@ class Lane {
     if (started_ - retired_ == ring_slots || awaited_peer() != nobody) return false;
     Step* step = engine.acquire();
     if (step == nullptr) return false;
-    const FlatStage& stage = *stage_;
-    const u64 rest = stage.bytes - offset_;
-    const u64 bytes =
-        rest < endpoint_->geometry.chunk_bytes ? rest : endpoint_->geometry.chunk_bytes;
-    codec::Work work{bytes, stage.signature.type, endpoint_->codec, stage.signature.op,
-                     stage.divisor};
-    const FlatPort* port = ports_ + stage.first_port;
-    for (u32 i = 0; i < stage.sources; ++i, ++port) {
-      step->operands[i] =
-          port->buffer != nullptr ? codec::Operand{port->buffer + offset_} : take(*port);
-    }
-    u32 frames = 0;
-    for (u32 i = 0; i < stage.sinks; ++i, ++port) {
-      if (port->buffer != nullptr) {
-        work.output = port->buffer + offset_;
-      } else {
-        const Ring ring = ring_of(*port, false);
-        work.allowed.restrict_to(endpoint_->peers[port->ring.peer].allowed);
-        step->frames[frames++] = ring.slot(ring.end->started++) + Geometry::slot_header_bytes;
-      }
-    }
-    // A step that was acquired must be submitted, so after a failure it is emptied.
-    if (endpoint_->has_failed()) work.bytes = 0;
-    step->work = work;
-    step->operand_count = stage.sources;
-    step->frame_count = frames;
-    step->payload_alignment = endpoint_->payload_alignment;
-    step->frame_bytes = 0;
-    step->fault = codec::Fault::none;
-    running_[started_++ % ring_slots] = {step, stage_};
+    prepare(*step);
     engine.submit(*step);
-    offset_ += bytes;
-    if (offset_ == stage.bytes) {
-      ++stage_;
-      offset_ = 0;
-    }
+    const FlatStage* stage = &next_.stage();
+    running_[started_++ % ring_slots] = {step, stage,
+                                         next_.advance(endpoint_->geometry.chunk_bytes)};
     return true;
   }
 
@@ -191,6 +227,7 @@ class Lane {
     }
     if (!endpoint_->has_failed()) publish(*running.stage, *running.step);
     engine.recycle(*running.step);
+    if (running.ends_weave && is_collective_) add_release(endpoint_->finished_weaves, 1);
     ++retired_;
     return true;
   }
@@ -198,18 +235,19 @@ class Lane {
   /// Hands a finished step's frames to their consumers, and the slots it read to their producers.
   VENTURI_SHARED void publish(const FlatStage& stage, const Step& step) {
     const FlatPort* ports = ports_ + stage.first_port;
-    for (u32 i = stage.sources + stage.sinks; i-- > 0;) {
+    SlotHeader header{stage.signature, step.frame_bytes};
+    header.signature.factor = own_factor(stage);
+    for (u32 i = u32{stage.sources} + stage.sinks; i-- > 0;) {
       if (ports[i].buffer != nullptr) continue;
       const bool taking = i < stage.sources;
       const Ring ring = ring_of(ports[i], taking);
       const u64 sequence = ring.end->finished++;
-      if (!taking) ring.header(sequence) = {stage.signature, step.frame_bytes};
+      if (!taking) ring.header(sequence) = header;
       store_release(taking ? ring.counters().released : ring.counters().published, sequence + 1);
+      if (taking || ports[i].ring.peer == endpoint_->geometry.rank) continue;
+      endpoint_->traffic.add(endpoint_->peers[ports[i].ring.peer].route,
+                             {step.work.bytes, Geometry::slot_header_bytes + step.frame_bytes});
     }
-    if (step.frame_count == 0) return;
-    add_relaxed(endpoint_->traffic.raw_bytes, step.frame_count * step.work.bytes);
-    add_relaxed(endpoint_->traffic.wire_bytes,
-                step.frame_count * (Geometry::slot_header_bytes + step.frame_bytes));
   }
 
   /// Fails if there was an abort, or if the peer that this lane waits for will never come.
@@ -218,7 +256,8 @@ class Lane {
       return endpoint_->fail(failure(Failure::Kind::aborted, nobody));
     }
     const int peer = awaited_peer();
-    if (peer == nobody) return;
+    // Behind a loop is another lane of this rank, which knows the peer to blame.
+    if (peer == nobody || peer == endpoint_->geometry.rank) return;
     // The peer may have done its part just before it left, so the ring is looked at once more.
     const Notice& notice = endpoint_->peers[peer].inbox->notice;
     if (notice.is_posted() && awaited_peer() == peer) {
@@ -234,12 +273,12 @@ class Lane {
 
   Endpoint* endpoint_ = nullptr;
   const FlatPort* ports_ = nullptr;
-  const FlatStage* stage_ = nullptr;
-  const FlatStage* end_ = nullptr;
-  u64 offset_ = 0;  ///< Bytes of the current stage that steps have started on.
+  StepCursor<FlatStage> next_;
   u64 last_watch_ns_ = 0;
   u32 started_ = 0;
   u32 retired_ = 0;
+  u32 passed_fence_ = 0;
+  bool is_collective_ = false;
   Running running_[ring_slots] = {};
 };
 

@@ -22,10 +22,10 @@ u32 count_of(const std::vector<T>& records) {
 }  // namespace
 
 void ProgramBuilder::add(const Member& member, const Batch& batch) {
-  for (const auto& [id, stages] : batch.plan.lanes) {
+  for (const auto& [id, stages] : batch.plan.lanes()) {
     const u32 first_stage = count_of(stages_);
     for (const Stage& stage : stages) add_stage(stage, batch.operations[stage.operation]);
-    lanes_.push_back({count_of(members_), first_stage, count_of(stages_), 0});
+    lanes_.push_back({count_of(members_), first_stage, count_of(stages_), id.is_collective()});
   }
   members_.push_back(member);
 }
@@ -42,13 +42,14 @@ void ProgramBuilder::add_stage(const Stage& stage, const Operation& operation) {
         ports_.push_back({operation.address_of(port), {}});
       }
     }
-    return count_of(ports_) - before;
+    return static_cast<u8>(count_of(ports_) - before);
   };
-  const u32 sources = add_ports(stage.sources);
-  const u32 sinks = add_ports(stage.sinks);
-  stages_.push_back({operation.signature, stage.bytes, stage.divisor, first_port, sources, sinks});
+  const u8 sources = add_ports(stage.sources);
+  const u8 sinks = add_ports(stage.sinks);
+  stages_.push_back({operation.signature, operation.late_factor, stage.bytes, stage.scaling,
+                     stage.operation, stage.fence, first_port, sources, sinks, stage.forwards()});
   tiles_ += codec::tile_count(stage.bytes);
-  reduces_ = reduces_ || sources > 1;
+  reduces_ = reduces_ || stage.reduces();
 }
 
 size_t ProgramBuilder::bytes() const {

@@ -14,18 +14,22 @@ struct FlatPort {
 
 struct FlatStage {
   Signature signature;
+  const u8* late_factor;
   u64 bytes;
-  u32 divisor;
+  codec::Scaling scaling;
+  u32 operation;
+  u32 fence;
   u32 first_port;  ///< The sources, and then the sinks.
-  u32 sources;
-  u32 sinks;
+  u8 sources;
+  u8 sinks;
+  bool forwards;
 };
 
-struct FlatLane {
+struct alignas(u64) FlatLane {
   u32 member;
   u32 first_stage;
   u32 end_stage;
-  u32 reserved;
+  bool is_collective;
 };
 
 /// A communicator of the group.

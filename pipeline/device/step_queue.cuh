@@ -97,7 +97,7 @@ __device__ __forceinline__ Claim claim_tiles(Workspace& workspace) {
 
 /// Called by one thread of a team, after a barrier.
 __device__ __forceinline__ void finish_tiles(QueueEntry& entry, u32 tiles) {
-  SharedWord<Scope::device>(entry.finished_tiles).fetch_add(tiles, orders::memory_order_release);
+  add_release(entry.finished_tiles, tiles);
 }
 
 /// Called by one thread of each team as it ends. The last one readies the queue for the next

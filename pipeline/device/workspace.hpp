@@ -7,7 +7,7 @@ namespace venturi::device {
 
 inline constexpr u32 queue_entries = 128;
 inline constexpr u32 max_lanes = 1024;
-inline constexpr size_t max_program_bytes = 1536 * kib;
+inline constexpr size_t max_program_bytes = 2 * mib;
 
 struct alignas(128) QueueEntry {
   Step step;

@@ -22,10 +22,10 @@ bool uses_peer(const Stage& stage, int peer) {
 }  // namespace
 
 HostExecutor::HostExecutor(const Geometry& geometry, MemorySpace space, const Options& options,
-                           std::vector<codec::Allowed> allowed, std::unique_ptr<Link> link)
+                           std::vector<Route> routes, std::unique_ptr<Link> link)
     : geometry_(geometry),
       codec_(options.codec),
-      allowed_(std::move(allowed)),
+      routes_(std::move(routes)),
       link_(std::move(link)),
       rings_(geometry, space, *link_),
       worker_(make_worker(space, geometry.chunk_bytes)),
@@ -39,15 +39,38 @@ void HostExecutor::begin(Batch batch) {
   operations_ = std::move(batch.operations);
   busy_streams_ = std::move(batch.streams);
   lanes_.clear();
-  for (auto& [id, stages] : batch.plan.lanes) lanes_.emplace_back().stages = std::move(stages);
-  wire_bytes_ += handshake_.begin(operations_, *link_) * sizeof(Signature);
+  for (const auto& [id, stages] : batch.plan.lanes())
+    lanes_.push_back({stages, id.is_collective()});
+  for (Lane& lane : lanes_) {
+    lane.next = {lane.stages.data(), lane.stages.data() + lane.stages.size()};
+  }
+  finished_weaves_ = 0;
+  announced_ = false;
+  // A factor in memory may be the result of the streams' earlier work.
+  if (std::ranges::none_of(operations_, &Operation::late_factor)) announce();
   deadline_.restart();
+}
+
+void HostExecutor::announce() {
+  for (Operation& operation : operations_) {
+    Signature& signature = operation.signature;
+    if (operation.late_factor != nullptr) {
+      worker_->fetch(&signature.factor, operation.late_factor, element_bytes(signature.type));
+    }
+    for (int peer = 0; peer < geometry_.ranks; ++peer) {
+      if (peer == geometry_.rank || !operation.involves(peer)) continue;
+      traffic_.add(routes_[static_cast<size_t>(peer)], {0, sizeof(Signature)});
+    }
+  }
+  handshake_.begin(operations_, *link_);
+  announced_ = true;
 }
 
 Progress HostExecutor::poll() {
   progressed_ = std::erase_if(busy_streams_, stream_idle) > 0;
   link_->poll(*this);
   if (busy_streams_.empty()) {
+    if (!announced_) announce();
     for (Lane& lane : lanes_) {
       admit_stages(lane);
       const bool started = start_step(lane);
@@ -99,15 +122,20 @@ void HostExecutor::admit_stages(Lane& lane) {
       if (source.is_ring()) rings_.expect(source.ring, stage.steps(geometry_.chunk_bytes));
     }
   }
-  while (lane.current < lane.admitted && lane.offset == lane.stages[lane.current].bytes) {
-    ++lane.current;
-    lane.offset = 0;
+}
+
+bool HostExecutor::reach_step(Lane& lane) {
+  while (lane.current() < lane.admitted && finished_weaves_ >= lane.next.stage().fence) {
+    if (lane.next.stage().bytes > 0) return true;
+    if (lane.next.advance(geometry_.chunk_bytes) && lane.is_collective) ++finished_weaves_;
+    progressed_ = true;
   }
+  return false;
 }
 
 bool HostExecutor::rings_ready(const Stage& stage) const {
   const Port* sink = first_ring(stage.sinks);
-  return (sink == nullptr || rings_.has_room(sink->ring)) &&
+  return (sink == nullptr || stage.forwards() || rings_.has_room(sink->ring)) &&
          std::ranges::all_of(stage.sources, [&](const Port& source) {
            return !source.is_ring() || rings_.has_frame(source.ring);
          });
@@ -115,52 +143,61 @@ bool HostExecutor::rings_ready(const Stage& stage) const {
 
 Placement HostExecutor::placement_of(const Stage& stage) const {
   const Operation& operation = operations_[stage.operation];
-  Placement placement;
-  const auto place = [&](std::span<const Port> ports, bool& on_host) {
-    for (const Port& port : ports) {
-      if (port.is_ring()) continue;
-      const bool input = port.kind == Port::Kind::input;
-      on_host = (input ? operation.input_location : operation.output_location).device == no_device;
-      placement.any_on_device = placement.any_on_device || !on_host;
-    }
-  };
-  place(stage.sources, placement.operand_on_host);
-  place(stage.sinks, placement.output_on_host);
-  return placement;
+  const bool input_on_device = operation.input.location.device != no_device;
+  const bool output_on_device = operation.output.location.device != no_device;
+  const bool reads = !std::ranges::all_of(stage.sources, &Port::is_ring);
+  const bool writes = !std::ranges::all_of(stage.sinks, &Port::is_ring);
+  // A step from rings to rings runs where the operation's input is.
+  return {.operand_on_host = reads && !input_on_device,
+          .output_on_host = writes && !output_on_device,
+          .any_on_device = ((reads || !writes) && input_on_device) || (writes && output_on_device)};
 }
 
-bool HostExecutor::start_step(Lane& lane) {
-  if (lane.current == lane.admitted) return false;
-  const Stage& stage = lane.stages[lane.current];
-  if (!rings_ready(stage)) return false;
-  const Placement placement = placement_of(stage);
-  if (!worker_->can_start(placement)) return false;
-
+codec::Job HostExecutor::make_job(const Lane& lane, RunningStep& step) {
+  const Stage& stage = *step.stage;
   const Operation& operation = operations_[stage.operation];
-  codec::Work work{.bytes = std::min<u64>(geometry_.chunk_bytes, stage.bytes - lane.offset),
+  codec::Work work{.bytes = step.bytes,
                    .type = operation.signature.type,
                    .codec = codec_,
                    .op = operation.signature.op,
-                   .divisor = stage.divisor};
+                   .scaling = stage.scaling};
   operands_.clear();
+  factors_.clear();
   for (const Port& source : stage.sources) {
-    operands_.push_back(source.is_ring()
-                            ? rings_.take(source.ring)
-                            : codec::Operand{operation.address_of(source) + lane.offset});
+    if (work.has_factor(operands_.size())) {
+      const int owner = source.is_ring() ? source.ring.peer : geometry_.rank;
+      factors_.push_back(handshake_.factor(stage.operation, owner));
+    }
+    if (source.is_ring()) {
+      const HostRings::Slot* slot = step.slots.emplace_back(&rings_.take(source.ring));
+      operands_.push_back({slot->data, slot->frame_bytes});
+    } else {
+      operands_.push_back({operation.address_of(source) + lane.next.offset()});
+    }
   }
   for (const Port& sink : stage.sinks) {
     if (sink.is_ring()) {
-      work.allowed.restrict_to(allowed_[static_cast<size_t>(sink.ring.peer)]);
+      work.allowed.restrict_to(routes_[static_cast<size_t>(sink.ring.peer)].allowed);
     } else {
-      work.output = operation.address_of(sink) + lane.offset;
+      work.output = operation.address_of(sink) + lane.next.offset();
     }
   }
-  const Port* sink = first_ring(stage.sinks);
-  HostRings::OutSlot* slot = sink != nullptr ? &rings_.claim(sink->ring) : nullptr;
-  if (slot != nullptr) work.frame = slot->data;
+  if (const Port* sink = first_ring(stage.sinks); sink != nullptr && !stage.forwards()) {
+    work.frame = step.slots.emplace_back(&rings_.claim(sink->ring))->data;
+  }
+  return {work, operands_, factors_};
+}
 
-  lane.running.push_back({&stage, work.bytes, slot, worker_->start({work, operands_}, placement)});
-  lane.offset += work.bytes;
+bool HostExecutor::start_step(Lane& lane) {
+  if (!reach_step(lane)) return false;
+  const Stage& stage = lane.next.stage();
+  if (!rings_ready(stage)) return false;
+  const Placement placement = placement_of(stage);
+  if (!worker_->can_start(placement)) return false;
+  RunningStep step{&stage, lane.next.bytes(geometry_.chunk_bytes)};
+  step.ticket = worker_->start(make_job(lane, step), placement);
+  step.ends_weave = lane.next.advance(geometry_.chunk_bytes);
+  lane.running.push_back(std::move(step));
   progressed_ = true;
   return true;
 }
@@ -169,14 +206,16 @@ void HostExecutor::retire_steps(Lane& lane) {
   for (; !lane.running.empty() && worker_->poll(lane.running.front().ticket);
        lane.running.pop_front()) {
     const RunningStep& step = lane.running.front();
-    for (const Port& source : step.stage->sources) {
-      if (source.is_ring()) rings_.release(source.ring);
+    if (step.ticket.frame_bytes != 0) step.slots.back()->frame_bytes = step.ticket.frame_bytes;
+    for (const Port& sink : step.stage->sinks) {
+      if (!sink.is_ring()) continue;
+      HostRings::Slot& slot = *step.slots.back();
+      rings_.put(slot, sink.ring);
+      if (sink.ring.peer == geometry_.rank) continue;
+      traffic_.add(routes_[static_cast<size_t>(sink.ring.peer)], {step.bytes, slot.frame_bytes});
     }
-    if (step.slot != nullptr) {
-      const size_t copies = rings_.publish(*step.slot, step.ticket.frame_bytes, step.stage->sinks);
-      raw_bytes_ += copies * step.bytes;
-      wire_bytes_ += copies * step.ticket.frame_bytes;
-    }
+    for (HostRings::Slot* slot : step.slots) rings_.release(*slot);
+    if (step.ends_weave && lane.is_collective) ++finished_weaves_;
     progressed_ = true;
   }
 }
@@ -186,12 +225,13 @@ std::string HostExecutor::describe_wait_for(int peer) const {
     return concat("rank ", peer, " to join the ", describe(operations_[*operation].signature));
   }
   for (const Lane& lane : lanes_) {
-    for (size_t index = lane.current; index < lane.stages.size(); ++index) {
+    for (size_t index = lane.current(); index < lane.stages.size(); ++index) {
       const Stage& stage = lane.stages[index];
       if (!uses_peer(stage, peer)) continue;
       return concat("rank ", peer, " in the ", describe(operations_[stage.operation].signature),
-                    ", after ", index == lane.current ? lane.offset : 0, " of their ", stage.bytes,
-                    " bytes");
+                    ", after ",
+                    stage.operation == lane.next.stage().operation ? lane.next.offset() : 0,
+                    " of their ", stage.bytes, " bytes");
     }
   }
   return rings_.is_sending_to(peer) ? concat("rank ", peer, " to take the last frames") : "";

@@ -5,7 +5,6 @@
 // rank, and the pipeline cannot deadlock however streams share hardware queues.
 #pragma once
 
-#include <atomic>
 #include <deque>
 #include <memory>
 
@@ -20,24 +19,24 @@ namespace venturi {
 
 class HostExecutor final : public PolledExecutor, private LinkListener {
  public:
-  /// Allocates all staging in `space`. The link must be able to move that memory. `allowed` is by
+  /// Allocates all staging in `space`. The link must be able to move that memory. `routes` is by
   /// peer.
   HostExecutor(const Geometry& geometry, MemorySpace space, const Options& options,
-               std::vector<codec::Allowed> allowed, std::unique_ptr<Link> link);
+               std::vector<Route> routes, std::unique_ptr<Link> link);
   ~HostExecutor() override;
   HostExecutor(const HostExecutor&) = delete;
   HostExecutor& operator=(const HostExecutor&) = delete;
 
   /// Both ends of each ring have slots, and one more chunk carries host buffers to the GPU.
   static size_t footprint(const Geometry& geometry) {
-    return 2 * geometry.rings() * geometry.ring_bytes() + geometry.chunk_bytes + 4 * kib;
+    return HostRings::footprint(geometry) + geometry.chunk_bytes + 4 * kib;
   }
 
   void begin(Batch batch) override;
   Progress poll() override;
   [[nodiscard]] std::string refusal() const override { return handshake_.refusal(); }
   void abort() noexcept override;
-  [[nodiscard]] Traffic traffic() const override { return {raw_bytes_, wire_bytes_}; }
+  [[nodiscard]] Traffic traffic() const override { return traffic_.read(); }
 
   [[nodiscard]] size_t staging_bytes() const override {
     return rings_.bytes() + worker_->staging_bytes();
@@ -47,18 +46,24 @@ class HostExecutor final : public PolledExecutor, private LinkListener {
   struct RunningStep {
     const Stage* stage;
     u64 bytes;
-    HostRings::OutSlot* slot;
+    std::vector<HostRings::Slot*>
+        slots;  ///< The last has the frame for the sinks, if they need one.
     Worker::Ticket ticket;
+    bool ends_weave = false;
   };
 
   struct Lane {
     std::vector<Stage> stages;
+    bool is_collective = false;
     size_t admitted = 0;  ///< Stages whose operation has its verdict.
-    size_t current = 0;
-    u64 offset = 0;  ///< Bytes of the current stage that steps have started on.
+    StepCursor<Stage> next;
     std::deque<RunningStep> running;
 
-    [[nodiscard]] bool done() const { return current == stages.size() && running.empty(); }
+    [[nodiscard]] bool done() const { return next.done() && running.empty(); }
+    /// The index of the next step's stage.
+    [[nodiscard]] size_t current() const {
+      return next.done() ? stages.size() : static_cast<size_t>(&next.stage() - stages.data());
+    }
   };
 
   void on_signature(int peer, const Signature& signature) override;
@@ -66,8 +71,13 @@ class HostExecutor final : public PolledExecutor, private LinkListener {
   void on_received(RingId ring, size_t bytes) override;
   void on_peer_left(int peer, bool orderly) override;
 
+  void announce();
   void admit_stages(Lane& lane);
+  /// Passes over empty and refused weaves, and returns whether the lane may go on with a step.
+  bool reach_step(Lane& lane);
   bool start_step(Lane& lane);
+  /// Takes the slots of the lane's next step.
+  codec::Job make_job(const Lane& lane, RunningStep& step);
   void retire_steps(Lane& lane);
   [[nodiscard]] bool rings_ready(const Stage& stage) const;
   [[nodiscard]] Placement placement_of(const Stage& stage) const;
@@ -77,9 +87,8 @@ class HostExecutor final : public PolledExecutor, private LinkListener {
 
   Geometry geometry_;
   Codec codec_;
-  std::vector<codec::Allowed> allowed_;
-  std::atomic<u64> raw_bytes_ = 0;
-  std::atomic<u64> wire_bytes_ = 0;
+  std::vector<Route> routes_;
+  Traffic traffic_;
   std::unique_ptr<Link> link_;
   HostRings rings_;
   std::unique_ptr<Worker> worker_;
@@ -91,6 +100,9 @@ class HostExecutor final : public PolledExecutor, private LinkListener {
   std::vector<Lane> lanes_;
   std::vector<CUstream_st*> busy_streams_;
   std::vector<codec::Operand> operands_;
+  std::vector<u64> factors_;
+  u32 finished_weaves_ = 0;
+  bool announced_ = false;
   bool progressed_ = false;
 };
 

@@ -33,6 +33,7 @@ Worker::Ticket GpuWorker::start(const codec::Job& job, const Placement& placemen
   Flight& flight = flights_[index];
   flight.bounced = placement.operand_on_host || placement.output_on_host;
   flight.host_output = {};
+  flight.range = trace::Range(stage_name(job));
   bounce_in_use_ = bounce_in_use_ || flight.bounced;
 
   codec::Work work = job.work;
@@ -49,21 +50,27 @@ Worker::Ticket GpuWorker::start(const codec::Job& job, const Placement& placemen
 
   Queue& queue = std::ranges::any_of(operands, &codec::Operand::is_frame) ? decode_ : encode_;
   *outcome(index) = {};
-  queue.launcher.launch({work, operands}, outcome(index));
+  queue.launcher.launch({work, operands, job.factors}, outcome(index));
   VENTURI_CUDA(cudaEventRecord(flight.done.get(), queue.stream.get()));
   return {.flight = index};
 }
 
 bool GpuWorker::poll(Ticket& ticket) {
   if (ticket.flight == Ticket::finished) return true;
-  const Flight& flight = flights_[ticket.flight];
+  Flight& flight = flights_[ticket.flight];
   if (!has_passed(flight.done)) return false;
+  flight.range = {};
   codec::throw_if_faulty(outcome(ticket.flight)->fault);
   std::copy_n(bounce_.data(), flight.host_output.size(), flight.host_output.begin());
   if (flight.bounced) bounce_in_use_ = false;
   free_flights_.push_back(ticket.flight);
   ticket = {.frame_bytes = outcome(ticket.flight)->frame_bytes};
   return true;
+}
+
+void GpuWorker::fetch(void* to, const u8* from, size_t bytes) {
+  VENTURI_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, encode_.stream.get()));
+  VENTURI_CUDA(cudaStreamSynchronize(encode_.stream.get()));
 }
 
 void GpuWorker::drain() noexcept {

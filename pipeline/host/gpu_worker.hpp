@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/cuda.hpp"
+#include "base/trace.hpp"
 #include "codec/gpu/codec.hpp"
 #include "pipeline/host/worker.hpp"
 
@@ -17,6 +18,7 @@ class GpuWorker final : public Worker {
   [[nodiscard]] bool can_start(const Placement& placement) const override;
   Ticket start(const codec::Job& job, const Placement& placement) override;
   bool poll(Ticket& ticket) override;
+  void fetch(void* to, const u8* from, size_t bytes) override;
   void drain() noexcept override;
   [[nodiscard]] size_t staging_bytes() const override;
 
@@ -30,6 +32,7 @@ class GpuWorker final : public Worker {
 
   struct Flight {
     Event done = make_event();
+    trace::Range range;
     bool bounced = false;
     std::span<u8> host_output;  ///< Filled from the bounce buffer when the job is done.
   };

@@ -7,17 +7,18 @@ Handshake::Queue Handshake::queue_of(OperationKind kind) {
   return kind == OperationKind::recv ? Queue::receives : Queue::collectives;
 }
 
-size_t Handshake::begin(std::span<const Operation> operations, Link& link) {
+void Handshake::begin(std::span<const Operation> operations, Link& link) {
   operations_ = operations;
   states_.assign(operations.size(), {});
   refusal_.clear();
-  size_t sent = 0;
   for (size_t index = 0; index < operations.size(); ++index) {
     const Operation& operation = operations[index];
+    if (operation.signature.op == ReduceOp::premul_sum) {
+      states_[index].factors.assign(static_cast<size_t>(ranks_), operation.signature.factor);
+    }
     for (int peer = 0; peer < ranks_; ++peer) {
       if (peer == rank_ || !operation.involves(peer)) continue;
       link.announce(peer, operation.signature);
-      ++sent;
       ++awaited_;
       ++states_[index].missing;
       Meeting& meeting = meetings_[{peer, queue_of(operation.signature.kind)}];
@@ -25,7 +26,6 @@ size_t Handshake::begin(std::span<const Operation> operations, Link& link) {
       match(peer, meeting);
     }
   }
-  return sent;
 }
 
 void Handshake::on_signature(int peer, const Signature& signature) {
@@ -42,6 +42,8 @@ void Handshake::match(int peer, Meeting& meeting) {
   if (!ours.agrees_with(theirs)) {
     states_[index].refused = true;
     if (refusal_.empty()) refusal_ = describe_mismatch(rank_, ours, peer, theirs);
+  } else if (ours.op == ReduceOp::premul_sum) {
+    states_[index].factors[static_cast<size_t>(peer)] = theirs.factor;
   }
   --states_[index].missing;
   --awaited_;

@@ -1,7 +1,8 @@
 // Compares the signatures of a group's operations with those of the other ranks.
 //
 // Every rank of an operation sees all its signatures, so all refuse it or none does. A refused
-// operation moves nothing, and the communicator stays usable.
+// operation moves nothing, and the communicator stays usable. Signatures also bring each rank's
+// factor to those that reduce its input.
 #pragma once
 
 #include <deque>
@@ -19,14 +20,19 @@ class Handshake {
 
   Handshake(int rank, int ranks) : rank_(rank), ranks_(ranks) {}
 
-  /// Announces the operations, which must outlive their verdicts. Returns the signatures sent.
-  size_t begin(std::span<const Operation> operations, Link& link);
+  /// Announces the operations, which must outlive their verdicts.
+  void begin(std::span<const Operation> operations, Link& link);
 
   /// Also takes signatures of operations that this rank has yet to begin.
   void on_signature(int peer, const Signature& signature);
 
   [[nodiscard]] Verdict verdict(size_t operation) const;
   [[nodiscard]] bool finished() const { return awaited_ == 0; }
+
+  /// A rank's factor in a `premul_sum` that was agreed.
+  [[nodiscard]] u64 factor(size_t operation, int rank) const {
+    return states_[operation].factors[static_cast<size_t>(rank)];
+  }
 
   /// The first operation for which `peer`'s signature is still missing.
   [[nodiscard]] std::optional<size_t> awaited_from(int peer) const;
@@ -46,6 +52,7 @@ class Handshake {
   struct State {
     size_t missing = 0;
     bool refused = false;
+    std::vector<u64> factors;
   };
 
   static Queue queue_of(OperationKind kind);

@@ -1,10 +1,14 @@
 // The host executor's staging: the slots at this rank's ends of its rings.
+//
+// A frame is never copied. All the rings that it goes to share the slot that it was encoded in or
+// that it arrived in, and a loop passes that slot on.
 #pragma once
 
 #include <array>
 #include <deque>
-#include <span>
+#include <optional>
 
+#include "base/trace.hpp"
 #include "codec/job.hpp"
 #include "pipeline/geometry.hpp"
 #include "pipeline/link.hpp"
@@ -13,27 +17,33 @@ namespace venturi {
 
 class HostRings {
  public:
-  /// A slot that a step encodes into. It is free again once all its sends are done.
-  struct OutSlot {
+  struct Slot {
     u8* data = nullptr;
+    size_t frame_bytes = 0;
     size_t users = 0;
+    std::optional<RingId> receives_from;
   };
 
   HostRings(const Geometry& geometry, MemorySpace space, Link& link);
 
+  static size_t footprint(const Geometry& geometry) {
+    return (2 * geometry.rings() + geometry.loops()) * geometry.ring_bytes();
+  }
+
   /// Lets `frames` more arrive on a ring.
   void expect(RingId ring, u64 frames);
   [[nodiscard]] bool has_frame(RingId ring) const;
-  /// The oldest frame not yet taken. It keeps its slot until release().
-  codec::Operand take(RingId ring);
-  /// Frees the slot of the oldest frame that was taken.
-  void release(RingId ring);
-  void on_received(RingId ring, size_t bytes);
-
   [[nodiscard]] bool has_room(RingId ring) const;
-  OutSlot& claim(RingId ring);
-  /// Sends a claimed slot to each ring among `sinks`, and returns how many there are.
-  size_t publish(OutSlot& slot, size_t bytes, std::span<const Port> sinks);
+
+  // The caller holds these two slots until release().
+  Slot& take(RingId ring);   ///< With the oldest frame not yet taken.
+  Slot& claim(RingId ring);  ///< To encode into.
+
+  /// Puts the frame of a held slot in a ring.
+  void put(Slot& slot, RingId ring);
+  void release(Slot& slot);
+
+  void on_received(RingId ring, size_t bytes);
   void on_sent(RingId ring);
 
   [[nodiscard]] bool is_sending_to(int peer) const;
@@ -44,19 +54,23 @@ class HostRings {
  private:
   static constexpr size_t depth = Geometry::slots_per_ring;
 
-  /// Counts of frames, each at most the one before it.
   struct Incoming {
-    u64 expected = 0, posted = 0, arrived = 0, taken = 0, released = 0;
-    std::array<size_t, depth> frame_bytes{};
+    u64 expected = 0, posted = 0, arrived = 0;  ///< Frames, each count at most the one before it.
+    std::array<Slot, depth> slots;              ///< A loop has none.
+    std::deque<Slot*> frames;
+  };
+
+  struct Send {
+    Slot* slot;
+    trace::Range range;
   };
 
   struct Outgoing {
     u64 claimed = 0;
-    std::array<OutSlot, depth> slots;
-    std::deque<OutSlot*> in_flight;  ///< These may be another ring's slots.
+    std::array<Slot, depth> slots;
+    std::deque<Send> in_flight;
   };
 
-  [[nodiscard]] u8* slot_at(size_t ring_index, u64 sequence) const;
   void post_receives(RingId ring);
 
   Geometry geometry_;

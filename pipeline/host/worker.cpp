@@ -1,5 +1,6 @@
 #include "pipeline/host/worker.hpp"
 
+#include "base/trace.hpp"
 #include "codec/cpu/codec.hpp"
 #if VENTURI_WITH_CUDA
 #include "pipeline/host/gpu_worker.hpp"
@@ -8,6 +9,7 @@
 namespace venturi {
 
 Worker::Ticket Worker::start(const codec::Job& job, const Placement& /*placement*/) {
+  const trace::Range range(stage_name(job));
   return {.frame_bytes = codec::cpu::run(job)};
 }
 

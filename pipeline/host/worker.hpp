@@ -35,6 +35,9 @@ class Worker {
   /// Whether the job is done. Throws if it met a corrupt frame.
   virtual bool poll(Ticket& /*ticket*/) { return true; }
 
+  /// Copies a few bytes from memory that jobs can address, and waits for that.
+  virtual void fetch(void* to, const u8* from, size_t bytes) { std::memcpy(to, from, bytes); }
+
   /// Waits, for a bounded time, until no job touches the caller's buffers any more.
   virtual void drain() noexcept {}
 

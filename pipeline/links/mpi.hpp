@@ -23,6 +23,10 @@ class MpiCommunicator final : public Bootstrap {
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] int ranks() const override { return ranks_; }
 
+  /// Collective, and has no deadline, so all ranks must be known to come. Null for a negative
+  /// color.
+  [[nodiscard]] std::shared_ptr<MpiCommunicator> split(int color, int key) const;
+
   /// Keeps MPI from reusing the communicator's id while stray messages may still carry it.
   void abandon() { handle_ = MPI_COMM_NULL; }
 

@@ -51,6 +51,15 @@ MpiCommunicator::~MpiCommunicator() {
   if (handle_ != MPI_COMM_NULL && mpi_is_running()) MPI_Comm_free(&handle_);
 }
 
+std::shared_ptr<MpiCommunicator> MpiCommunicator::split(int color, int key) const {
+  MPI_Comm part = MPI_COMM_NULL;
+  check_mpi(MPI_Comm_split(handle_, color < 0 ? MPI_UNDEFINED : color, key, &part),
+            "MPI_Comm_split");
+  if (part == MPI_COMM_NULL) return nullptr;
+  const std::unique_ptr<MPI_Comm, int (*)(MPI_Comm*)> owner(&part, MPI_Comm_free);
+  return std::make_shared<MpiCommunicator>(part, timeout_seconds_);
+}
+
 void MpiCommunicator::gather_bytes(const void* mine, void* all, size_t bytes_each) {
   auto records = std::make_unique<std::vector<u8>>(bytes_each * static_cast<size_t>(ranks_));
   std::memcpy(records->data() + bytes_each * static_cast<size_t>(rank_), mine, bytes_each);

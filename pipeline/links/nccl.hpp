@@ -22,7 +22,7 @@ class NcclCommunicator {
   virtual std::unique_ptr<OrderedTransport> make_transport(Bootstrap& bootstrap,
                                                            double timeout_seconds) = 0;
 
-  /// Collective. Has NCCL connect for allreduces of up to `bytes`, which it does on first use.
+  /// Collective. Has NCCL connect for collectives of up to `bytes`, which it does on first use.
   virtual void prepare_handovers(size_t bytes, double timeout_seconds) = 0;
 
   /// Gives operations on buffers that kernels can address to NCCL as they are, on their streams.

@@ -5,7 +5,7 @@
 #include "base/device.hpp"
 #include "base/waiting.hpp"
 #include "pipeline/links/nccl.hpp"
-#include "pipeline/links/nccl_library.hpp"
+#include "pipeline/links/nccl_calls.hpp"
 
 namespace venturi {
 namespace {
@@ -36,10 +36,20 @@ class OwnCommunicator final : public NcclCommunicator {
   void prepare_handovers(size_t bytes, double timeout_seconds) override {
     const Block scratch(MemorySpace::device, bytes);
     const Stream stream = make_stream();
-    for (size_t count = bytes; count > 0; count /= 16) {
-      VENTURI_NCCL(AllReduce, scratch.data(), scratch.data(), count, ncclUint8, ncclSum, handle_,
-                   stream.get());
+    int rank = 0;
+    int ranks = 0;
+    VENTURI_NCCL(CommUserRank, handle_, &rank);
+    VENTURI_NCCL(CommCount, handle_, &ranks);
+    u8* all = scratch.data();
+    // NCCL picks its algorithm by the size. Broadcast and reduce have only the ring.
+    for (size_t count = bytes / static_cast<size_t>(ranks); count > 0; count /= 16) {
+      u8* own = all + count * static_cast<size_t>(rank);
+      VENTURI_NCCL(AllReduce, all, all, count * static_cast<size_t>(ranks), ncclUint8, ncclSum,
+                   handle_, stream.get());
+      VENTURI_NCCL(ReduceScatter, all, own, count, ncclUint8, ncclSum, handle_, stream.get());
+      VENTURI_NCCL(AllGather, own, all, count, ncclUint8, handle_, stream.get());
     }
+    VENTURI_NCCL(Broadcast, all, all, 1, ncclUint8, 0, handle_, stream.get());
     await_start_up([&] { return stream_idle(stream.get()); }, timeout_seconds);
   }
 
@@ -47,7 +57,7 @@ class OwnCommunicator final : public NcclCommunicator {
     in_nccl_group([&] {
       for (const Operation& operation : operations) {
         attach_to_graph(operation.stream, graph_token_);
-        enqueue(operation);
+        enqueue_on_nccl(operation, handle_);
       }
     });
   }
@@ -82,24 +92,6 @@ class OwnCommunicator final : public NcclCommunicator {
     } catch (...) {
       abort();
       throw;
-    }
-  }
-
-  void enqueue(const Operation& operation) {
-    const Signature& signature = operation.signature;
-    const auto type = static_cast<ncclDataType_t>(signature.type);
-    if (signature.kind == OperationKind::allreduce) {
-      VENTURI_NCCL(AllReduce, operation.input, operation.output, signature.count, type,
-                   static_cast<ncclRedOp_t>(signature.op), handle_, operation.stream);
-      return;
-    }
-    if (signature.kind != OperationKind::recv) {
-      VENTURI_NCCL(Send, operation.input, signature.count, type, operation.peer, handle_,
-                   operation.stream);
-    }
-    if (signature.kind != OperationKind::send) {
-      VENTURI_NCCL(Recv, operation.output, signature.count, type, operation.peer, handle_,
-                   operation.stream);
     }
   }
 

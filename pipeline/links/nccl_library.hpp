@@ -17,6 +17,7 @@ struct NcclLibrary {
   SharedLibrary library{"libnccl.so.2"};
   VENTURI_IMPORT(ncclAllGather);
   VENTURI_IMPORT(ncclAllReduce);
+  VENTURI_IMPORT(ncclBroadcast);
   VENTURI_IMPORT(ncclCommAbort);
   VENTURI_IMPORT(ncclCommCount);
   VENTURI_IMPORT(ncclCommCuDevice);
@@ -31,6 +32,10 @@ struct NcclLibrary {
   VENTURI_IMPORT(ncclGroupEnd);
   VENTURI_IMPORT(ncclGroupStart);
   VENTURI_IMPORT(ncclRecv);
+  VENTURI_IMPORT(ncclRedOpCreatePreMulSum);
+  VENTURI_IMPORT(ncclRedOpDestroy);
+  VENTURI_IMPORT(ncclReduce);
+  VENTURI_IMPORT(ncclReduceScatter);
   VENTURI_IMPORT(ncclSend);
 };
 

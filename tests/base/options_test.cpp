@@ -30,6 +30,16 @@ TEST_CASE("options come from the config, then the environment, then the default"
   CHECK(options.staging_bytes == 128 * mib);
 }
 
+TEST_CASE("a switch takes the usual spellings", "[base]") {
+  for (const char* text : {"1", "ON", "True", " yes\r"})
+    CHECK(resolve_options({.deterministic = text}).deterministic);
+  for (const char* text : {"0", "Off", "FALSE", "no"})
+    CHECK_FALSE(resolve_options({.deterministic = text}).deterministic);
+  const ScopedVariable variable("VENTURI_DETERMINISTIC", "maybe");
+  CHECK_THROWS_WITH(resolve_options({}),
+                    mentions("VENTURI_DETERMINISTIC is 'maybe'") && mentions("off, on"));
+}
+
 TEST_CASE("a bad option is named with its good values", "[base]") {
   CHECK_THROWS_WITH(resolve_options({.link = "pigeon"}),
                     mentions("config's link is 'pigeon'") && mentions("nccl, mpi"));

@@ -31,7 +31,9 @@ Outputs Coder::run(codec::Work work, const std::vector<Input>& inputs, bool to_b
   std::vector<Buffer> device_copies;
   std::vector<Bytes> host_copies;
   std::vector<codec::Operand> operands;
+  std::vector<u64> factors;
   for (const Input& input : inputs) {
+    factors.push_back(input.factor);
     const size_t lead = input.is_frame ? 0 : misalignment;
     Bytes& copy = host_copies.emplace_back(lead + input.bytes.size());
     std::ranges::copy(input.bytes, copy.data() + lead);
@@ -45,7 +47,7 @@ Outputs Coder::run(codec::Work work, const std::vector<Input>& inputs, bool to_b
   if (to_frame) work.frame = frame.data();
   size_t frame_bytes = 0;
   try {
-    frame_bytes = run_job(space, {work, operands});
+    frame_bytes = run_job(space, {work, operands, factors});
   } catch (...) {
     static_cast<void>(buffer.read());  // Checks the guards.
     throw;

@@ -9,6 +9,7 @@ namespace venturi::test {
 struct Input {
   Bytes bytes;
   bool is_frame = false;
+  u64 factor = 0;
 };
 
 struct Outputs {

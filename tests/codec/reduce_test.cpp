@@ -7,17 +7,23 @@
 namespace venturi::test {
 namespace {
 
+Bytes reference(ElementType type, ReduceOp op, const std::vector<Bytes>& operands) {
+  return support::reference_reduce({type, op, varied_factors(type, operands.size())}, operands);
+}
+
 /// Every other operand goes in as a frame.
 Bytes reduce(ElementType type, ReduceOp op, const std::vector<Bytes>& operands) {
   std::vector<Input> inputs;
+  const auto count = static_cast<u32>(operands.size());
   for (const Bytes& operand : operands) {
     const bool as_frame = inputs.size() % 2 == 0;
-    inputs.push_back({as_frame ? cpu_coder.encode(type, operand) : operand, as_frame});
+    inputs.push_back({as_frame ? cpu_coder.encode(type, operand) : operand, as_frame,
+                      varied_factors(type, count)[inputs.size()]});
   }
   const codec::Work work{.bytes = operands.front().size(),
                          .type = type,
                          .op = op,
-                         .divisor = op == ReduceOp::avg ? static_cast<u32>(operands.size()) : 1};
+                         .scaling = {count, op == ReduceOp::avg ? count : 1}};
   const Outputs outputs = Coder().run(work, inputs, true, true);
   CHECK(tile_difference(outputs.frame, cpu_coder.encode(type, outputs.buffer), is_bytes(type)) ==
         "");
@@ -32,7 +38,7 @@ u64 reduce_bits(ElementType type, ReduceOp op, const std::vector<u64>& elements)
     support::set_element(type, operands.emplace_back(element_bytes(type)), 0, bits);
   }
   const Bytes result = reduce(type, op, operands);
-  CHECK(difference(result, support::reference_reduce(type, op, operands)) == "");
+  CHECK(difference(result, reference(type, op, operands)) == "");
   return support::element_at(type, result, 0);
 }
 
@@ -47,8 +53,7 @@ TEST_CASE("every type and operator gives the reference's bits", "[codec][sanitiz
   for (Bytes& operand : operands) {
     operand = varied_data(type, 60 * kib / element_bytes(type) + 3, ++seed);
   }
-  CHECK(difference(reduce(type, op, operands), support::reference_reduce(type, op, operands)) ==
-        "");
+  CHECK(difference(reduce(type, op, operands), reference(type, op, operands)) == "");
 }
 
 TEST_CASE("narrow floats round as the reference does, from every value", "[codec]") {
@@ -62,8 +67,7 @@ TEST_CASE("narrow floats round as the reference does, from every value", "[codec
     support::set_element(type, operands[0], i, i);
     if (element_bytes(type) == 1) support::set_element(type, operands[1], i, i >> 8);
   }
-  CHECK(difference(reduce(type, op, operands), support::reference_reduce(type, op, operands)) ==
-        "");
+  CHECK(difference(reduce(type, op, operands), reference(type, op, operands)) == "");
 }
 
 TEST_CASE("reductions give the answers of docs/numerics.md", "[codec]") {
@@ -101,7 +105,7 @@ TEST_CASE("min and max pass over a NaN in every order", "[codec]") {
 TEST_CASE("the program's rounding mode neither matters nor changes", "[codec]") {
   const std::vector<Bytes> operands = {support::tensor_like(ElementType::f32, 1000, 1),
                                        support::tensor_like(ElementType::f32, 1000, 2)};
-  const Bytes expected = support::reference_reduce(ElementType::f32, ReduceOp::sum, operands);
+  const Bytes expected = reference(ElementType::f32, ReduceOp::sum, operands);
   std::fesetround(FE_UPWARD);
   const Bytes result = reduce(ElementType::f32, ReduceOp::sum, operands);
   CHECK(std::fegetround() == FE_UPWARD);

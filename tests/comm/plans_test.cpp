@@ -1,116 +1,318 @@
 #include "comm/plans.hpp"
 
+#include <iterator>
 #include <numeric>
+#include <random>
+#include <set>
 
+#include "base/error.hpp"
 #include "tests/harness/harness.hpp"
 #include "tests/pipeline/simulator.hpp"
+#include "tools/support/call.hpp"
 
 namespace venturi::test {
 namespace {
 
-using Programs = std::vector<std::vector<Plan>>;
+using support::Call;
+using support::nobody;
+using support::Pattern;
+using Hosts = std::vector<u64>;
 
-Operation operation(OperationKind kind, u64 bytes, int peer = every_rank) {
-  return {.signature = {.count = bytes, .kind = kind, .type = ElementType::u8}, .peer = peer};
+/// Each call of a test has its own addresses.
+support::Layout addresses_of(const Call& call, int rank, bool in_place, size_t turn) {
+  support::Layout layout = call.layout(rank, in_place);
+  layout.input_offset += (2 * turn + 1) << 40;
+  layout.output_offset += (2 * turn + (in_place ? 1 : 2)) << 40;
+  return layout;
 }
 
-Operation send(u64 bytes, int peer) { return operation(OperationKind::send, bytes, peer); }
-Operation recv(u64 bytes, int peer) { return operation(OperationKind::recv, bytes, peer); }
-Operation allreduce(u64 bytes) { return operation(OperationKind::allreduce, bytes); }
+u8* pointer(size_t address) { return same_bits<u8*>(address); }
 
-Plan plan(int rank, int ranks, const std::vector<Operation>& group) {
-  return plan_group(rank, ranks, group);
-}
-
-/// The bytes from the start of an operation's output that hold these ranks' inputs, each in place.
-u64 bytes_holding(const Simulation::Memory& memory, size_t index, const std::vector<int>& ranks) {
-  u64 covered = 0;
-  for (auto at = memory.find({index, 0}); at != memory.end(); at = memory.find({index, covered})) {
-    if (at->second.ranks != ranks || at->second.offset != covered || at->second.encodings > 2)
-      break;
-    covered += at->second.bytes;
+void add_operations(const Call& call, int rank, bool in_place, size_t turn,
+                    std::vector<Operation>& group) {
+  using enum OperationKind;
+  const support::Layout at = addresses_of(call, rank, in_place, turn);
+  const auto add = [&](OperationKind kind, int peer, size_t count, size_t from = 0, size_t to = 0) {
+    group.push_back({.signature = {.count = count,
+                                   .root = has_root(kind) ? call.root : 0,
+                                   .kind = kind,
+                                   .type = call.type},
+                     .peer = peer,
+                     .input = {pointer(at.input_offset + from)},
+                     .output = {pointer(at.output_offset + to)}});
+  };
+  if (call.pattern == Pattern::send || call.pattern == Pattern::sendrecv) {
+    if (call.receiver_of(rank) == rank) return add(copy, rank, call.count);
+    if (call.receiver_of(rank) != nobody) add(send, call.receiver_of(rank), call.count);
+    if (call.sender_to(rank) != nobody) add(recv, call.sender_to(rank), call.count);
+  } else if (call.pattern == Pattern::alltoallv) {
+    const support::Shares sent = call.sent_by(rank);
+    const support::Shares received = call.received_by(rank);
+    for (int peer = 0; peer < call.ranks; ++peer) {
+      add(peer == rank ? copy : swap, peer, sent.counts.at(peer), sent.offsets.at(peer),
+          received.offsets.at(peer));
+      group.back().signature.expected = received.counts.at(peer);
+    }
+  } else {
+    const std::map<Pattern, OperationKind> kinds = {{Pattern::allreduce, allreduce},
+                                                    {Pattern::allgather, allgather},
+                                                    {Pattern::reducescatter, reducescatter},
+                                                    {Pattern::alltoall, alltoall},
+                                                    {Pattern::broadcast, broadcast},
+                                                    {Pattern::reduce, reduce},
+                                                    {Pattern::gather, gather},
+                                                    {Pattern::scatter, scatter}};
+    add(kinds.at(call.pattern), every_rank, call.count);
   }
-  return covered;
 }
 
-std::vector<int> ranks_up_to(int ranks) {
-  std::vector<int> all(static_cast<size_t>(ranks));
-  std::iota(all.begin(), all.end(), 0);
-  return all;
+/// `ends_group(rank, turn)` says where each rank ends its groups.
+Programs programs_of(const Hosts& hosts, const std::vector<Call>& calls, bool in_place = false,
+                     const std::function<bool(int, size_t)>& ends_group = {}) {
+  const Topology topology(hosts);
+  Programs programs(hosts.size());
+  for (int rank = 0; rank < topology.ranks(); ++rank) {
+    std::vector<Operation> group;
+    for (size_t turn = 0; turn < calls.size(); ++turn) {
+      add_operations(calls[turn], rank, in_place && calls[turn].can_be_in_place(), turn, group);
+      if (turn + 1 < calls.size() && !(ends_group && ends_group(rank, turn))) continue;
+      programs.at(rank).push_back({group, plan_group(rank, topology, group)});
+      group.clear();
+    }
+  }
+  return programs;
 }
+
+Call call_of(Pattern pattern, const Hosts& hosts, size_t count, int root = 0) {
+  return {pattern, static_cast<int>(hosts.size()), count, ElementType::u8, {}, root};
+}
+
+Hosts even(size_t hosts, size_t ranks_each) {
+  Hosts placement(hosts * ranks_each);
+  for (size_t rank = 0; rank < placement.size(); ++rank) placement[rank] = rank / ranks_each;
+  return placement;
+}
+
+/// The ranks in an origin, sorted.
+std::vector<int> ranks_in(std::string origin) {
+  std::erase_if(origin, [](char letter) { return letter == '(' || letter == ')'; });
+  std::istringstream text(origin);
+  std::vector<int> ranks(std::istream_iterator<int>{text}, {});
+  std::ranges::sort(ranks);
+  return ranks;
+}
+
+/// Empty if each piece of the rank's output has the right bytes of the right ranks' inputs.
+std::string flaw_in(const Simulation& run, const Call& call, int rank, bool in_place,
+                    size_t turn = 0) {
+  const support::Layout at = addresses_of(call, rank, in_place && call.can_be_in_place(), turn);
+  const Simulation::Memory& memory = run.written.at(rank);
+  std::vector<int> everyone(static_cast<size_t>(call.ranks));
+  std::iota(everyone.begin(), everyone.end(), 0);
+  for (const support::Piece& piece : call.pieces(rank)) {
+    const std::vector<int> sources = piece.from == nobody ? everyone : std::vector{piece.from};
+    const size_t start = at.output_offset + piece.offset;
+    if (sources == std::vector{rank} && start == at.input_offset + piece.from_offset) continue;
+    // A swap's buffers start at its part.
+    const size_t from = call.pattern == Pattern::alltoallv ? 0 : piece.from_offset;
+    for (size_t done = 0; done < piece.bytes;) {
+      const auto found = memory.find(pointer(start + done));
+      if (found == memory.end() || ranks_in(*found->second.origin) != sources ||
+          found->second.offset != from + done) {
+        return concat(name_of(call.pattern), " is wrong on rank ", rank, " at ",
+                      piece.offset + done);
+      }
+      done += found->second.bytes;
+    }
+  }
+  return {};
+}
+
+const std::vector<Hosts> placements = {{0},
+                                       {0, 0},
+                                       {0, 1, 2},
+                                       even(1, 5),
+                                       even(2, 4),
+                                       even(3, 2),
+                                       {7, 3, 7, 3},
+                                       {0, 0, 1},
+                                       {0, 1, 1, 1},
+                                       {5, 2, 2, 9, 5, 2, 2, 4},
+                                       {0, 0, 0, 0, 0, 0, 0, 1, 2, 2, 2, 3, 3}};
 
 }  // namespace
 
-TEST_CASE("allreduce reduces each chunk in rank order, in place too", "[plans]") {
-  const int ranks = GENERATE(1, 2, 3, 5, 8, 13, 64);
-  const u64 bytes = GENERATE(0, 1, 129, 1000, 20001);
-  const size_t slots = GENERATE(1, 4);
-  CAPTURE(ranks, bytes, slots);
-  Programs programs;
-  for (const int rank : ranks_up_to(ranks))
-    programs.push_back({plan(rank, ranks, {allreduce(bytes)})});
-  const Simulation run = simulate(programs, {.slots = slots, .in_place = true, .seed = bytes});
-  REQUIRE(run.fault == "");
-  for (const auto& memory : run.outputs)
-    CHECK(bytes_holding(memory, 0, ranks_up_to(ranks)) == bytes);
-}
-
-TEST_CASE("no rank of an allreduce sends more than on a ring", "[plans]") {
-  const int ranks = GENERATE(2, 3, 8, 128);
-  constexpr u64 bytes = 256 * mib;
-  Programs programs;
-  for (const int rank : ranks_up_to(ranks))
-    programs.push_back({plan(rank, ranks, {allreduce(bytes)})});
-  const Simulation run = simulate(programs, {.chunk_bytes = 4 * mib});
-  REQUIRE(run.fault == "");
-  std::map<int, u64> sent;
-  for (const auto& [ends, link_bytes] : run.link_bytes) sent[ends.first] += link_bytes;
-  const double on_a_ring = 2.0 * bytes * (ranks - 1) / ranks;
-  for (const int rank : ranks_up_to(ranks)) {
-    CHECK(static_cast<double>(sent[rank]) <= 1.001 * on_a_ring);
+TEST_CASE("every operation puts every chunk in its place, on any placement", "[plans]") {
+  const Hosts hosts = GENERATE(from_range(placements));
+  for (size_t pattern = 0; pattern < support::pattern_names.size(); ++pattern) {
+    u64 seed = 0;
+    for (const size_t count : {0, 1, 129, 1000, 5001}) {
+      for (const bool in_place : {false, true}) {
+        ++seed;
+        const Call call = call_of(static_cast<Pattern>(pattern), hosts, count,
+                                  static_cast<int>(seed % hosts.size()));
+        CAPTURE(hosts, name_of(call.pattern), count, in_place, call.root);
+        const Simulation run = simulate(programs_of(hosts, {call}, in_place),
+                                        {.slots = seed % 3 == 0 ? 4U : 1U, .seed = seed});
+        REQUIRE(run.fault == "");
+        for (int rank = 0; rank < call.ranks; ++rank)
+          CHECK(flaw_in(run, call, rank, in_place) == "");
+      }
+    }
   }
 }
 
-TEST_CASE("a group of mixed operations completes in any order of its lanes", "[plans]") {
-  const int ranks = GENERATE(2, 3, 7);
-  const u64 seed = GENERATE(range(0, 5));
-  Programs programs;
-  for (const int rank : ranks_up_to(ranks)) {
-    const int right = (rank + 1) % ranks;
-    const int left = (rank + ranks - 1) % ranks;
-    programs.push_back({plan(rank, ranks,
-                             {recv(3000, left), allreduce(5000), send(3000, right),
-                              recv(700, right), allreduce(100), send(700, left)})});
+TEST_CASE("reductions go in rank order within a host, then in host order", "[plans]") {
+  const auto order = [](Pattern pattern, const Hosts& hosts, int root = 0) {
+    const Simulation run = simulate(programs_of(hosts, {call_of(pattern, hosts, 3000, root)}), {});
+    std::set<std::string> origins;
+    for (const Simulation::Memory& memory : run.written) {
+      for (const auto& [place, value] : memory) origins.insert(*value.origin);
+    }
+    return origins.size() == 1 ? *origins.begin() : "not one order";
+  };
+  for (const Pattern pattern : {Pattern::allreduce, Pattern::reducescatter}) {
+    CHECK(order(pattern, {4, 4, 4}) == "(0 1 2)");
+    CHECK(order(pattern, {9, 1, 5}) == "(0 1 2)");
+    CHECK(order(pattern, even(2, 3)) == "((0 1 2) (3 4 5))");
+    CHECK(order(pattern, {8, 2, 5, 2, 8, 8}) == "((0 4 5) (1 3) 2)");
   }
-  const Simulation run = simulate(programs, {.seed = seed});
+  CHECK(order(Pattern::reduce, even(1, 4), 1) == "(1 (0 (3 2)))");
+  CHECK(order(Pattern::reduce, {0, 1, 0, 1, 0}, 2) == "(2 (0 (4 (3 1))))");
+}
+
+TEST_CASE("what goes to several ranks is encoded once", "[plans]") {
+  const auto encodings = [](Pattern pattern, const Hosts& hosts) {
+    const Simulation run = simulate(programs_of(hosts, {call_of(pattern, hosts, 3000)}), {});
+    int most = 0;
+    for (const Simulation::Memory& memory : run.written) {
+      for (const auto& [place, value] : memory) most = std::max(most, value.encodings);
+    }
+    return most;
+  };
+  for (const Hosts& hosts : {even(1, 6), even(3, 2)}) {
+    CHECK(encodings(Pattern::allgather, hosts) == 1);
+    CHECK(encodings(Pattern::broadcast, hosts) == 1);
+  }
+  CHECK(encodings(Pattern::allreduce, even(1, 6)) == 2);
+  CHECK(encodings(Pattern::allreduce, even(3, 2)) == 3);
+}
+
+TEST_CASE("neither a host nor a rank carries more than on NCCL's ring", "[plans]") {
+  const auto [host_count, ranks_each] = GENERATE(table<size_t, size_t>(
+      {{1, 2}, {1, 8}, {3, 1}, {2, 4}, {3, 5}, {2, 8}, {16, 4}, {128, 1}, {64, 8}, {8, 64}}));
+  const Pattern pattern = GENERATE(Pattern::allreduce, Pattern::reducescatter, Pattern::allgather,
+                                   Pattern::broadcast, Pattern::reduce);
+  const Hosts hosts = even(host_count, ranks_each);
+  Call call = call_of(pattern, hosts, 0, static_cast<int>(ranks_each / 2));
+  call.count = 256 * mib / call.blocks();
+  const Simulation run = simulate(programs_of(hosts, {call}), {.chunk_bytes = 64 * mib});
   REQUIRE(run.fault == "");
-  for (const int rank : ranks_up_to(ranks)) {
-    const auto& memory = run.outputs[static_cast<size_t>(rank)];
-    CHECK(bytes_holding(memory, 0, {(rank + ranks - 1) % ranks}) == 3000);
-    CHECK(bytes_holding(memory, 1, ranks_up_to(ranks)) == 5000);
-    CHECK(bytes_holding(memory, 3, {(rank + 1) % ranks}) == 700);
-    CHECK(bytes_holding(memory, 4, ranks_up_to(ranks)) == 100);
+  std::map<std::pair<u64, bool>, u64> by_rank;  // And by direction.
+  std::map<std::pair<u64, bool>, u64> by_host;
+  u64 busiest_rank = 0;
+  u64 busiest_host = 0;
+  u64 network = 0;
+  for (const auto& [ends, bytes] : run.link_bytes) {
+    const auto [from, to] = ends;
+    if (from == to) continue;
+    busiest_rank =
+        std::max({busiest_rank, by_rank[{from, true}] += bytes, by_rank[{to, false}] += bytes});
+    if (hosts.at(from) == hosts.at(to)) continue;
+    busiest_host = std::max({busiest_host, by_host[{hosts.at(from), true}] += bytes,
+                             by_host[{hosts.at(to), false}] += bytes});
+    network += bytes;
+  }
+  // One edge of the ring leaves each rank and each host. A rooted operation leaves one edge idle.
+  const bool rooted = pattern == Pattern::broadcast || pattern == Pattern::reduce;
+  const double share =
+      rooted ? 1 : (pattern == Pattern::allreduce ? 2.0 : 1.0) * (call.ranks - 1) / call.ranks;
+  const double edge = share * static_cast<double>(call.bytes());
+  const auto over_ring = [&](u64 bytes) { return static_cast<double>(bytes) / edge; };
+  INFO(host_count << " hosts of " << ranks_each << ", " << name_of(pattern));
+  CHECK(over_ring(busiest_rank) <= 1.001);
+  CHECK(over_ring(busiest_rank) >= 0.999);
+  CHECK(over_ring(busiest_host) <= 1.001);
+  CHECK(over_ring(network) <= 1.001 * static_cast<double>(rooted ? host_count - 1 : host_count));
+}
+
+TEST_CASE("on uneven placements too, a piece crosses the network once for each other host",
+          "[plans]") {
+  const Hosts hosts = GENERATE(from_range(placements));
+  const auto [pattern, trips] = GENERATE(table<Pattern, size_t>({{Pattern::allreduce, 2},
+                                                                 {Pattern::reducescatter, 1},
+                                                                 {Pattern::allgather, 1},
+                                                                 {Pattern::broadcast, 1},
+                                                                 {Pattern::reduce, 1}}));
+  const Call call = call_of(pattern, hosts, 5000, static_cast<int>(hosts.size() / 2));
+  u64 network = 0;
+  for (const auto& [ends, bytes] : simulate(programs_of(hosts, {call}), {}).link_bytes) {
+    if (hosts.at(ends.first) != hosts.at(ends.second)) network += bytes;
+  }
+  CHECK(network == trips * (std::set(hosts.begin(), hosts.end()).size() - 1) * call.bytes());
+}
+
+TEST_CASE("mixed operations complete however each rank groups them", "[plans]") {
+  const Hosts hosts = GENERATE(from_range(placements));
+  const u64 seed = GENERATE(range(0, 8));
+  CAPTURE(hosts, seed);
+  std::mt19937_64 random(seed);
+  std::vector<Call> calls(12);
+  for (Call& call : calls) {
+    const auto pattern = static_cast<Pattern>(random() % support::pattern_names.size());
+    const size_t count = random() % 1500;
+    call = call_of(pattern, hosts, count, static_cast<int>(random() % hosts.size()));
+  }
+  const auto ends_group = [&](int, size_t) { return random() % 8 < seed % 4; };
+  const Simulation run =
+      simulate(programs_of(hosts, calls, seed % 2 == 0, ends_group), {.seed = seed});
+  REQUIRE(run.fault == "");
+  for (size_t turn = 0; turn < calls.size(); ++turn) {
+    for (int rank = 0; rank < calls[turn].ranks; ++rank) {
+      CHECK(flaw_in(run, calls[turn], rank, seed % 2 == 0, turn) == "");
+    }
   }
 }
 
-TEST_CASE("a grouped send and receive meet ungrouped ones in either order", "[plans]") {
-  const Plan grouped = plan(0, 2, {send(9000, 1), recv(9000, 1)});
-  const Plan sends = plan(1, 2, {send(9000, 0)});
-  const Plan receives = plan(1, 2, {recv(9000, 0)});
-  CHECK(simulate({{grouped}, {sends, receives}}, {}).fault == "");
-  CHECK(simulate({{grouped}, {receives, sends}}, {}).fault == "");
+TEST_CASE("collectives of one kind in a group wait at no fence", "[plans]") {
+  const Hosts hosts = even(2, 2);
+  const std::vector<Call> calls = {call_of(Pattern::reducescatter, hosts, 900),
+                                   call_of(Pattern::allgather, hosts, 900),
+                                   call_of(Pattern::allreduce, hosts, 900)};
+  CHECK(simulate(programs_of(hosts, calls), {.heeds_fences = false}).fault == "");
+}
+
+TEST_CASE("a grouped send and receive meet ungrouped ones in either order, or deadlock",
+          "[plans]") {
+  const Hosts hosts = {0, 0};
+  const Programs grouped = programs_of(hosts, {call_of(Pattern::sendrecv, hosts, 9000)});
+  const auto alone = [&](int rank, size_t index) {
+    const std::vector<Operation> group = {grouped.at(rank)[0].operations.at(index)};
+    return Batch{group, plan_group(rank, Topology(hosts), group)};
+  };
+  CHECK(simulate({grouped[0], {alone(1, 0), alone(1, 1)}}, {}).fault == "");
+  CHECK(simulate({grouped[0], {alone(1, 1), alone(1, 0)}}, {}).fault == "");
+  CHECK_THAT(simulate({{alone(0, 0), alone(0, 1)}, {alone(1, 0), alone(1, 1)}}, {}).fault,
+             mentions("deadlock"));
 }
 
 TEST_CASE("the simulator finds what it is for", "[plans]") {
-  const Programs both_send_first = {{plan(0, 2, {send(9000, 1)}), plan(0, 2, {recv(9000, 1)})},
-                                    {plan(1, 2, {send(9000, 0)}), plan(1, 2, {recv(9000, 0)})}};
-  CHECK_THAT(simulate(both_send_first, {}).fault, mentions("deadlock"));
-  CHECK_THAT(simulate({{plan(0, 2, {send(100, 1)})}, {plan(1, 2, {recv(99, 0)})}}, {}).fault,
-             mentions("disagree"));
-  Plan shift;
-  shift.add({}, {1024, {Port::input(0)}, {Port::output(256)}});
+  const Hosts hosts = {0, 0, 0};
+  const auto broadcast = [&](size_t count, int root) {
+    return call_of(Pattern::broadcast, hosts, count, root);
+  };
+  Programs odd_one = programs_of(hosts, {broadcast(100, 0)});
+  odd_one[2] = programs_of(hosts, {broadcast(99, 0)})[2];
+  CHECK_THAT(simulate(odd_one, {}).fault, mentions("disagree"));
+  const Programs mixed =
+      programs_of(hosts, {broadcast(100, 0), call_of(Pattern::allgather, hosts, 100)});
+  CHECK_THAT(simulate(mixed, {.heeds_fences = false}).fault, mentions("two lanes"));
+  CHECK(flaw_in(simulate(mixed, {}), broadcast(100, 1), 2, false) != "");
+  Batch shift{{{.input = {pointer(4096)}, .output = {pointer(8192)}}}};
+  shift.plan.add_operation({{LaneId{}, {Stage{1024, {Port::input(0)}, {Port::output(256)}}}}});
   CHECK(simulate({{shift}}, {}).fault == "");
-  CHECK_THAT(simulate({{shift}}, {.in_place = true}).fault, mentions("overwrote"));
+  shift.operations[0].output.data = pointer(4096);
+  CHECK_THAT(simulate({{shift}}, {}).fault, mentions("overwrote"));
 }
 
 }  // namespace venturi::test

@@ -48,8 +48,9 @@ TEST_CASE("auto leaves out the schemes that are too slow for each link", "[comm]
   std::vector<Profile> profiles = cluster(2, 2);
   const auto allowed = [&](size_t peer, bool on_gpu = true) {
     const Routing routing = choose_routing(profiles);
-    const codec::Allowed sets = allowed_schemes(
-        routing, profiles, 0, choose_sm_limits(routing, profiles, 0, 132).moving)[peer];
+    const codec::Allowed sets =
+        routes_from(routing, profiles, 0, choose_sm_limits(routing, profiles, 0, 132).moving)[peer]
+            .allowed;
     std::vector<std::string_view> names;
     for (size_t i = 1; i < codec::codec_names().size(); ++i) {
       const auto codec = static_cast<Codec>(i);
@@ -84,7 +85,7 @@ TEST_CASE("auto steps aside for NVLink and RDMA, and does without what is missin
   CHECK(choose_routing(profiles).pacing == Routing::Pacing::none);
   profiles[5].why_no_nccl = Obstacle("no NCCL");
   CHECK(name_for(profiles) == "p2p");
-  CHECK(choose_routing(profiles).hand_over_below == 0);
+  CHECK(choose_routing(profiles).hand_over.below_bytes == 0);
 
   profiles = cluster(2, 1);
   for (Profile& profile : profiles) profile.has_rdma = true;
@@ -110,13 +111,42 @@ TEST_CASE("auto steps aside for NVLink and RDMA, and does without what is missin
   CHECK(choose_routing(cluster(32, 8)).pacing == Routing::Pacing::none);
 }
 
+TEST_CASE("what is handed over depends on the size, and on the deterministic option", "[comm]") {
+  using enum OperationKind;
+  const auto reason = [](std::vector<Profile> profiles, bool deterministic, OperationKind kind,
+                         u64 bytes) {
+    profiles[0].options.deterministic = deterministic;
+    const Routing routing = choose_routing(profiles);
+    const auto why =
+        routing.hand_over.reason_for({.signature = {.kind = kind}, .output = {nullptr, bytes}});
+    CHECK((why || routing.pacing != Routing::Pacing::none));
+    return why;
+  };
+  std::vector<Profile> nvlink = cluster(1, 8);
+  for (Profile& profile : nvlink) profile.nvlink_to_all = true;
+  for (const OperationKind kind :
+       {allreduce, reducescatter, reduce, allgather, broadcast, alltoall}) {
+    CAPTURE(name_of(kind));
+    CHECK((reason(cluster(2, 2), false, kind, 1000) == HandOver::small) == (kind != alltoall));
+    CHECK_FALSE(reason(cluster(2, 2), false, kind, mib));
+    CHECK((reason(nvlink, false, kind, mib) == HandOver::nvlink));
+    CHECK((reason(cluster(32, 8), false, kind, mib) == HandOver::many_ranks));
+    for (const auto& profiles : {cluster(2, 2), nvlink, cluster(32, 8)}) {
+      CHECK(reason(profiles, true, kind, 1000) ==
+            (is_reduction(kind) ? std::nullopt : reason(profiles, false, kind, 1000)));
+    }
+  }
+  CHECK_THROWS_WITH(reason(cluster(300, 1), true, allreduce, mib),
+                    mentions("VENTURI_DETERMINISTIC"));
+}
+
 TEST_CASE("a link that was asked for is taken as it is, or says why not", "[comm]") {
   const auto ask = [](LinkKind link, std::vector<Profile> profiles) {
     profiles[0].options.link = link;
     return choose_routing(profiles);
   };
   CHECK(ask(ucx, cluster(1, 2)).links[0][1] == ucx);
-  CHECK(ask(shm, cluster(1, 2)).hand_over_below == 0);
+  CHECK(ask(shm, cluster(1, 2)).hand_over.below_bytes == 0);
   CHECK_THROWS_WITH(ask(shm, cluster(2, 2)), mentions("ranks 0 and 2 are on different hosts"));
   CHECK_THROWS_WITH(ask(ucx, cluster(9, 8)), mentions("at most 64 ranks"));
   std::vector<Profile> profiles = cluster(1, 2);

@@ -58,7 +58,18 @@ std::vector<ElementType> float_types() {
 }
 
 std::vector<ReduceOp> all_ops() {
-  return {ReduceOp::sum, ReduceOp::prod, ReduceOp::max, ReduceOp::min, ReduceOp::avg};
+  return {ReduceOp::sum, ReduceOp::prod, ReduceOp::max,
+          ReduceOp::min, ReduceOp::avg,  ReduceOp::premul_sum};
+}
+
+std::vector<u64> varied_factors(ElementType type, size_t ranks) {
+  std::vector<u64> factors(ranks);
+  for (size_t rank = 0; rank < ranks; ++rank) {
+    const auto whole = static_cast<std::int64_t>(5 * rank % 11) - 3;
+    factors[rank] = is_float(type) ? support::float_bits(type, static_cast<double>(whole) / 7)
+                                   : static_cast<u64>(whole);
+  }
+  return factors;
 }
 
 Bytes varied_data(ElementType type, size_t count, u64 seed) {

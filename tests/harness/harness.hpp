@@ -29,6 +29,9 @@ std::vector<ReduceOp> all_ops();
 /// Runs of many textures: tensors, zeros, sparse, short mantissas, special values and noise.
 Bytes varied_data(ElementType type, size_t count, u64 seed);
 
+/// One for each rank of a `premul_sum`: of both signs, and mostly no powers of two.
+std::vector<u64> varied_factors(ElementType type, size_t ranks);
+
 /// Empty if they are equal; otherwise where they first differ. Catch would print them whole.
 std::string difference(const Bytes& actual, const Bytes& expected);
 

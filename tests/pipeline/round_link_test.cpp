@@ -14,17 +14,31 @@ namespace {
 constexpr ElementType type = ElementType::bf16;
 constexpr size_t chunk_bytes = 8 * kib;
 
+std::vector<u64> hosts_of(int ranks) {
+  std::vector<u64> hosts(static_cast<size_t>(ranks));
+  for (size_t rank = 0; rank < hosts.size(); ++rank) hosts[rank] = rank / 2;
+  return hosts;
+}
+
+Signature signature_of(OperationKind kind, const Bytes& data) {
+  return {.count = data.size() / 2, .kind = kind, .type = type};
+}
+
 class ThreadRank {
  public:
+  /// Ranks are two to a host.
   ThreadRank(Bootstrap& bootstrap, OrderedFabric& fabric)
       : rank(bootstrap.rank()),
         ranks(bootstrap.ranks()),
-        executor(fit_geometry(rank, ranks, chunk_bytes, 128 * mib, HostExecutor::footprint),
-                 MemorySpace::host, {.timeout_seconds = 20}, std::vector<codec::Allowed>(ranks),
+        topology(hosts_of(ranks)),
+        executor(fit_geometry({rank, ranks, topology.has_two_levels()}, chunk_bytes, 128 * mib,
+                              HostExecutor::footprint),
+                 MemorySpace::host, {.timeout_seconds = 20},
+                 std::vector<Route>(ranks, {.leaves_host = true}),
                  make_round_link(bootstrap, fabric.transport(rank), 20)) {}
 
   void run(const std::vector<Operation>& group) {
-    executor.begin({group, plan_group(rank, ranks, group)});
+    executor.begin({group, plan_group(rank, topology, group)});
     try {
       while (executor.poll() != Progress::done) std::this_thread::yield();
     } catch (...) {
@@ -35,15 +49,16 @@ class ThreadRank {
 
   int rank;
   int ranks;
+  Topology topology;
   HostExecutor executor;
 };
 
 Operation send(const Bytes& data, int peer) {
-  return {{data.size() / 2, OperationKind::send, type}, peer, data.data()};
+  return {signature_of(OperationKind::send, data), peer, {data.data()}};
 }
 
 Operation recv(Bytes& data, int peer) {
-  return {{data.size() / 2, OperationKind::recv, type}, peer, nullptr, data.data()};
+  return {signature_of(OperationKind::recv, data), peer, {}, {data.data()}};
 }
 
 /// Each rank's error, or what `body` returned. Catch's macros are not for threads.
@@ -76,13 +91,12 @@ TEST_CASE("allreduce is exact over an ordered transport", "[pipeline]") {
   std::vector<Bytes> inputs(static_cast<size_t>(ranks));
   for (size_t rank = 0; rank < inputs.size(); ++rank)
     inputs[rank] = varied_data(type, 200001, rank);
-  const Bytes expected = support::reference_reduce(type, ReduceOp::sum, inputs);
+  const Bytes expected =
+      support::reference_reduce({type, ReduceOp::sum, {}, hosts_of(ranks)}, inputs);
   const auto results = on_threads(ranks, blocking, [&](ThreadRank& self) {
     Bytes& data = inputs[static_cast<size_t>(self.rank)];
-    self.run({{{data.size() / 2, OperationKind::allreduce, type},
-               every_rank,
-               data.data(),
-               data.data()}});
+    self.run(
+        {{signature_of(OperationKind::allreduce, data), every_rank, {data.data()}, {data.data()}}});
     return difference(data, expected);
   });
   CHECK(results == std::vector<std::string>(inputs.size()));
@@ -141,8 +155,8 @@ TEST_CASE("a rank that fails in the middle of a transfer is named", "[pipeline]"
     Bytes data(100 * chunk_bytes);
     if (self.rank == 0) self.run({recv(data, 1)});
     const std::vector<Operation> group = {send(data, 0)};
-    self.executor.begin({group, plan_group(1, 2, group)});
-    while (self.executor.traffic().raw_bytes < 10 * chunk_bytes) self.executor.poll();
+    self.executor.begin({group, plan_group(1, self.topology, group)});
+    while (self.executor.traffic().network.raw_bytes < 10 * chunk_bytes) self.executor.poll();
     self.executor.abort();
     return "";
   });

@@ -1,9 +1,10 @@
 #include "tests/pipeline/simulator.hpp"
 
 #include <algorithm>
-#include <deque>
+#include <list>
 #include <random>
 #include <stdexcept>
+#include <unordered_map>
 
 #include "base/error.hpp"
 
@@ -14,32 +15,38 @@ using Value = Simulation::Value;
 
 struct Lane {
   int rank;
-  const std::vector<Stage>* stages;
-  size_t current = 0;
-  u64 offset = 0;
+  const Batch* batch;
+  bool is_collective;
+  StepCursor<Stage> next;
+};
+
+struct Rank {
+  size_t next_batch = 0;
+  size_t lanes_left = 0;
+  u32 finished_weaves = 0;
+};
+
+struct Frame {
+  Value value;
+  Signature signature;
 };
 
 class Simulator {
  public:
-  Simulator(const std::vector<std::vector<Plan>>& programs, const SimulatorSettings& settings,
-            Simulation& result)
-      : programs_(programs),
-        settings_(settings),
-        result_(result),
-        next_plan_(programs.size()),
-        lanes_left_(programs.size()) {
-    result.outputs.resize(programs.size());
+  Simulator(const Programs& programs, const SimulatorSettings& settings, Simulation& result)
+      : programs_(programs), settings_(settings), result_(result), ranks_(programs.size()) {
+    result.written.resize(programs.size());
   }
 
   void run() {
     std::mt19937_64 random(settings_.seed);
     for (bool moved = true; moved;) {
-      moved = start_plans();
+      moved = start_batches();
       std::ranges::shuffle(lanes_, random);
       for (Lane& lane : lanes_) {
         for (u64 burst = 1 + random() % 4; burst > 0 && step(lane); --burst) moved = true;
       }
-      std::erase_if(lanes_, [](const Lane& lane) { return lane.current == lane.stages->size(); });
+      std::erase_if(lanes_, [](const Lane& lane) { return lane.next.done(); });
     }
     if (!lanes_.empty()) throw std::logic_error(concat("deadlock on rank ", lanes_.front().rank));
     for (const auto& [ends, frames] : rings_) {
@@ -48,29 +55,34 @@ class Simulator {
   }
 
  private:
-  using RingEnds = std::tuple<int, int, Channel>;
-
-  bool start_plans() {
+  bool start_batches() {
     bool started = false;
     for (size_t rank = 0; rank < programs_.size(); ++rank) {
-      if (lanes_left_[rank] > 0 || next_plan_[rank] == programs_[rank].size()) continue;
-      const Plan& plan = programs_[rank][next_plan_[rank]++];
-      check_ring_owners(plan);
-      for (const auto& [id, stages] : plan.lanes)
-        lanes_.push_back({static_cast<int>(rank), &stages});
-      lanes_left_[rank] = plan.lanes.size();
+      Rank& state = ranks_[rank];
+      if (state.lanes_left > 0 || state.next_batch == programs_[rank].size()) continue;
+      const Batch& batch = programs_[rank][state.next_batch];
+      state = {state.next_batch + 1, batch.plan.lanes().size()};
+      check_ring_owners(batch.plan);
+      for (const auto& [id, stages] : batch.plan.lanes()) {
+        lanes_.push_back({static_cast<int>(rank),
+                          &batch,
+                          id.is_collective(),
+                          {stages.data(), stages.data() + stages.size()}});
+      }
       started = true;
     }
     return started;
   }
 
-  static void check_ring_owners(const Plan& plan) {
-    std::map<std::pair<RingId, bool>, LaneId> owners;
-    for (const auto& [id, stages] : plan.lanes) {
+  void check_ring_owners(const Plan& plan) const {
+    std::map<std::tuple<RingId, bool, u32>, LaneId> owners;
+    for (const auto& [id, stages] : plan.lanes()) {
       for (const Stage& stage : stages) {
+        const u32 fence = settings_.heeds_fences ? stage.fence : 0;
         for (const bool taking : {true, false}) {
           for (const Port& port : taking ? stage.sources : stage.sinks) {
-            if (port.is_ring() && owners.try_emplace({port.ring, taking}, id).first->second != id) {
+            if (port.is_ring() &&
+                owners.try_emplace({port.ring, taking, fence}, id).first->second != id) {
               throw std::logic_error("two lanes share the end of a ring");
             }
           }
@@ -79,86 +91,97 @@ class Simulator {
     }
   }
 
-  std::deque<Value>& ring_from(const Lane& lane, const Port& port) {
-    return rings_[{port.ring.peer, lane.rank, port.ring.channel}];
+  std::list<Frame>& ring(int from, int to, Channel channel) {
+    return rings_[static_cast<u64>(from) << 32 | static_cast<u64>(to) << 8 |
+                  static_cast<u64>(channel)];
   }
 
-  std::deque<Value>& ring_to(const Lane& lane, const Port& port) {
-    return rings_[{lane.rank, port.ring.peer, port.ring.channel}];
+  static const Operation& operation_of(const Lane& lane) {
+    return lane.batch->operations[lane.next.stage().operation];
   }
 
-  Simulation::Memory& memory_of(const Lane& lane) {
-    return result_.outputs[static_cast<size_t>(lane.rank)];
-  }
-
-  Value take(const Lane& lane, const Stage& stage, const Port& port, u64 bytes) {
+  Value take(const Lane& lane, const Port& port) {
+    const u64 bytes = lane.next.bytes(settings_.chunk_bytes);
     if (port.is_ring()) {
-      Value value = std::move(ring_from(lane, port).front());
-      ring_from(lane, port).pop_front();
-      if (value.bytes != bytes)
-        throw std::logic_error("a ring's ends disagree about a chunk's size");
-      return value;
+      std::list<Frame>& frames = ring(port.ring.peer, lane.rank, port.ring.channel);
+      const Frame frame = frames.front();
+      frames.pop_front();
+      if (frame.value.bytes != bytes ||
+          !operation_of(lane).signature.agrees_with(frame.signature)) {
+        throw std::logic_error("a ring's ends disagree about a frame");
+      }
+      return frame.value;
     }
-    const u64 offset = port.offset + lane.offset;
-    const Simulation::Memory& memory = memory_of(lane);
-    if (port.kind == Port::Kind::output) return memory.at({stage.operation, offset});
-    auto before_end = memory.lower_bound({stage.operation, offset + bytes});
-    if (settings_.in_place && before_end != memory.begin()) {
+    const u8* start = operation_of(lane).address_of(port) + lane.next.offset();
+    const Simulation::Memory& memory = result_.written[static_cast<size_t>(lane.rank)];
+    if (auto before_end = memory.lower_bound(start + bytes);
+        bytes > 0 && before_end != memory.begin()) {
       const auto& [place, written] = *--before_end;
-      if (place.first == stage.operation && place.second + written.bytes > offset) {
+      if (place + written.bytes > start) {
         throw std::logic_error(concat("rank ", lane.rank, " overwrote input that it still needed"));
       }
     }
-    return {{lane.rank}, offset, bytes};
+    return {std::make_shared<std::string>(std::to_string(lane.rank)),
+            port.offset + lane.next.offset(), bytes};
+  }
+
+  Value take_all(const Lane& lane) {
+    const std::vector<Port>& sources = lane.next.stage().sources;
+    Value total = take(lane, sources.front());
+    if (sources.size() == 1) return total;
+    std::string origin = '(' + *total.origin;
+    for (size_t i = 1; i < sources.size(); ++i) {
+      const Value operand = take(lane, sources[i]);
+      if (operand.offset != total.offset) throw std::logic_error("unrelated chunks were reduced");
+      origin += ' ' + *operand.origin;
+      total.encodings = std::max(total.encodings, operand.encodings);
+    }
+    total.origin = std::make_shared<std::string>(origin + ')');
+    return total;
   }
 
   bool step(Lane& lane) {
-    if (lane.current == lane.stages->size()) return false;
-    const Stage& stage = (*lane.stages)[lane.current];
-    const auto empty = [&](const Port& p) { return p.is_ring() && ring_from(lane, p).empty(); };
-    const auto full = [&](const Port& p) {
-      return p.is_ring() && ring_to(lane, p).size() == settings_.slots;
+    if (lane.next.done()) return false;
+    Rank& rank = ranks_[static_cast<size_t>(lane.rank)];
+    const Stage& stage = lane.next.stage();
+    const auto empty = [&](const Port& p) {
+      return p.is_ring() && ring(p.ring.peer, lane.rank, p.ring.channel).empty();
     };
-    if (std::ranges::any_of(stage.sources, empty) || std::ranges::any_of(stage.sinks, full)) {
+    const auto full = [&](const Port& p) {
+      return p.is_ring() && ring(lane.rank, p.ring.peer, p.ring.channel).size() == settings_.slots;
+    };
+    if (rank.finished_weaves < stage.fence || std::ranges::any_of(stage.sources, empty) ||
+        std::ranges::any_of(stage.sinks, full)) {
       return false;
     }
-    const u64 bytes = std::min(settings_.chunk_bytes, stage.bytes - lane.offset);
-    Value total = take(lane, stage, stage.sources.front(), bytes);
-    for (size_t i = 1; i < stage.sources.size(); ++i) {
-      const Value operand = take(lane, stage, stage.sources[i], bytes);
-      if (operand.offset != total.offset) throw std::logic_error("unrelated chunks were reduced");
-      total.ranks.insert(total.ranks.end(), operand.ranks.begin(), operand.ranks.end());
-      total.encodings = std::max(total.encodings, operand.encodings);
-    }
+    const Value value = take_all(lane);
     for (const Port& sink : stage.sinks) {
       if (sink.is_ring()) {
-        ++ring_to(lane, sink).emplace_back(total).encodings;
-        result_.link_bytes[{lane.rank, sink.ring.peer}] += bytes;
-      } else {
-        memory_of(lane)[{stage.operation, sink.offset + lane.offset}] = total;
+        std::list<Frame>& frames = ring(lane.rank, sink.ring.peer, sink.ring.channel);
+        frames.push_back({value, operation_of(lane).signature});
+        if (!stage.forwards()) ++frames.back().value.encodings;
+        result_.link_bytes[{lane.rank, sink.ring.peer}] += value.bytes;
+      } else if (value.bytes > 0) {
+        const u8* start = operation_of(lane).address_of(sink) + lane.next.offset();
+        result_.written[static_cast<size_t>(lane.rank)][start] = value;
       }
     }
-    lane.offset += bytes;
-    if (lane.offset == stage.bytes) {
-      lane.offset = 0;
-      if (++lane.current == lane.stages->size()) --lanes_left_[static_cast<size_t>(lane.rank)];
-    }
+    if (lane.next.advance(settings_.chunk_bytes) && lane.is_collective) ++rank.finished_weaves;
+    if (lane.next.done()) --rank.lanes_left;
     return true;
   }
 
-  const std::vector<std::vector<Plan>>& programs_;
+  const Programs& programs_;
   SimulatorSettings settings_;
   Simulation& result_;
-  std::vector<size_t> next_plan_;
-  std::vector<size_t> lanes_left_;
+  std::vector<Rank> ranks_;
   std::vector<Lane> lanes_;
-  std::map<RingEnds, std::deque<Value>> rings_;
+  std::unordered_map<u64, std::list<Frame>> rings_;
 };
 
 }  // namespace
 
-Simulation simulate(const std::vector<std::vector<Plan>>& programs,
-                    const SimulatorSettings& settings) {
+Simulation simulate(const Programs& programs, const SimulatorSettings& settings) {
   Simulation result;
   try {
     Simulator(programs, settings, result).run();

@@ -1,41 +1,43 @@
 // Runs the plans of any number of ranks without data. It follows where each chunk came from, and so
-// finds deadlocks, input overwritten in place before it was read, and the bytes on each link.
+// finds deadlocks, input overwritten in place before it was read, two lanes at one end of a ring,
+// and the bytes on each link. The operations' buffers are only addresses.
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "pipeline/plan.hpp"
+#include "pipeline/executor.hpp"
 
 namespace venturi::test {
 
 struct Simulation {
-  /// What stands in a chunk: the ranks whose input went into it, in order, and where it was there.
   struct Value {
-    std::vector<int> ranks;
-    u64 offset = 0;
+    /// The ranks whose input went into a chunk, with brackets for each reduction: "((0 1) (2 3))".
+    std::shared_ptr<const std::string> origin;
+    u64 offset = 0;  ///< Where it was in their inputs.
     u64 bytes = 0;
     int encodings = 0;  ///< The most that any part of it has been through.
   };
 
-  /// By operation, then offset.
-  using Memory = std::map<std::pair<size_t, u64>, Value>;
+  using Memory = std::map<const u8*, Value>;
 
-  std::string fault;  ///< Empty if all went well.
-  std::vector<Memory> outputs;
+  std::string fault;                              ///< Empty if all went well.
+  std::vector<Memory> written;                    ///< By rank.
   std::map<std::pair<int, int>, u64> link_bytes;  ///< Raw bytes, by sender and receiver.
 };
 
 struct SimulatorSettings {
   u64 chunk_bytes = 256;
   size_t slots = 1;
-  bool in_place = false;
   u64 seed = 0;  ///< Picks the order in which lanes advance.
+  bool heeds_fences = true;
 };
 
-/// `programs[rank]` is the plans that the rank runs, one after the other.
-Simulation simulate(const std::vector<std::vector<Plan>>& programs,
-                    const SimulatorSettings& settings);
+/// By rank, the groups that it runs one after the other.
+using Programs = std::vector<std::vector<Batch>>;
+
+Simulation simulate(const Programs& programs, const SimulatorSettings& settings);
 
 }  // namespace venturi::test

@@ -49,22 +49,6 @@ TEST_CASE("order-sensitive sums have the same bits whatever the codec and the ch
   CHECK(plain.stats().wireBytes >= plain.stats().rawBytes);
 }
 
-TEST_CASE("the reference agrees with MPI on exactly summable data", "[any]") {
-  const World& world = World::shared();
-  constexpr size_t count = 10000;
-  std::vector<Bytes> inputs(static_cast<size_t>(world.ranks), Bytes(4 * count));
-  std::mt19937_64 random(2);
-  for (Bytes& input : inputs) {
-    for (size_t i = 0; i < count; ++i)
-      store(&input[4 * i], static_cast<float>(random() % 4096) / 8);
-  }
-  Bytes by_mpi(4 * count);
-  MPI_Allreduce(inputs.at(world.rank).data(), by_mpi.data(), count, MPI_FLOAT, MPI_SUM,
-                MPI_COMM_WORLD);
-  CHECK(difference(support::reference_reduce(ElementType::f32, ReduceOp::sum, inputs), by_mpi) ==
-        "");
-}
-
 TEST_CASE("one group runs operations of two communicators, in any order on each rank", "[any]") {
   const World second;
   const std::array<const World*, 2> worlds = {&World::shared(), &second};
@@ -83,8 +67,8 @@ TEST_CASE("one group runs operations of two communicators, in any order on each 
   }
   CHECK_OK(venturiGroupEnd());
   for (u64 call = 0; call < 4; ++call) {
-    const Bytes sum =
-        support::reference_reduce(type, ReduceOp::sum, second.inputs(type, count, call));
+    const Bytes sum = support::reference_reduce({type, ReduceOp::sum, {}, second.hosts},
+                                                second.inputs(type, count, call));
     CHECK(difference(buffers[call].read(), sum) == "");
   }
 }

@@ -1,5 +1,8 @@
 // Operations in CUDA graphs.
+#include <list>
+
 #include "tests/ranks/cuda_cases.hpp"
+#include "tests/ranks/trial.hpp"
 
 namespace venturi::test::cuda_cases {
 
@@ -42,6 +45,55 @@ TEST_CASE("a graph replays with new data among eager calls, and may outlive us",
   }
   if (!graph_goes_first) world.reset();
   VENTURI_CUDA(cudaGraphExecDestroy(replay));
+}
+
+TEST_CASE("every operation runs from a graph, which reads a factor when it is launched",
+          "[cuda-graph]") {
+  const World& world = World::shared();
+  const Stream stream = make_stream();
+  std::list<Trial> trials;
+  for (const Pattern pattern : all_patterns()) {
+    trials.emplace_back(world,
+                        world.call(pattern, type, 40001, ReduceOp::premul_sum, world.ranks - 1),
+                        Manner{.seed = trials.size(), .late_factor = true, .summable = true});
+  }
+  const auto set_factors = [&](bool right) {
+    for (const Trial& trial : trials) {
+      const u64 factor = right ? trial.call().factors.at(world.rank) : 0;
+      support::copy_memory(world.space, const_cast<u8*>(trial.buffers().late_factor), &factor,
+                           sizeof(factor));
+    }
+  };
+  set_factors(false);
+  const u64 before = world.stats().handedOver[venturiHandOverCaptured].operations;
+  VENTURI_CUDA(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
+  CHECK_OK(venturiGroupStart());
+  for (const Trial& trial : trials) trial.submit(stream.get());
+  CHECK_OK(venturiGroupEnd());
+  cudaGraphExec_t replay = end_capture(stream.get());
+  for (const bool right : {false, true}) {
+    set_factors(right);
+    VENTURI_CUDA(cudaGraphLaunch(replay, stream.get()));
+    VENTURI_CUDA(cudaStreamSynchronize(stream.get()));
+  }
+  VENTURI_CUDA(cudaGraphExecDestroy(replay));
+  for (const Trial& trial : trials) trial.check();
+  const venturiStats_t stats = world.stats();
+  CHECK((stats.handedOver[venturiHandOverCaptured].operations > before) ==
+        (std::string(stats.link) == "nccl"));
+}
+
+TEST_CASE("the nccl link refuses to capture a deterministic reduction", "[cuda-nccl-link]") {
+  venturiConfig_t config = test_config();
+  config.deterministic = 1;
+  const World world(config);
+  const Buffer buffer(MemorySpace::device, bytes);
+  const Stream stream = make_stream();
+  VENTURI_CUDA(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
+  CHECK_THAT(refusal(sum(world, buffer.data(), buffer.data(), stream.get()), venturiInvalidUsage),
+             mentions("VENTURI_DETERMINISTIC"));
+  VENTURI_CUDA(cudaGraphExecDestroy(end_capture(stream.get())));
+  world.check_usable();
 }
 
 TEST_CASE("two calls in one graph from forked streams, and two graphs, stay in order",

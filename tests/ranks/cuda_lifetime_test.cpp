@@ -101,7 +101,8 @@ TEST_CASE("auto hands small collectives to NCCL, also in a group with our own wo
   VENTURI_CUDA(cudaStreamSynchronize(stream.get()));
   CHECK(difference(small_buffer.read(),
                    support::reference_reduce(ElementType::i32, ReduceOp::sum, small)) == "");
-  CHECK(difference(large_buffer.read(), expected_sum(large)) == "");
+  CHECK(difference(large_buffer.read(),
+                   support::reference_reduce({type, ReduceOp::sum, {}, world.hosts}, large)) == "");
   CHECK(world.stats().handedOverBytes - before.handedOverBytes == 4 * few);
   CHECK(world.stats().rawBytes - before.rawBytes >= 2 * many);
   CHECK(std::string(world.stats().link) == "p2p+ucx");

@@ -50,6 +50,92 @@ TEST_CASE("bad arguments are named, and the communicator stays usable", "[any]")
   world.check_usable();
 }
 
+TEST_CASE("bad arguments of the collectives are named too", "[several]") {
+  const World& world = World::shared();
+  const Buffer buffer(world.space, 4096);
+  u8* data = buffer.data();
+  u8* other = data + 2048;
+  venturiComm_t comm = world.comm;
+  const int own = world.rank;
+  CHECK_THAT(refusal(venturiBcast(data, 4, venturiInt, world.ranks, comm, nullptr)),
+             mentions("root rank"));
+  CHECK_THAT(refusal(venturiReduce(data, nullptr, 4, venturiInt, venturiSum, own, comm, nullptr)),
+             mentions("recvbuff is a null"));
+  CHECK_THAT(refusal(venturiScatter(nullptr, data, 4, venturiInt, own, comm, nullptr)),
+             mentions("sendbuff is a null"));
+  CHECK_THAT(
+      refusal(venturiAllGather(data + 16L * world.right(), data, 4, venturiInt, comm, nullptr)),
+      mentions("overlap"));
+  CHECK_THAT(refusal(venturiAlltoAll(data, data, 4, venturiInt, comm, nullptr)),
+             mentions("overlap"));
+  CHECK_THAT(refusal(venturiAllGather(data, other, size_t{1} << 62, venturiChar, comm, nullptr)),
+             mentions("more than memory"));
+
+  const std::vector<size_t> zeros(world.hosts.size(), 0);
+  const std::vector<size_t> ones(world.hosts.size(), 1);
+  const auto exchange = [&](const size_t* sent, const size_t* received, const size_t* places) {
+    return refusal(venturiAlltoAllv(data, sent, zeros.data(), other, received, places, venturiInt,
+                                    comm, nullptr));
+  };
+  CHECK_THAT(exchange(ones.data(), ones.data(), nullptr), mentions("rdispls is a null"));
+  CHECK_THAT(exchange(ones.data(), zeros.data(), zeros.data()),
+             mentions("sends itself 1 elements, but expects 0"));
+  CHECK_THAT(exchange(ones.data(), ones.data(), zeros.data()),
+             mentions("recvbuff for ranks 0 and 1 overlap"));
+  world.check_usable();
+}
+
+TEST_CASE("an operator serves its type, until it is destroyed", "[any]") {
+  const World& world = World::shared();
+  const Buffer buffer(world.space, 64);
+  const float scalar = 2;
+  venturiRedOp_t op{};
+  const auto create = [&](const void* from, venturiScalarResidence_t residence) {
+    return venturiRedOpCreatePreMulSum(&op, from, venturiFloat, residence, world.comm);
+  };
+  const auto reduce = [&](venturiDataType_t type) {
+    return refusal(
+        venturiAllReduce(buffer.data(), buffer.data(), 4, type, op, world.comm, nullptr));
+  };
+  CHECK_THAT(refusal(create(nullptr, venturiScalarHostImmediate)), mentions("scalar is a null"));
+  CHECK_THAT(refusal(create(&scalar, venturiMaxScalarResidence)), mentions("the residence"));
+  if (world.space == MemorySpace::device) {
+    CHECK_THAT(refusal(create(&scalar, venturiScalarDevice)), mentions("device or pinned memory"));
+    CHECK_THAT(refusal(create(buffer.data(), venturiScalarHostImmediate)), mentions("host memory"));
+  }
+  CHECK_OK(create(&scalar, venturiScalarHostImmediate));
+  CHECK_THAT(reduce(venturiInt), mentions("created for f32, but the datatype is i32"));
+  CHECK_OK(venturiRedOpDestroy(op, world.comm));
+  CHECK_THAT(reduce(venturiFloat), mentions("was destroyed"));
+  CHECK_THAT(refusal(venturiRedOpDestroy(op, world.comm)), mentions("was destroyed"));
+  CHECK_THAT(refusal(venturiRedOpDestroy(venturiSum, world.comm)), mentions("sum is built in"));
+}
+
+TEST_CASE("ranks that each take themselves for the root get an error",
+          "[host-paced][device-paced]") {
+  const World world;
+  const Buffer buffer(world.space, 400);
+  CHECK_THAT(world.eventual_refusal(
+                 venturiBcast(buffer.data(), 100, venturiInt, world.rank, world.comm, nullptr)),
+             mentions("broadcast of 100 i32") && mentions("with root"));
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+TEST_CASE("per-peer counts that differ are named, also where one is 0",
+          "[host-paced][device-paced]") {
+  const World world;
+  const Guarded buffer(world.space, Bytes(64, 7));
+  std::vector<size_t> sent(world.hosts.size());
+  const std::vector<size_t> zeros(world.hosts.size());
+  if (world.rank == 0) sent[1] = 5;
+  const venturiResult_t result =
+      venturiAlltoAllv(buffer.data(), sent.data(), zeros.data(), buffer.data() + 32, zeros.data(),
+                       zeros.data(), venturiInt, world.comm, nullptr);
+  if (world.rank < 2) CHECK_THAT(world.eventual_refusal(result), mentions("all-to-all of 5 i32"));
+  CHECK(buffer.read() == Bytes(64, 7));
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
 TEST_CASE("a group with a bad call runs nothing", "[any]") {
   const World& world = World::shared();
   const Guarded output(world.space, Bytes(16, 7));
@@ -100,6 +186,8 @@ TEST_CASE("options that are bad or differ on one rank fail the creation on all",
              mentions("option codec") && mentions("rank 1 has none"));
   CHECK_THAT(create_with([](venturiConfig_t& config) { config.chunkBytes = mib; }),
              mentions("VENTURI_CHUNK_BYTES"));
+  CHECK_THAT(create_with([](venturiConfig_t& config) { config.deterministic = 1; }),
+             mentions("VENTURI_DETERMINISTIC") && mentions("rank 1 has on"));
   CHECK_THAT(create_with([](venturiConfig_t& config) { config.link = "pigeon"; }),
              mentions("'pigeon'") && mentions("nccl"));
   CHECK_THAT(create_with([](venturiConfig_t& config) { config.size = 0; }),

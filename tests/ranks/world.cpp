@@ -1,6 +1,7 @@
 #include "tests/ranks/world.hpp"
 
 #include "base/error.hpp"
+#include "base/options.hpp"
 
 namespace venturi::test {
 namespace {
@@ -26,11 +27,17 @@ venturiConfig_t test_config() {
   return config;
 }
 
-World::World(const venturiConfig_t& config) {
+World::World(const venturiConfig_t& config) : hosts(host_ids()) {
   REQUIRE(error_of(venturiCommInitMpi(&comm, MPI_COMM_WORLD, &config)) == "");
 }
 
-World::World(venturiComm_t adopted) : comm(adopted) { REQUIRE(comm != nullptr); }
+World::World(venturiComm_t adopted, MPI_Comm same_ranks)
+    : rank(own_rank(same_ranks)),
+      ranks(rank_count(same_ranks)),
+      hosts(host_ids(same_ranks)),
+      comm(adopted) {
+  REQUIRE(comm != nullptr);
+}
 
 World::~World() { venturiCommDestroy(comm); }
 
@@ -41,16 +48,23 @@ World& World::shared() {
 
 void World::destroy_shared() { shared_world.reset(); }
 
-int World::own_rank() {
+int World::own_rank(MPI_Comm among) {
   int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_rank(among, &rank);
   return rank;
 }
 
-int World::rank_count() {
+int World::rank_count(MPI_Comm among) {
   int ranks = 0;
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  MPI_Comm_size(among, &ranks);
   return ranks;
+}
+
+std::vector<u64> World::host_ids(MPI_Comm among) {
+  const u64 own = std::hash<std::string>()(read_surroundings().host_id);
+  std::vector<u64> all(static_cast<size_t>(rank_count(among)));
+  MPI_Allgather(&own, 1, MPI_UINT64_T, all.data(), 1, MPI_UINT64_T, among);
+  return all;
 }
 
 venturiStats_t World::stats() const {
@@ -82,9 +96,9 @@ void World::check_allreduce(ElementType type, ReduceOp op, const std::vector<Byt
   const Guarded input(space, own, misalignment);
   const Guarded separate(space, Bytes(own.size(), 0xEE), 3 * misalignment);
   const Guarded& output = in_place ? input : separate;
-  CHECK_OK(venturiAllReduce(input.data(), output.data(), count, c_type(type),
-                            static_cast<venturiRedOp_t>(op), comm, nullptr));
-  CHECK(difference(output.read(), support::reference_reduce(type, op, inputs)) == "");
+  const support::Call allreduce = call(support::Pattern::allreduce, type, count, op);
+  support::call_venturi(allreduce, rank, {input.data(), output.data()}, comm);
+  CHECK(difference(output.read(), allreduce.reference(rank, inputs, hosts)) == "");
   if (!in_place) CHECK(difference(input.read(), own) == "");
 }
 

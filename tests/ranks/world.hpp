@@ -4,6 +4,7 @@
 #include <venturi_mpi.h>
 
 #include "tests/harness/harness.hpp"
+#include "tools/support/callers.hpp"
 
 /// Checks a call, and shows the library's message if it fails.
 #define CHECK_OK(call) CHECK(::venturi::test::error_of(call) == "")
@@ -22,11 +23,11 @@ venturiConfig_t test_config();
 
 inline venturiDataType_t c_type(ElementType type) { return static_cast<venturiDataType_t>(type); }
 
-/// A communicator of all ranks.
+/// A communicator, of all ranks unless it was split off.
 class World {
  public:
   explicit World(const venturiConfig_t& config = test_config());
-  explicit World(venturiComm_t adopted);
+  explicit World(venturiComm_t adopted, MPI_Comm same_ranks = MPI_COMM_WORLD);
   ~World();
   World(const World&) = delete;
   World& operator=(const World&) = delete;
@@ -35,8 +36,17 @@ class World {
   static World& shared();
   static void destroy_shared();
 
-  static int own_rank();
-  static int rank_count();
+  static int own_rank(MPI_Comm among = MPI_COMM_WORLD);
+  static int rank_count(MPI_Comm among = MPI_COMM_WORLD);
+
+  /// By rank, from each one's VENTURI_HOSTID.
+  static std::vector<u64> host_ids(MPI_Comm among = MPI_COMM_WORLD);
+
+  [[nodiscard]] support::Call call(support::Pattern pattern, ElementType type, size_t count,
+                                   ReduceOp op = ReduceOp::sum, int root = 0) const {
+    return {
+        pattern, ranks, count, type, op, root, varied_factors(type, static_cast<size_t>(ranks))};
+  }
 
   [[nodiscard]] int right() const { return (rank + 1) % ranks; }
   [[nodiscard]] int left() const { return (rank + ranks - 1) % ranks; }
@@ -58,7 +68,8 @@ class World {
 
   int rank = own_rank();
   int ranks = rank_count();
-  MemorySpace space = memory_under_test(rank);
+  std::vector<u64> hosts;
+  MemorySpace space = memory_under_test(own_rank());
   venturiComm_t comm = nullptr;
 };
 

@@ -34,6 +34,31 @@ for op in send sendrecv allreduce; do
   for rate in gbps plain_gbps peer_gbps over_slowest_stage; do field "$rate" 'x > 0'; done
 done
 
+collective() {
+  expect 0 'Out of bounds values : 0 OK' "$ranks" -n 4 --hosts 2 "${bench[@]}" "$@" --bytes 6000004
+  field op "x == \"$1\""
+  field ratio 'x > 1.4'
+  field hosts 'x == 2'
+  field peer_gbps 'x > 0'
+}
+collective allgather --in-place
+field bytes 'x == 6000000'
+field network_bytes 'x > 6000000 / 2 / 1.55 && x < 6000000 / 2 / 1.4'
+collective reducescatter --op Avg --in-place
+field error 'x > 0.001 && x < 0.004'
+collective reduce --op PreMulSum --root 3
+collective alltoallv
+collective broadcast --root 1 --split 2
+field ranks 'x == 2'
+if [[ $memory == host ]]; then
+  for op in alltoall gather scatter; do collective "$op" --root 2; done
+  expect 0 "mpi's is" "$ranks" -n 3 "${bench[@]}" allreduce --type f32 --bytes 64K
+  expect 0 'which reduce nothing' "$ranks" -n 3 "${bench[@]}" alltoallv --link shm --bytes 64K
+  expect 2 'cannot run --in-place' "$ranks" "$venturi" bench alltoall --in-place
+  expect 2 '--root 2 is not from 0 to 1' "$ranks" "$venturi" bench reduce --root 2
+  expect 2 '--split 3 does not divide' "$ranks" "$venturi" bench reduce --split 3
+fi
+
 head -c 4096 /dev/zero >"$folder/my zeros.F32"
 expect 0 'my zeros.F32' "${bench[@]}" codec --data "$folder/my zeros.F32" --bytes 64k
 field type 'x == "f32"'

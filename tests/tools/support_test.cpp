@@ -26,7 +26,7 @@ TEST_CASE("rounding at each hop is excused, and a missing operand is not", "[too
   const auto wrong_in = [&](const Bytes& result) {
     return Buffer(MemorySpace::host, result)
         .count_wrong(expected, result.size(), type, [&](size_t index, u64 bits) {
-          return support::within_rounding(type, op, operands, index, bits);
+          return support::within_rounding({type, op}, operands, index, bits);
         });
   };
   CHECK((by_hops != expected) == (op != ReduceOp::max));

@@ -1,25 +1,38 @@
 #include "tools/bench/comm_bench.hpp"
 
 #include <cmath>
-#include <iomanip>
+#include <map>
 
 #include "base/error.hpp"
 #include "base/waiting.hpp"
 #include "tools/bench/codec_bench.hpp"
 #include "tools/bench/matmul.hpp"
+#include "tools/bench/summary.hpp"
 #include "tools/bench/timing.hpp"
 #include "tools/bench/transport.hpp"
-#include "tools/bench/world.hpp"
-#include "tools/support/buffer.hpp"
+#include "tools/bench/workload.hpp"
 
 namespace venturi::bench {
 namespace {
+
+using support::Call;
+using support::Pattern;
 
 struct Measurement {
   double seconds = 0;  ///< Of one call, on the slowest rank.
   u64 wrong = 0;
   u64 calls = 0;
+  std::optional<double> error;  ///< Of a reduction of floats.
 };
+
+/// A peer's reductions round in their own way, so only their error is worked out.
+enum class Check : u8 { nothing, as_peer, as_ours };
+
+/// What nccl-tests multiplies by, so that all operations show the rate of a link.
+double bus_factor(const Call& call) {
+  const double others = static_cast<double>(call.ranks - 1) / call.ranks;
+  return call.pattern == Pattern::allreduce ? 2 * others : call.blocks() > 1 ? others : 1;
+}
 
 class CommBench {
  public:
@@ -28,56 +41,51 @@ class CommBench {
         sample_(sample),
         world_(world),
         workbench_(make_workbench(settings.memory, world.rank_in_host)),
-        input_(workbench_->space(), sample.whole_elements(std::ranges::max(settings.sizes))),
-        output_(workbench_->space(), input_.size()),
-        exchange_{input_.data(), output_.data(), 0, sample.type} {
-    input_.repeat(sample.rotated(world.rank, world.ranks), input_.size());
+        workload_(settings, sample, world, *workbench_) {
     if ((settings.host_time || settings.beside_matmul) && workbench_->stream() == nullptr) {
       throw Error(Status::invalid_usage, "--host-time and --beside-matmul need device memory");
     }
-    choose_roles();
-    creation_bytes_ = device_bytes_taken_by([&] { ours_.emplace(settings.options, *workbench_); });
+    creation_bytes_ =
+        device_bytes_taken_by([&] { ours_.emplace(settings.options, *workbench_, world); });
+    hosts_ = world.gather(ours_->stats().host);
+    workload_.place(hosts_);
     OptionOverrides uncompressed = settings.options;
     uncompressed.codec = name_of(Codec::none);
-    plain_.emplace(uncompressed, *workbench_);
+    plain_.emplace(uncompressed, *workbench_, world);
     peer_ = make_peer();
   }
 
   void introduce() const {
-    Report::comment(concat("venturi bench ", op_names.at(static_cast<size_t>(settings_.op)), ": ",
+    Report::comment(concat("venturi bench ", settings_.op_name(), ": ",
+                           world_.parts > 1 ? concat(world_.parts, " communicators of ") : "",
                            world_.ranks, " ranks on ", workbench_->name(), ", ",
                            ours_->description()));
     Report::comment(concat("data: ", sample_.description));
     Report::comment(concat("plain: our pipeline with codec none; peer: ", peer_->description()));
   }
 
-  Row measure(size_t bytes) {
+  Row measure(size_t size) {
+    const Call call = call_of(settings_, sample_.type, world_.ranks, size);
+    const size_t bytes = call.bytes();
     const venturiStats_t before = ours_->stats();
     Measurement ours;
-    const auto growth = device_bytes_taken_by([&] { ours = time(*ours_, bytes, true); });
-    const venturiStats_t after = ours_->stats();
-    const u64 handed_over = after.handedOverBytes - before.handedOverBytes;
-    const u64 raw = World::total(after.rawBytes - before.rawBytes + handed_over) / ours.calls;
-    const u64 wire = World::total(after.wireBytes - before.wireBytes + handed_over) / ours.calls;
-    const double ratio = wire == 0 ? 1 : static_cast<double>(raw) / static_cast<double>(wire);
-    const Measurement plain = time(*plain_, bytes, true);
-    // A peer's reductions round in their own way.
-    const Measurement peer = time(*peer_, bytes, !exchange_.reduction);
+    const auto growth = device_bytes_taken_by([&] { ours = time(*ours_, call, Check::as_ours); });
+    const Row traffic = traffic_since(before, ours.calls);
+    const Measurement plain = time(*plain_, call, Check::as_ours);
+    const Measurement peer =
+        time(*peer_, call, peer_->gives_result(call) ? Check::as_peer : Check::nothing);
 
     const double rate = gbps(bytes, ours.seconds);
-    const double bus_factor = exchange_.reduction ? 2.0 * (world_.ranks - 1) / world_.ranks : 1;
     Row row = start_row(settings_, sample_, bytes, workbench_->space());
     row.update({{"ranks", world_.ranks},
-                {"link", after.link},
+                {"link", before.link},
                 {"codec", name_of(resolve_options(settings_.options).codec)},
-                {"redop", exchange_.reduction ? name_of(*exchange_.reduction) : "none"},
+                {"redop", call.reduces() ? name_of(call.op) : "none"},
+                {"in_place", settings_.in_place},
                 {"time_us", ours.seconds * 1e6},
                 {"gbps", rate},
                 {"algbw", rate},
-                {"busbw", rate * bus_factor},
-                {"ratio", ratio},
-                {"raw_bytes", raw},
-                {"wire_bytes", wire},
+                {"busbw", rate * bus_factor(call)},
                 {"plain_time_us", plain.seconds * 1e6},
                 {"plain_gbps", gbps(bytes, plain.seconds)},
                 {"peer", peer_->name()},
@@ -85,44 +93,48 @@ class CommBench {
                 {"peer_gbps", gbps(bytes, peer.seconds)},
                 {"speedup", peer.seconds / ours.seconds},
                 {"wrong", ours.wrong + plain.wrong + peer.wrong},
-                {"staging_bytes", after.stagingBytes},
+                {"staging_bytes",
+                 static_cast<u64>(World::greatest(static_cast<double>(before.stagingBytes)))},
                 {"gpu_bytes_at_creation", creation_bytes_},
                 {"gpu_bytes_in_calls", growth}});
-    if (settings_.stages) row.update(measure_stages(bytes, ratio, ours.seconds));
-    if (settings_.host_time) row["host_time_us"] = host_seconds(bytes) * 1e6;
+    row.update(traffic);
+    if (ours.error) row["error"] = *ours.error;
+    if (peer.error) row["peer_error"] = *peer.error;
+    if (settings_.stages) row.update(measure_stages(bytes, row["ratio"], ours.seconds));
+    if (settings_.host_time) row["host_time_us"] = host_seconds(call) * 1e6;
     if (settings_.beside_matmul)
-      row.update(measure_beside_matmul(bytes, ours.seconds, row["wrong"]));
+      row.update(measure_beside_matmul(call, ours.seconds, row["wrong"]));
     return row;
   }
 
  private:
-  /// `send` goes from each even rank to the next one, and `sendrecv` round a ring.
-  void choose_roles() {
-    const int rank = world_.rank;
-    const int ranks = world_.ranks;
-    if (settings_.op == Op::allreduce) {
-      exchange_.reduction = settings_.reduction;
-      for (int other = 0; other < ranks; ++other)
-        operands_.push_back(sample_.rotated(other, ranks));
-      expected_ = support::reference_reduce(sample_.type, settings_.reduction, operands_);
-      return;
-    }
-    if (settings_.op == Op::sendrecv || (rank % 2 == 0 && rank + 1 < ranks)) {
-      exchange_.to = (rank + 1) % ranks;
-    }
-    if (settings_.op == Op::sendrecv || rank % 2 == 1) {
-      exchange_.from = (rank + ranks - 1) % ranks;
-      expected_ = sample_.rotated(exchange_.from, ranks);
-    }
-  }
-
   std::unique_ptr<Transport> make_peer() {
     const std::string link = ours_->stats().link;
     if (link == "p2p" || link == "shm") return make_copy_peer(*workbench_, world_, link == "p2p");
 #if VENTURI_WITH_NCCL
-    if (link != "mpi" && workbench_->stream() != nullptr) return make_nccl_peer(*workbench_);
+    if (link != "mpi" && workbench_->stream() != nullptr) return make_nccl_peer(world_);
 #endif
-    return make_mpi_peer(*workbench_, input_.size());
+    return make_mpi_peer(*workbench_, world_, workload_.capacity());
+  }
+
+  /// For one call.
+  [[nodiscard]] Row traffic_since(const venturiStats_t& before, u64 calls) const {
+    const venturiStats_t now = ours_->stats();
+    const u64 handed_over = now.handedOverBytes - before.handedOverBytes;
+    const u64 raw = World::total(now.rawBytes - before.rawBytes + handed_over) / calls;
+    const u64 wire = World::total(now.wireBytes - before.wireBytes + handed_over) / calls;
+    const std::vector<u64> by_rank =
+        world_.gather(now.network.wireBytes - before.network.wireBytes);
+    std::map<u64, u64> by_host;
+    u64 busiest = 0;
+    for (size_t rank = 0; rank < by_rank.size(); ++rank) {
+      busiest = std::max(busiest, by_host[hosts_[rank]] += by_rank[rank]);
+    }
+    return {{"ratio", wire == 0 ? 1 : static_cast<double>(raw) / static_cast<double>(wire)},
+            {"raw_bytes", raw},
+            {"wire_bytes", wire},
+            {"hosts", by_host.size()},
+            {"network_bytes", busiest / calls}};
   }
 
   /// By cudaMemGetInfo, so it counts every process on this rank's GPU, and NCCL's memory too.
@@ -137,40 +149,31 @@ class CommBench {
     return static_cast<std::int64_t>(before - after);
   }
 
-  [[nodiscard]] Exchange exchange_of(size_t bytes) const {
-    Exchange exchange = exchange_;
-    exchange.count = bytes / element_bytes(sample_.type);
-    return exchange;
-  }
-
-  /// A reduction that was handed over has NCCL's bits, which need only be within rounding.
-  [[nodiscard]] u64 count_wrong(size_t bytes, bool handed_over) const {
-    if (expected_.empty()) return 0;
-    return output_.count_wrong(expected_, bytes, sample_.type, [&](size_t index, u64 bits) {
-      return handed_over && exchange_.reduction &&
-             support::within_rounding(sample_.type, *exchange_.reduction, operands_, index, bits);
-    });
-  }
-
-  Measurement time(Transport& transport, size_t bytes, bool check) {
-    check = check && !expected_.empty();
-    const Exchange exchange = exchange_of(bytes);
-    const size_t calls = calls_per_run(bytes);
+  Measurement time(Transport& transport, const Call& call, Check check) {
+    const bool in_place = settings_.in_place && transport.works_in_place();
+    // In place, a reduction uses up its input.
+    const size_t calls = settings_.in_place && call.reduces() ? 1 : calls_per_run(call.bytes());
     const u64 handed_over = transport.handed_over_bytes();
     Measurement measurement;
     measurement.seconds = median_seconds(settings_.runs, [&] {
-      if (check) output_.repeat(poison_for(expected_), bytes);
+      const support::Buffers buffers = workload_.prepare(call, in_place);
       World::barrier();
       const Deadline stopwatch(0);
-      for (size_t call = 0; call < calls; ++call) transport.run(exchange);
+      for (size_t i = 0; i < calls; ++i) transport.run(call, buffers);
       workbench_->finish();
       const double seconds = World::greatest(stopwatch.elapsed_seconds());
-      if (check)
-        measurement.wrong += count_wrong(bytes, transport.handed_over_bytes() > handed_over);
+      if (check == Check::as_ours || (check == Check::as_peer && !call.reduces())) {
+        // A reduction that was handed over has NCCL's bits.
+        measurement.wrong +=
+            workload_.count_wrong(call, in_place, transport.handed_over_bytes() == handed_over);
+      }
       measurement.calls += calls;
       return seconds / static_cast<double>(calls);
     });
     measurement.wrong = World::total(measurement.wrong);
+    if (check != Check::nothing && call.reduces() && is_float(call.type)) {
+      measurement.error = workload_.rounding_error(call, in_place);
+    }
     return measurement;
   }
 
@@ -186,19 +189,22 @@ class CommBench {
     const double encode = World::greatest(codec.encode_seconds * to_whole);
     const double decode = World::greatest(codec.decode_seconds * to_whole);
     const auto crossed = static_cast<size_t>(static_cast<double>(bytes) / std::max(ratio, 1.0));
-    const double link = time(*peer_, sample_.whole_elements(crossed), false).seconds;
+    const double link =
+        time(*peer_, call_of(settings_, sample_.type, world_.ranks, crossed), Check::nothing)
+            .seconds;
     return {{"encode_alone_us", encode * 1e6},
             {"link_alone_us", link * 1e6},
             {"decode_alone_us", decode * 1e6},
             {"over_slowest_stage", seconds / std::max({encode, link, decode})}};
   }
 
-  double host_seconds(size_t bytes) {
+  double host_seconds(const Call& call) {
+    const support::Buffers buffers = workload_.prepare(call, settings_.in_place);
     return median_seconds(settings_.runs, [&] {
       World::barrier();
       workbench_->keep_busy(0.1);
       const Deadline stopwatch(0);
-      ours_->run(exchange_of(bytes));
+      ours_->run(call, buffers);
       const double seconds = stopwatch.elapsed_seconds();
       workbench_->finish();
       return World::greatest(seconds);
@@ -206,30 +212,31 @@ class CommBench {
   }
 
   /// Calls follow each other without a gap, so that the products never have the GPU to themselves.
-  Row measure_beside_matmul(size_t bytes, double seconds_alone, u64 wrong) {
+  Row measure_beside_matmul(const Call& call, double seconds_alone, u64 wrong) {
+    const support::Buffers buffers = workload_.prepare(call, false);
     const auto calls = static_cast<int>(std::ceil(1 / seconds_alone));
     double seconds = 0;
     const auto transfer = [&] {
       World::barrier();
       const Deadline stopwatch(0);
-      for (int call = 0; call < calls; ++call) ours_->run(exchange_of(bytes));
+      for (int i = 0; i < calls; ++i) ours_->run(call, buffers);
       workbench_->finish();
       seconds = World::greatest(stopwatch.elapsed_seconds()) / calls;
     };
-    if (!expected_.empty()) output_.repeat(poison_for(expected_), bytes);
     const u64 handed_over = ours_->handed_over_bytes();
     double alone = 0;
     double beside = 0;
-    if (world_.rank == 0) {
+    if (world_.rank_in_job == 0) {
       alone = matmul_tflops_during(0, [] { std::this_thread::sleep_for(std::chrono::seconds(1)); });
       beside = matmul_tflops_during(*settings_.beside_matmul, transfer);
     } else {
       transfer();
     }
-    wrong += World::total(count_wrong(bytes, ours_->handed_over_bytes() > handed_over));
+    wrong +=
+        World::total(workload_.count_wrong(call, false, ours_->handed_over_bytes() == handed_over));
     return {{"matmul_alone_tflops", alone},
             {"matmul_beside_tflops", beside},
-            {"matmul_keeps", world_.rank == 0 ? beside / alone : 0},
+            {"matmul_keeps", world_.rank_in_job == 0 ? beside / alone : 0},
             {"transfer_keeps", seconds_alone / seconds},
             {"wrong", wrong}};
   }
@@ -238,43 +245,23 @@ class CommBench {
   const Sample& sample_;
   const World& world_;
   std::unique_ptr<Workbench> workbench_;
-  support::Buffer input_;
-  support::Buffer output_;
-  Exchange exchange_;
-  std::vector<support::Bytes> operands_;  ///< One period of each rank's input to a reduction.
-  support::Bytes expected_;  ///< One period of the output, or nothing on a rank without one.
+  Workload workload_;
+  std::vector<u64> hosts_;  ///< By rank, as Venturi sees them.
   std::optional<VenturiTransport> ours_;
   std::optional<VenturiTransport> plain_;
   std::unique_ptr<Transport> peer_;
   std::int64_t creation_bytes_ = 0;
 };
 
-void summarise(const Row& row) {
-  const auto in_mib = [&](const char* field) { return row[field].get<double>() / mib; };
-  const auto in_ms = [&](const char* field) { return row[field].get<double>() / 1e3; };
-  const double saved = in_mib("raw_bytes") - in_mib("wire_bytes");
-  Report::comment(concat(std::fixed, std::setprecision(1), "Bytes saved: ", saved, " MiB of ",
-                         in_mib("raw_bytes"), " MiB (", 100 * (1 - 1 / row["ratio"].get<double>()),
-                         "%) in each call of the last size"));
-  Report::comment(concat(std::fixed, std::setprecision(2), "Time: ", in_ms("time_us"),
-                         " ms compressed, ", in_ms("plain_time_us"), " ms uncompressed, ",
-                         in_ms("peer_time_us"), " ms by the peer, ",
-                         row["peer"].get<std::string>()));
-  if (!row.contains("link_alone_us")) return;
-  Report::comment(concat(std::fixed, std::setprecision(2), "Each stage alone: encode ",
-                         in_ms("encode_alone_us"), " ms, link ", in_ms("link_alone_us"),
-                         " ms, decode ", in_ms("decode_alone_us"), " ms"));
-}
-
 bool measure_all(const Settings& settings, const Sample& sample, const World& world) {
-  const bool speaks = world.rank == 0;
+  const bool speaks = world.rank_in_job == 0;
   Report report(speaks ? settings.json_file : "");
   CommBench bench(settings, sample, world);
   if (speaks) bench.introduce();
   Row row;
   bool right = true;
   for (const size_t size : settings.sizes) {
-    row = bench.measure(sample.whole_elements(size));
+    row = bench.measure(size);
     right = right && row["wrong"] == 0;
     if (speaks) report.add(row);
   }
@@ -285,13 +272,29 @@ bool measure_all(const Settings& settings, const Sample& sample, const World& wo
   return right;
 }
 
+/// Why the job cannot run as it was asked to, or nothing. All ranks say the same.
+std::string objection_to(const Settings& settings, const World& world) {
+  const Call call = call_of(settings, ElementType::u8, world.ranks, 1);
+  if (world.ranks_in_job % world.parts != 0) {
+    return concat("--split ", world.parts, " does not divide the ", world.ranks_in_job, " ranks");
+  }
+  if (call.pattern == Pattern::send && world.ranks < 2)
+    return "send needs two ranks: start it with mpirun -np 2";
+  if (call.root < 0 || call.root >= world.ranks) {
+    return concat("--root ", call.root, " is not from 0 to ", world.ranks - 1);
+  }
+  if (settings.in_place && !call.can_be_in_place())
+    return concat(settings.op_name(), " cannot run --in-place");
+  return {};
+}
+
 }  // namespace
 
 bool run_comm_bench(const Settings& settings, const Sample& sample) {
-  const World world;
-  if (settings.op == Op::send && world.ranks < 2) {
+  const World world(settings.parts);
+  if (const std::string objection = objection_to(settings, world); !objection.empty()) {
     World::finalize();
-    throw Error(Status::invalid_usage, "send needs two ranks: start it with mpirun -np 2");
+    throw Error(Status::invalid_usage, objection);
   }
   const bool right = measure_all(settings, sample, world);
   World::finalize();

@@ -37,9 +37,17 @@ std::vector<size_t> sizes_of(const Arguments& arguments) {
   return sizes;
 }
 
+std::vector<std::string_view> op_names() {
+  std::vector<std::string_view> names = {"codec"};
+  names.insert(names.end(), support::pattern_names.begin(), support::pattern_names.end());
+  return names;
+}
+
 Settings settings_of(const Arguments& arguments) {
   Settings settings = arguments.settings;
-  settings.op = static_cast<Op>(parse_choice("OP", arguments.op, op_names));
+  if (const size_t op = parse_choice("OP", arguments.op, op_names()); op > 0) {
+    settings.pattern = static_cast<support::Pattern>(op - 1);
+  }
   settings.sizes = sizes_of(arguments);
   settings.reduction =
       static_cast<ReduceOp>(parse_choice("--op", arguments.reduction, reduce_op_names));
@@ -61,13 +69,13 @@ void add_command(CLI::App& app, int& exit_code) {
   Settings& settings = arguments->settings;
   CLI::App& bench = *app.add_subcommand(
       "bench", "Time the codec, or an operation under mpirun, beside its peer, and check it");
-  bench.add_option("OP", arguments->op, listed(op_names))->required();
+  bench.add_option("OP", arguments->op, listed(op_names()))->required();
   bench.add_option("--data", settings.data_file,
                    "Raw array, repeated to the size (default: generated tensor-like data)");
   bench.add_option("--type", arguments->type,
                    listed(element_type_names) + " (default: the file's extension, or bf16)");
-  CLI::Option* bytes =
-      bench.add_option("--bytes", arguments->bytes, "Message size (default: 256M)");
+  CLI::Option* bytes = bench.add_option("--bytes", arguments->bytes,
+                                        "Message size: that of the largest buffer (default: 256M)");
   CLI::Option* first =
       bench.add_option("-b,--minbytes", arguments->min_bytes, "First size of a sweep");
   CLI::Option* last =
@@ -81,6 +89,13 @@ void add_command(CLI::App& app, int& exit_code) {
                    "device, host (default: device, if there is one)");
   bench.add_option("--codec", arguments->codec, listed(codec::codec_names()));
   bench.add_option("--op", arguments->reduction, listed(reduce_op_names) + " (default: sum)");
+  bench.add_option("--root", settings.root,
+                   "For broadcast, reduce, gather and scatter (default: 0)");
+  bench.add_flag("--in-place", settings.in_place, "Use one buffer for the input and the output");
+  bench
+      .add_option("--split", settings.parts,
+                  "Split the ranks into this many communicators, which run side by side")
+      ->check(CLI::Range(1, 100000));
   bench
       .add_option("-n,--runs", settings.runs, "Timed runs, of which the median counts (default: 5)")
       ->check(CLI::Range(1, 100000));
@@ -98,10 +113,10 @@ void add_command(CLI::App& app, int& exit_code) {
     const Settings parsed = settings_of(*arguments);
     Sample sample = load_sample(parsed);
     // Programs send as bytes what NCCL has no type for.
-    if (parsed.op != Op::codec && static_cast<size_t>(sample.type) >= operation_type_count) {
+    if (parsed.pattern && static_cast<size_t>(sample.type) >= operation_type_count) {
       sample.type = ElementType::u8;
     }
-    const auto run = parsed.op == Op::codec ? run_codec_bench : run_comm_bench;
+    const auto run = parsed.pattern ? run_comm_bench : run_codec_bench;
     exit_code = run(parsed, sample) ? 0 : 1;
   });
 }

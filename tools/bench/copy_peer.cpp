@@ -1,6 +1,6 @@
 // The peer of the shm and p2p links: plain pipelined copies, by the copy engines on a GPU, through
-// a ring in the same kind of memory. Each rank has a ring from its left neighbour. For an allreduce
-// it passes on as many bytes as a rank of a ring allreduce sends, and adds nothing.
+// a ring in the same kind of memory. Each rank has a ring from its left neighbour. For a collective
+// each passes on an equal share of the bytes that have to move, and adds nothing.
 #include <thread>
 
 #include "base/atomics.hpp"
@@ -67,16 +67,30 @@ class RingEnd {
   u64 finished_ = 0;
 };
 
+size_t bytes_to_move(const support::Call& call) {
+  using enum support::Pattern;
+  const size_t to_the_others = call.bytes() * static_cast<size_t>(call.ranks - 1);
+  if (call.pattern == allreduce) return 2 * to_the_others;
+  if (call.pattern == gather || call.pattern == scatter) return to_the_others / call.blocks();
+  if (call.pattern != alltoallv) return to_the_others;
+  size_t bytes = 0;
+  for (int to = 0; to < call.ranks; ++to) {
+    for (const support::Piece& piece : call.pieces(to)) bytes += piece.from == to ? 0 : piece.bytes;
+  }
+  return bytes;
+}
+
 class CopyPeer final : public Transport {
  public:
   CopyPeer(Workbench& workbench, const World& world, bool in_device_memory)
-      : ranks_(static_cast<size_t>(world.ranks)), in_device_memory_(in_device_memory) {
+      : rank_(world.rank), in_device_memory_(in_device_memory) {
     const int device =
         workbench.space() == MemorySpace::device ? find_devices().current : no_device;
     const size_t bytes = slots * slot_bytes;
     own_counters_ = make_shared_segment(counters_bytes, no_device);
     own_ring_ = in_device_memory ? make_device_segment(bytes) : make_shared_segment(bytes, device);
-    const auto right = world.from_right(std::array{own_counters_->handle(), own_ring_->handle()});
+    const auto right = world.gather(std::array{own_counters_->handle(), own_ring_->handle()})
+                           .at(static_cast<size_t>((world.rank + 1) % world.ranks));
     right_counters_ = attach_shared_segment(right[0], 0, counters_bytes, no_device);
     right_ring_ = in_device_memory ? attach_device_segment(right[1], 0)
                                    : attach_shared_segment(right[1], 0, bytes, device);
@@ -94,12 +108,19 @@ class CopyPeer final : public Transport {
            (in_device_memory_ ? "device" : "shared") + " memory, which reduce nothing";
   }
 
-  void run(const Exchange& exchange) override {
-    const size_t bytes = exchange.count * element_bytes(exchange.type);
-    const size_t moved = exchange.reduction ? 2 * bytes * (ranks_ - 1) / ranks_ : bytes;
-    const auto share = [&](int peer) { return exchange.reduction || peer != nobody ? moved : 0; };
-    sender_->begin({const_cast<u8*>(exchange.input), bytes}, share(exchange.to));
-    receiver_->begin({exchange.output, bytes}, share(exchange.from));
+  [[nodiscard]] bool gives_result(const support::Call& call) const override {
+    return call.pattern == support::Pattern::send || call.pattern == support::Pattern::sendrecv;
+  }
+
+  [[nodiscard]] bool works_in_place() const override { return false; }
+
+  void run(const support::Call& call, const support::Buffers& buffers) override {
+    const auto share = [&](int peer) {
+      if (gives_result(call)) return peer == support::nobody ? 0 : call.bytes();
+      return bytes_to_move(call) / static_cast<size_t>(call.ranks);
+    };
+    sender_->begin({const_cast<u8*>(buffers.input), call.bytes()}, share(call.receiver_of(rank_)));
+    receiver_->begin({buffers.output, call.bytes()}, share(call.sender_to(rank_)));
     for (bool busy = true; busy; std::this_thread::yield()) {
       busy = sender_->advance();
       busy = receiver_->advance() || busy;
@@ -107,7 +128,7 @@ class CopyPeer final : public Transport {
   }
 
  private:
-  size_t ranks_;
+  int rank_;
   bool in_device_memory_;
   std::unique_ptr<Segment> own_counters_;
   std::unique_ptr<Segment> own_ring_;

@@ -52,7 +52,7 @@ void print_line(char lead, const Row& row, Cell cell) {
 }  // namespace
 
 Row start_row(const Settings& settings, const Sample& sample, size_t bytes, MemorySpace space) {
-  return {{"op", op_names.at(static_cast<size_t>(settings.op))},
+  return {{"op", settings.op_name()},
           {"data", sample.name},
           {"type", name_of(sample.type)},
           {"bytes", bytes},

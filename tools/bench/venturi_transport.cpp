@@ -6,8 +6,9 @@
 
 namespace venturi::bench {
 
-VenturiTransport::VenturiTransport(const OptionOverrides& options, Workbench& workbench)
-    : workbench_(workbench) {
+VenturiTransport::VenturiTransport(const OptionOverrides& options, const Workbench& workbench,
+                                   const World& world)
+    : rank_(world.rank) {
   venturiConfig_t config = VENTURI_CONFIG_INITIALIZER;
   if (options.link) config.link = options.link->c_str();
   if (options.codec) config.codec = options.codec->c_str();
@@ -16,19 +17,16 @@ VenturiTransport::VenturiTransport(const OptionOverrides& options, Workbench& wo
   const bool gpu_free = link != LinkKind::nccl && link != LinkKind::p2p;
   config.memory = workbench.space() == MemorySpace::host && gpu_free ? "host" : "auto";
   venturiComm_t comm = nullptr;
-  check(venturiCommInitMpi(&comm, MPI_COMM_WORLD, &config));
+  support::check_venturi(venturiCommInitMpi(&comm, MPI_COMM_WORLD, &config));
   comm_.reset(comm);
-}
-
-void VenturiTransport::check(venturiResult_t result) const {
-  if (result != venturiSuccess) {
-    throw Error(static_cast<Status>(result), venturiGetLastError(comm_.get()));
-  }
+  if (world.parts == 1) return;
+  support::check_venturi(venturiCommSplit(comm_.get(), world.color(), 0, &comm, nullptr));
+  comm_.reset(comm);
 }
 
 venturiStats_t VenturiTransport::stats() const {
   venturiStats_t stats = VENTURI_STATS_INITIALIZER;
-  check(venturiCommGetStats(comm_.get(), &stats));
+  support::check_venturi(venturiCommGetStats(comm_.get(), &stats));
   return stats;
 }
 
@@ -38,21 +36,8 @@ std::string VenturiTransport::description() const {
                 now.stagingBytes, " B a rank");
 }
 
-void VenturiTransport::run(const Exchange& exchange) {
-  const auto type = static_cast<venturiDataType_t>(exchange.type);
-  CUstream_st* stream = workbench_.stream();
-  check(venturiGroupStart());
-  if (exchange.reduction) {
-    check(venturiAllReduce(exchange.input, exchange.output, exchange.count, type,
-                           static_cast<venturiRedOp_t>(*exchange.reduction), comm_.get(), stream));
-  }
-  if (exchange.to != nobody) {
-    check(venturiSend(exchange.input, exchange.count, type, exchange.to, comm_.get(), stream));
-  }
-  if (exchange.from != nobody) {
-    check(venturiRecv(exchange.output, exchange.count, type, exchange.from, comm_.get(), stream));
-  }
-  check(venturiGroupEnd());
+void VenturiTransport::run(const support::Call& call, const support::Buffers& buffers) {
+  support::call_venturi(call, rank_, buffers, comm_.get());
 }
 
 }  // namespace venturi::bench

@@ -30,15 +30,15 @@ Bytes Buffer::read(size_t offset, size_t bytes) const {
   return contents;
 }
 
-void Buffer::repeat(std::span<const u8> period, size_t bytes) const {
-  write(0, period.first(std::min(period.size(), bytes)));
+void Buffer::repeat(std::span<const u8> period, size_t bytes, size_t start) const {
+  write(start, period.first(std::min(period.size(), bytes)));
   for (size_t filled = period.size(); filled < bytes; filled *= 2) {
-    copy_memory(space_, data() + filled, data(), std::min(filled, bytes - filled));
+    copy_memory(space_, data() + start + filled, data() + start, std::min(filled, bytes - filled));
   }
 }
 
 u64 Buffer::count_wrong(std::span<const u8> period, size_t bytes, ElementType type,
-                        const Excuse& excuse) const {
+                        const Excuse& excuse, size_t start) const {
   Bytes expected(period.begin(), period.end());
   while (expected.size() < std::min(mib, bytes)) {
     expected.insert(expected.end(), period.begin(), period.end());
@@ -47,7 +47,7 @@ u64 Buffer::count_wrong(std::span<const u8> period, size_t bytes, ElementType ty
   u64 wrong = 0;
   for (size_t offset = 0; offset < bytes; offset += piece.size()) {
     const size_t length = std::min(piece.size(), bytes - offset);
-    copy_memory(space_, piece.data(), data() + offset, length);
+    copy_memory(space_, piece.data(), data() + start + offset, length);
     if (std::memcmp(piece.data(), expected.data(), length) == 0) continue;
     for (size_t index = 0; index < length / element_bytes(type); ++index) {
       const u64 bits = element_at(type, piece, index);

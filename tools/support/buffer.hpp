@@ -25,15 +25,15 @@ class Buffer {
   [[nodiscard]] Bytes read(size_t offset, size_t bytes) const;
   [[nodiscard]] Bytes read() const { return read(0, size()); }
 
-  /// Repeats `period` over the first `bytes`.
-  void repeat(std::span<const u8> period, size_t bytes) const;
+  /// Repeats `period` over `bytes` from `start`.
+  void repeat(std::span<const u8> period, size_t bytes, size_t start = 0) const;
 
   /// Says whether an element of the period may have these other bits.
   using Excuse = std::function<bool(size_t index, u64 bits)>;
 
-  /// The elements in the first `bytes` that differ from `period` repeated, without an excuse.
+  /// The elements in `bytes` from `start` that differ from `period` repeated, without an excuse.
   [[nodiscard]] u64 count_wrong(std::span<const u8> period, size_t bytes, ElementType type,
-                                const Excuse& excuse = {}) const;
+                                const Excuse& excuse = {}, size_t start = 0) const;
 
  private:
   MemorySpace space_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <numeric>
 
 namespace venturi::support {
 namespace {
@@ -31,23 +33,80 @@ FloatFormat format_of(ElementType type) {
 template <class Real>
 Real combine_reals(ReduceOp op, Real a, Real b) {
   if (op == ReduceOp::prod) return a * b;
-  if (op == ReduceOp::sum || op == ReduceOp::avg) return a + b;
+  if (op != ReduceOp::min && op != ReduceOp::max) return a + b;
   if (a == 0 && b == 0) return std::signbit(a) == (op == ReduceOp::min) ? a : b;
   if (std::isnan(a) || std::isnan(b)) return std::isnan(a) ? b : a;
   return op == ReduceOp::min ? std::min(a, b) : std::max(a, b);
 }
 
-template <class Real>
-u64 reduce_floats(ElementType type, ReduceOp op, std::span<const u64> operands) {
-  auto total = static_cast<Real>(float_value(type, operands.front()));
-  for (const u64 bits : operands.subspan(1)) {
-    total = combine_reals(op, total, static_cast<Real>(float_value(type, bits)));
+/// Ranks whose inputs are combined before anything is rounded: a host's, or those of one hop.
+using Groups = std::vector<std::vector<size_t>>;
+
+Groups groups_by_host(const Reduction& reduction, size_t ranks) {
+  Groups groups;
+  std::map<u64, size_t> numbers;
+  for (size_t rank = 0; rank < ranks; ++rank) {
+    const u64 host = reduction.hosts.empty() ? 0 : reduction.hosts[rank];
+    if (numbers.try_emplace(host, groups.size()).second) groups.emplace_back();
+    groups[numbers[host]].push_back(rank);
   }
-  if (op == ReduceOp::avg) total /= static_cast<Real>(operands.size());
+  return groups.size() == ranks && ranks > 1 ? groups_by_host({}, ranks) : groups;
+}
+
+Groups groups_by_hop(Groups hosts, size_t root) {
+  while (std::ranges::count(hosts.back(), root) == 0) std::ranges::rotate(hosts, hosts.begin() + 1);
+  std::vector<size_t>& last = hosts.back();
+  while (last.back() != root) std::ranges::rotate(last, last.begin() + 1);
+  Groups hops(1);
+  for (const std::vector<size_t>& host : hosts) {
+    for (const size_t rank : host) {
+      if (hops.front().size() == 2) hops.emplace_back();
+      hops.back().push_back(rank);
+    }
+  }
+  return hops;
+}
+
+template <class Real>
+Real input_of(const Reduction& reduction, size_t rank, u64 bits) {
+  const auto value = static_cast<Real>(float_value(reduction.type, bits));
+  if (reduction.op != ReduceOp::premul_sum) return value;
+  return value * static_cast<Real>(float_value(reduction.type, reduction.factors[rank]));
+}
+
+template <class Real>
+u64 reduce_floats(const Reduction& reduction, const Groups& groups, std::span<const u64> operands) {
+  const ElementType type = reduction.type;
+  const auto rounded = [&](Real value) {
+    return groups.size() == 1 ? value
+                              : static_cast<Real>(float_value(type, float_bits(type, value)));
+  };
+  Real total = 0;
+  for (const std::vector<size_t>& group : groups) {
+    Real part = 0;
+    for (const size_t rank : group) {
+      const Real input = input_of<Real>(reduction, rank, operands[rank]);
+      part = rank == group.front() ? input : combine_reals(reduction.op, part, input);
+    }
+    if (reduction.op == ReduceOp::avg) part /= static_cast<Real>(operands.size());
+    if (&group == groups.data()) {
+      total = rounded(part);
+    } else if (reduction.root) {
+      total = rounded(combine_reals(reduction.op, total, part));
+    } else {
+      total = combine_reals(reduction.op, total, rounded(part));
+    }
+  }
   return float_bits(type, total);
 }
 
-u64 reduce_integers(ElementType type, ReduceOp op, std::span<const u64> operands) {
+u64 reduce_integers(const Reduction& reduction, const Groups& /*groups*/,
+                    std::span<const u64> operands) {
+  const ElementType type = reduction.type;
+  const ReduceOp op = reduction.op;
+  if (op == ReduceOp::premul_sum) {
+    return std::inner_product(operands.begin(), operands.end(), reduction.factors.begin(), u64{0});
+  }
   const bool is_signed =
       type == ElementType::i8 || type == ElementType::i32 || type == ElementType::i64;
   const u32 spare_bits = 64 - 8 * element_bytes(type);
@@ -107,9 +166,12 @@ void set_element(ElementType type, std::span<u8> elements, size_t index, u64 bit
   std::memcpy(&elements[index * element_bytes(type)], &bits, element_bytes(type));
 }
 
-Bytes reference_reduce(ElementType type, ReduceOp op, std::span<const Bytes> operands) {
+Bytes reference_reduce(const Reduction& reduction, std::span<const Bytes> operands) {
+  const ElementType type = reduction.type;
   Bytes result = operands.front();
-  if (operands.size() == 1) return result;
+  if (operands.size() == 1 && reduction.op != ReduceOp::premul_sum) return result;
+  Groups groups = groups_by_host(reduction, operands.size());
+  if (reduction.root) groups = groups_by_hop(groups, static_cast<size_t>(*reduction.root));
   const auto reduce = type == ElementType::f64 ? reduce_floats<double>
                       : is_float(type)         ? reduce_floats<float>
                                                : reduce_integers;
@@ -117,22 +179,33 @@ Bytes reference_reduce(ElementType type, ReduceOp op, std::span<const Bytes> ope
   for (size_t index = 0; index < result.size() / element_bytes(type); ++index) {
     std::ranges::transform(operands, column.begin(),
                            [&](const Bytes& operand) { return element_at(type, operand, index); });
-    set_element(type, result, index, reduce(type, op, column));
+    set_element(type, result, index, reduce(reduction, groups, column));
   }
   return result;
 }
 
-bool within_rounding(ElementType type, ReduceOp op, std::span<const Bytes> operands, size_t index,
+double unrounded(const Reduction& reduction, std::span<const Bytes> operands, size_t index) {
+  double total = 0;
+  for (size_t rank = 0; rank < operands.size(); ++rank) {
+    const auto input =
+        input_of<double>(reduction, rank, element_at(reduction.type, operands[rank], index));
+    total = rank == 0 ? input : combine_reals(reduction.op, total, input);
+  }
+  return reduction.op == ReduceOp::avg ? total / static_cast<double>(operands.size()) : total;
+}
+
+bool within_rounding(const Reduction& reduction, std::span<const Bytes> operands, size_t index,
                      u64 bits) {
+  const ElementType type = reduction.type;
+  const ReduceOp op = reduction.op;
   if (!is_float(type)) return false;
-  const auto count = static_cast<double>(operands.size());
   const bool product = op == ReduceOp::prod;
-  double exact = std::nan("");
+  const double exact = unrounded(reduction, operands, index);
   double reach = product ? 1 : 0;  // No partial result is greater.
-  for (const Bytes& operand : operands) {
-    const double value = float_value(type, element_at(type, operand, index));
-    exact = &operand == operands.data() ? value : combine_reals(op, exact, value);
-    reach = product ? reach * std::max(1.0, std::fabs(value)) : reach + std::fabs(value);
+  for (size_t rank = 0; rank < operands.size(); ++rank) {
+    const double size =
+        std::fabs(input_of<double>(reduction, rank, element_at(type, operands[rank], index)));
+    reach = product ? reach * std::max(1.0, size) : reach + size;
   }
   const double actual = float_value(type, bits);
   if (op == ReduceOp::min || op == ReduceOp::max) {
@@ -143,8 +216,7 @@ bool within_rounding(ElementType type, ReduceOp op, std::span<const Bytes> opera
   const double step =
       std::ldexp(product ? std::fabs(exact) : reach, -format_of(type).mantissa_bits);
   const double underflow = float_value(type, 1) * (product ? reach : 1);
-  const double divisor = op == ReduceOp::avg ? count : 1;
-  return std::fabs(actual - exact / divisor) <= count * (step + underflow);
+  return std::fabs(actual - exact) <= static_cast<double>(operands.size()) * (step + underflow);
 }
 
 }  // namespace venturi::support

@@ -1,6 +1,7 @@
 // What a reduction must give, worked out plainly and with none of the library's arithmetic.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,12 +20,27 @@ u64 float_bits(ElementType type, double value);
 u64 element_at(ElementType type, std::span<const u8> elements, size_t index);
 void set_element(ElementType type, std::span<u8> elements, size_t index, u64 bits);
 
-/// Reduces operands of equal length in their order.
-Bytes reference_reduce(ElementType type, ReduceOp op, std::span<const Bytes> operands);
+struct Reduction {
+  ElementType type{};
+  ReduceOp op{};
+  std::vector<u64> factors;  ///< By rank, for `premul_sum`.
+  std::vector<u64> hosts;    ///< By rank, equal for ranks of one host. Empty if all have one.
+  std::optional<int> root;   ///< For the rooted `reduce`.
+};
+
+/// `operands` is by rank, and all are of one length.
+Bytes reference_reduce(const Reduction& reduction, std::span<const Bytes> operands);
+
+inline Bytes reference_reduce(ElementType type, ReduceOp op, std::span<const Bytes> operands) {
+  return reference_reduce({type, op}, operands);
+}
+
+/// Element `index` of a reduction of floats, worked out in f64.
+double unrounded(const Reduction& reduction, std::span<const Bytes> operands, size_t index);
 
 /// Whether element `index` of the reduction can be `bits` if the operands come in another order and
 /// are rounded at each hop, as NCCL's are.
-bool within_rounding(ElementType type, ReduceOp op, std::span<const Bytes> operands, size_t index,
+bool within_rounding(const Reduction& reduction, std::span<const Bytes> operands, size_t index,
                      u64 bits);
 
 }  // namespace venturi::support

@@ -1,0 +1,13 @@
+// Operations as calls to NCCL.
+#pragma once
+
+#include "pipeline/links/nccl_library.hpp"
+#include "pipeline/operation.hpp"
+
+namespace venturi {
+
+/// Call it in an NCCL group. All-to-all, gather and scatter become sends and receives, since NCCL
+/// has them only from release 2.28.
+void enqueue_on_nccl(const Operation& operation, ncclComm_t communicator);
+
+}  // namespace venturi

@@ -1,0 +1,60 @@
+// The way to each peer, and the count of what went that way.
+#pragma once
+
+#include "base/atomics.hpp"
+#include "codec/job.hpp"
+
+namespace venturi {
+
+struct Route {
+  LinkKind link{};
+  bool leaves_host = false;
+  codec::Allowed allowed;
+};
+
+struct Volume {
+  u64 raw_bytes = 0;
+  u64 wire_bytes = 0;  ///< Frames and their headers.
+
+  VENTURI_SHARED void add(const Volume& more) {
+    add_relaxed(raw_bytes, more.raw_bytes);
+    add_relaxed(wire_bytes, more.wire_bytes);
+  }
+};
+
+/// What a rank has sent to others. Several threads can use it at once.
+struct Traffic {
+  static constexpr size_t links = link_names.size();
+
+  Volume by_link[links];
+  Volume network;  ///< The part of that which went to other hosts.
+
+  VENTURI_SHARED void add(const Route& route, const Volume& more) {
+    by_link[static_cast<size_t>(route.link)].add(more);
+    if (route.leaves_host) network.add(more);
+  }
+
+  template <Scope S = Scope::system>
+  [[nodiscard]] VENTURI_SHARED Traffic read() const {
+    Traffic copy;
+    zip(copy, *this, [](u64& to, const u64& from) { to = load_relaxed<S>(from); });
+    return copy;
+  }
+
+  VENTURI_SHARED void write(const Traffic& counts) {
+    zip(*this, counts, [](u64& to, const u64& from) { store_relaxed(to, from); });
+  }
+
+ private:
+  template <class Assign>
+  static VENTURI_SHARED void zip(Traffic& to, const Traffic& from, Assign assign) {
+    for (size_t i = 0; i <= links; ++i) {
+      Volume& target = i < links ? to.by_link[i] : to.network;
+      const Volume& source = i < links ? from.by_link[i] : from.network;
+      assign(target.raw_bytes, source.raw_bytes);
+      assign(target.wire_bytes, source.wire_bytes);
+    }
+  }
+};
+
+}  // namespace venturi

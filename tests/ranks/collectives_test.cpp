@@ -1,0 +1,165 @@
+// All operations against the reference, alone and in seeded sequences.
+#include <bit>
+#include <list>
+#include <random>
+
+#include "base/error.hpp"
+#include "tests/ranks/trial.hpp"
+
+namespace venturi::test {
+namespace {
+
+/// All ranks draw the same, apart from the alignment.
+void add_random_trial(const World& world, std::mt19937_64& random, std::list<Trial>& trials) {
+  const auto pick = [&](const auto& choices) { return choices[random() % choices.size()]; };
+  Call call = world.call({}, pick(all_types()), 0);
+  call.pattern = pick(all_patterns());
+  call.op = pick(all_ops());
+  call.root = static_cast<int>(random() % world.hosts.size());
+  // Up to more chunks than a ring has slots, in each piece of a reduction too.
+  const size_t most = random() % 8 == 0 ? 6 * test_chunk_bytes : size_t{1} << random() % 17;
+  call.count = random() % most / element_bytes(call.type);
+  if (call.pattern == Pattern::allreduce && element_bytes(call.type) >= 4)
+    call.count *= world.hosts.size();
+  trials.emplace_back(world, call,
+                      Manner{.seed = random() % 1000,
+                             .in_place = random() % 2 == 0,
+                             .misalignment = (random() + static_cast<u64>(world.rank)) % 8,
+                             .late_factor = random() % 2 == 0});
+}
+
+/// Each rank ends its groups where it likes.
+void run_random_sequence(const World& world, u64 seed, size_t rounds) {
+  CAPTURE(seed, world.hosts);
+  std::mt19937_64 random(seed);
+  std::mt19937_64 own(seed + 1000 * static_cast<u64>(world.rank + 1));
+  for (size_t round = 0; round < rounds; ++round) {
+    std::list<Trial> trials;
+    for (u64 left = 1 + random() % 6; left > 0; --left) add_random_trial(world, random, trials);
+    CHECK_OK(venturiGroupStart());
+    for (const Trial& trial : trials) {
+      trial.submit();
+      if (own() % 4 != 0) continue;
+      CHECK_OK(venturiGroupEnd());
+      CHECK_OK(venturiGroupStart());
+    }
+    CHECK_OK(venturiGroupEnd());
+    for (const Trial& trial : trials) trial.check();
+  }
+}
+
+void check_all_operations(const World& world) {
+  u64 seed = 0;
+  for (const Pattern pattern : all_patterns()) {
+    for (const size_t count : {0, 1, 23001}) {
+      for (const bool in_place : {false, true}) {
+        const auto root = static_cast<int>(++seed % world.hosts.size());
+        run_trial(world, world.call(pattern, ElementType::f64, count, ReduceOp::sum, root),
+                  {seed, in_place});
+      }
+    }
+  }
+}
+
+void check_all_reductions(const World& world) {
+  u64 seed = 0;
+  for (const Pattern pattern : {Pattern::allreduce, Pattern::reducescatter, Pattern::reduce}) {
+    for (const ElementType type : all_types()) {
+      for (const ReduceOp op : all_ops()) {
+        const auto root = static_cast<int>(++seed % world.hosts.size());
+        run_trial(world, world.call(pattern, type, 1501, op, root),
+                  {.seed = seed, .late_factor = seed % 4 == 0});
+      }
+    }
+  }
+}
+
+venturiConfig_t deterministic_config() {
+  venturiConfig_t config = test_config();
+  config.deterministic = 1;
+  return config;
+}
+
+template <class Run>
+void check_reference_against(const World& world, std::span<const ElementType> types, ReduceOp op,
+                             Run run) {
+  for (const Pattern pattern : all_patterns()) {
+    for (const ElementType type : types) {
+      const Trial trial(world, world.call(pattern, type, 3001, op, world.ranks / 2),
+                        {.summable = true});
+      run(trial);
+      trial.check();
+    }
+  }
+}
+
+}  // namespace
+
+TEST_CASE("every operation gives the reference's bits, in place or not", "[any]") {
+  check_all_operations(World::shared());
+}
+
+TEST_CASE("every reduction gives the reference's bits for every type and operator", "[any]") {
+  check_all_reductions(World::shared());
+}
+
+TEST_CASE("seeded sequences of mixed operations agree with the reference", "[any]") {
+  run_random_sequence(World::shared(), 1, 16);
+}
+
+TEST_CASE("the same holds in two levels, on even, interleaved and uneven placements", "[placed]") {
+  const int rank = World::own_rank();
+  const int host =
+      GENERATE_COPY(2 * rank / World::rank_count(), 9 - rank % 3, rank == 1 ? 0 : 1 + rank / 5);
+  const ScopedVariable placement("VENTURI_HOSTID", std::to_string(host).c_str());
+  const World world(deterministic_config());
+  check_all_operations(world);
+  check_all_reductions(world);
+  run_random_sequence(world, world.hosts.back() % 1000, 12);
+  CHECK(world.stats().stagingBytes <= 128 * mib);
+}
+
+TEST_CASE("an average need not fit as a sum, at any level", "[placed]") {
+  const ScopedVariable placement("VENTURI_HOSTID", World::own_rank() < 2 ? "one" : "other");
+  const World world(deterministic_config());
+  const auto type = ElementType::f16;
+  for (const Pattern pattern : {Pattern::allreduce, Pattern::reduce}) {
+    Bytes input(2);
+    support::set_element(type, input, 0, support::float_bits(type, 60000));
+    const Buffer buffer(world.space, input);
+    support::call_venturi(world.call(pattern, type, 1, ReduceOp::avg), world.rank,
+                          {buffer.data(), buffer.data()}, world.comm);
+    CHECK(std::abs(support::float_value(type, support::element_at(type, buffer.read(), 0)) -
+                   60000) <= 96);
+  }
+}
+
+TEST_CASE("the reference agrees with MPI on exactly summable data", "[any]") {
+  World& world = World::shared();
+  const MemorySpace own_space = std::exchange(world.space, MemorySpace::host);
+  const std::shared_ptr<void> at_end(nullptr, [&](void*) { world.space = own_space; });
+  const std::array types = {ElementType::f32, ElementType::f64, ElementType::i32};
+  for (const ReduceOp op : {ReduceOp::sum, ReduceOp::prod, ReduceOp::max, ReduceOp::min}) {
+    check_reference_against(world, types, op, [&](const Trial& trial) {
+      support::call_mpi(trial.call(), world.rank, trial.buffers(), MPI_COMM_WORLD);
+    });
+  }
+}
+
+#if VENTURI_WITH_NCCL
+TEST_CASE("the reference agrees with NCCL on exactly summable data", "[cuda-nccl]") {
+  const World& world = World::shared();
+  const auto theirs = support::make_stock_nccl(MPI_COMM_WORLD);
+  const std::array types = {ElementType::bf16, ElementType::f16, ElementType::f32, ElementType::i8,
+                            ElementType::u64};
+  for (const ReduceOp op : all_ops()) {
+    // NCCL multiplies by the rounded inverse of the number of ranks.
+    if (op == ReduceOp::avg && !std::has_single_bit(world.hosts.size())) continue;
+    check_reference_against(world, types, op, [&](const Trial& trial) {
+      support::call_nccl(trial.call(), world.rank, trial.buffers(), theirs.get());
+    });
+  }
+}
+#endif
+
+}  // namespace venturi::test

@@ -1,0 +1,92 @@
+#include "tests/ranks/trial.hpp"
+
+#include <random>
+
+namespace venturi::test {
+namespace {
+
+u64 bits_of(ElementType type, u64 number) {
+  return is_float(type) ? support::float_bits(type, static_cast<double>(number)) : number;
+}
+
+std::vector<Bytes> inputs_for(const Call& call, const Manner& manner) {
+  std::vector<Bytes> inputs;
+  for (int rank = 0; rank < call.ranks; ++rank) {
+    const size_t count = call.layout(rank).input_bytes / element_bytes(call.type);
+    const u64 seed = 1000 * manner.seed + inputs.size();
+    Bytes& input = inputs.emplace_back(varied_data(call.type, count, seed));
+    std::mt19937_64 random(seed);
+    for (size_t i = 0; manner.summable && i < count; ++i) {
+      support::set_element(call.type, input, i, bits_of(call.type, random() % 3));
+    }
+  }
+  return inputs;
+}
+
+Manner possible(Manner manner, const Call& call) {
+  manner.in_place = manner.in_place && call.can_be_in_place();
+  manner.misalignment *= element_bytes(call.type);
+  return manner;
+}
+
+Bytes first_contents(const support::Layout& layout, const Bytes& input, bool in_place) {
+  Bytes contents(std::max(input.size(), in_place ? layout.output_bytes : 0), 0xEE);
+  std::ranges::copy(input, contents.data() + layout.input_offset);
+  return contents;
+}
+
+}  // namespace
+
+std::vector<Pattern> all_patterns() {
+  std::vector<Pattern> patterns(support::pattern_names.size());
+  for (size_t i = 0; i < patterns.size(); ++i) patterns[i] = static_cast<Pattern>(i);
+  return patterns;
+}
+
+Trial::Trial(const World& world, Call call, const Manner& manner)
+    : world_(world),
+      call_(std::move(call)),
+      manner_(possible(manner, call_)),
+      layout_(call_.layout(world.rank, manner_.in_place)),
+      inputs_(inputs_for(call_, manner_)),
+      first_contents_(first_contents(layout_, inputs_.at(world.rank), manner_.in_place)),
+      input_(world.space, first_contents_, manner_.misalignment),
+      separate_output_(world.space, Bytes(layout_.output_bytes, 0xEE), 3 * manner_.misalignment),
+      factor_(world.space, sizeof(u64)) {
+  for (size_t rank = 0; manner.summable && rank < call_.factors.size(); ++rank) {
+    call_.factors[rank] = bits_of(call_.type, 1 + rank % 2);
+  }
+  support::copy_memory(world.space, factor_.data(), &call_.factors.at(world.rank), sizeof(u64));
+}
+
+support::Buffers Trial::buffers(CUstream_st* stream) const {
+  u8* output = (manner_.in_place ? input_ : separate_output_).data() + layout_.output_offset;
+  return {layout_.input_bytes > 0 ? input_.data() + layout_.input_offset : nullptr,
+          layout_.output_bytes > 0 ? output : nullptr, stream,
+          manner_.late_factor ? factor_.data() : nullptr};
+}
+
+void Trial::submit(CUstream_st* stream) const {
+  support::call_venturi(call_, world_.rank, buffers(stream), world_.comm);
+}
+
+void Trial::check() const {
+  CAPTURE(world_.rank, name_of(call_.pattern), name_of(call_.type), name_of(call_.op), call_.count,
+          call_.root, manner_.seed, manner_.in_place, manner_.misalignment, manner_.late_factor);
+  const Bytes output = call_.reference(world_.rank, inputs_, world_.hosts);
+  Bytes contents = first_contents_;
+  if (manner_.in_place) {
+    std::ranges::copy(output, contents.data() + layout_.output_offset);
+  } else {
+    CHECK(difference(separate_output_.read(), output) == "");
+  }
+  CHECK(difference(input_.read(), contents) == "");
+}
+
+void run_trial(const World& world, const Call& call, const Manner& manner) {
+  const Trial trial(world, call, manner);
+  trial.submit();
+  trial.check();
+}
+
+}  // namespace venturi::test

@@ -1,0 +1,48 @@
+// One rank's buffers for a call, from its inputs to the comparison with the reference.
+#pragma once
+
+#include "tests/ranks/world.hpp"
+
+namespace venturi::test {
+
+using support::Call;
+using support::Pattern;
+
+std::vector<Pattern> all_patterns();
+
+struct Manner {
+  u64 seed = 0;
+  bool in_place = false;    ///< If the operation can be.
+  size_t misalignment = 0;  ///< In elements.
+  bool late_factor = false;
+  /// Small whole numbers, on which neither the order of a sum nor its roundings have any effect.
+  bool summable = false;
+};
+
+class Trial {
+ public:
+  Trial(const World& world, Call call, const Manner& manner = {});
+
+  [[nodiscard]] const Call& call() const { return call_; }
+  [[nodiscard]] support::Buffers buffers(CUstream_st* stream = nullptr) const;
+
+  void submit(CUstream_st* stream = nullptr) const;
+
+  /// Also that the input and the guards are as they were.
+  void check() const;
+
+ private:
+  const World& world_;
+  Call call_;
+  Manner manner_;
+  support::Layout layout_;
+  std::vector<Bytes> inputs_;
+  Bytes first_contents_;
+  Guarded input_;
+  Guarded separate_output_;
+  Buffer factor_;
+};
+
+void run_trial(const World& world, const Call& call, const Manner& manner = {});
+
+}  // namespace venturi::test

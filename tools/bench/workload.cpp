@@ -1,0 +1,108 @@
+#include "tools/bench/workload.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace venturi::bench {
+
+using support::Call;
+using support::Piece;
+
+Call call_of(const Settings& settings, ElementType type, int ranks, size_t bytes) {
+  Call call{.pattern = settings.pattern.value_or(support::Pattern{}),
+            .ranks = ranks,
+            .type = type,
+            .op = settings.reduction,
+            .root = settings.root};
+  call.count = std::max<size_t>(1, bytes / element_bytes(type) / call.blocks());
+  for (int rank = 0; rank < ranks; ++rank) {
+    const int factor = 2 + rank % 2;
+    call.factors.push_back(is_float(type) ? support::float_bits(type, factor / 4.0)
+                                          : static_cast<u64>(factor));
+  }
+  return call;
+}
+
+Workload::Workload(const Settings& settings, const Sample& sample, const World& world,
+                   const Workbench& workbench)
+    : sample_(sample),
+      world_(world),
+      largest_(call_of(settings, sample.type, world.ranks, std::ranges::max(settings.sizes))),
+      stream_(workbench.stream()),
+      input_(workbench.space(), std::max({largest_.bytes(), largest_.layout(world.rank).input_bytes,
+                                          largest_.layout(world.rank).output_bytes})),
+      output_(workbench.space(), input_.size()) {
+  input_.repeat(sample.rotated(world.rank, world.ranks), input_.size());
+}
+
+void Workload::place(std::vector<u64> hosts) {
+  if (!largest_.reduces()) return;
+  reduction_ = largest_.reduction(std::move(hosts));
+  for (int rank = 0; rank < world_.ranks; ++rank)
+    operands_.push_back(sample_.rotated(rank, world_.ranks));
+  reduced_ = support::reference_reduce(reduction_, operands_);
+}
+
+support::Bytes Workload::period_of(const Piece& piece) const {
+  support::Bytes period =
+      piece.from == support::nobody ? reduced_ : sample_.rotated(piece.from, world_.ranks);
+  std::ranges::rotate(period, period.begin() + static_cast<ptrdiff_t>(phase_of(piece)));
+  return period;
+}
+
+support::Buffers Workload::prepare(const Call& call, bool in_place) const {
+  const support::Layout layout = call.layout(world_.rank, in_place);
+  for (const Piece& piece : call.pieces(world_.rank)) {
+    output_.repeat(poison_for(period_of(piece)), piece.bytes, layout.output_offset + piece.offset);
+  }
+  if (!in_place) return {input_.data(), output_.data(), stream_};
+  output_.repeat(sample_.rotated(world_.rank, world_.ranks), layout.input_bytes,
+                 layout.input_offset);
+  return {output_.data() + layout.input_offset, output_.data() + layout.output_offset, stream_};
+}
+
+u64 Workload::count_wrong(const Call& call, bool in_place, bool exact) const {
+  const size_t size = element_bytes(call.type);
+  const size_t start = call.layout(world_.rank, in_place).output_offset;
+  u64 wrong = 0;
+  for (const Piece& piece : call.pieces(world_.rank)) {
+    // The same other bits come in every period, and judging them is slow.
+    std::vector<std::optional<u64>> excused(exact ? 0 : reduced_.size() / size);
+    const auto excuse = [&](size_t index, u64 bits) {
+      if (excused.empty()) return false;
+      const size_t in_period = (index + phase_of(piece) / size) % excused.size();
+      if (excused[index] != bits &&
+          !support::within_rounding(reduction_, operands_, in_period, bits))
+        return false;
+      excused[index] = bits;
+      return true;
+    };
+    wrong +=
+        output_.count_wrong(period_of(piece), piece.bytes, call.type, excuse, start + piece.offset);
+  }
+  return wrong;
+}
+
+double Workload::rounding_error(const Call& call, bool in_place) const {
+  const size_t size = element_bytes(call.type);
+  double errors = 0;
+  double values = 0;
+  for (const Piece& piece : call.pieces(world_.rank)) {
+    const size_t start = call.layout(world_.rank, in_place).output_offset + piece.offset;
+    const support::Bytes result = output_.read(start, std::min(piece.bytes, reduced_.size()));
+    for (size_t index = 0; index < result.size() / size; ++index) {
+      const size_t in_period = (index * size + phase_of(piece)) % reduced_.size() / size;
+      const double exact = support::unrounded(reduction_, operands_, in_period);
+      const double error =
+          support::float_value(call.type, support::element_at(call.type, result, index)) - exact;
+      if (!std::isfinite(error)) continue;
+      errors += error * error;
+      values += exact * exact;
+    }
+  }
+  errors = World::total(errors);
+  values = World::total(values);
+  return values == 0 ? 0 : std::sqrt(errors / values);
+}
+
+}  // namespace venturi::bench

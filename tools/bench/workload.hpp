@@ -1,0 +1,54 @@
+// The buffers of a communication benchmark: what goes in, and whether the right thing came out.
+#pragma once
+
+#include "tools/bench/sample.hpp"
+#include "tools/bench/workbench.hpp"
+#include "tools/bench/world.hpp"
+#include "tools/support/buffer.hpp"
+#include "tools/support/callers.hpp"
+
+namespace venturi::bench {
+
+/// The call of about `bytes`, in whole elements for each rank.
+support::Call call_of(const Settings& settings, ElementType type, int ranks, size_t bytes);
+
+class Workload {
+ public:
+  Workload(const Settings& settings, const Sample& sample, const World& world,
+           const Workbench& workbench);
+
+  /// Of each buffer.
+  [[nodiscard]] size_t capacity() const { return input_.size(); }
+
+  /// Works out what reductions must give on these hosts, which are by rank. Call it first.
+  void place(std::vector<u64> hosts);
+
+  /// Poisons the output, and then writes the input if it is `in_place`.
+  [[nodiscard]] support::Buffers prepare(const support::Call& call, bool in_place) const;
+
+  /// This rank's wrong elements. Unless `exact`, a reduction need only be within rounding.
+  [[nodiscard]] u64 count_wrong(const support::Call& call, bool in_place, bool exact) const;
+
+  /// Collective. The root mean square of a float reduction's error against one in f64, over that of
+  /// its values.
+  [[nodiscard]] double rounding_error(const support::Call& call, bool in_place) const;
+
+ private:
+  /// A piece is its input's period, repeated from this byte of it.
+  [[nodiscard]] size_t phase_of(const support::Piece& piece) const {
+    return piece.from_offset % sample_.bytes.size();
+  }
+  [[nodiscard]] support::Bytes period_of(const support::Piece& piece) const;
+
+  const Sample& sample_;
+  const World& world_;
+  support::Call largest_;
+  CUstream_st* stream_;
+  support::Buffer input_;
+  support::Buffer output_;
+  support::Reduction reduction_;
+  std::vector<support::Bytes> operands_;  ///< One period of each rank's input to a reduction.
+  support::Bytes reduced_;
+};
+
+}  // namespace venturi::bench
