@@ -103,7 +103,7 @@ class Builder {
       sms = choose_sm_limits(routing_, survey_.profiles, rank, multiprocessor_count(device));
     });
     engines.fabric = std::make_unique<device::Fabric>(bootstrap_, setup_.facts.geometry, options_,
-                                                      routes_of(rank, sms.moving), device,
+                                                      routes_of(rank, sms.light), device,
                                                       std::move(survey_.ucx));
     bootstrap_.together([&] {
       if (device == no_device) {
@@ -122,10 +122,11 @@ class Builder {
 
   void log_links(device::SmLimits sms) const {
     const int rank = bootstrap_.rank();
-    std::string line = concat("rank ", rank,
-                              sms.moving == 0 ? " works on its CPU"
-                                              : concat(" takes at most ", sms.moving, " SMs (",
-                                                       sms.reducing, " to reduce)"));
+    std::string line =
+        concat("rank ", rank,
+               sms.light == 0 ? " works on its CPU"
+                              : concat(" takes at most ", sms.light, " SMs (", sms.heavy,
+                                       " to reduce, or for other data than 8- and 16-bit floats)"));
     for (int peer = 0; peer < bootstrap_.ranks(); ++peer) {
       if (peer != rank)
         line += concat(

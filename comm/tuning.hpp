@@ -16,7 +16,7 @@ inline constexpr size_t gpu_chunk_bytes = 4 * mib;
 inline constexpr size_t hand_over_between_hosts = 128 * kib;
 inline constexpr size_t hand_over_within_host = mib;
 
-/// The SMs that keep a device-paced link full. A kernel that reduces takes twice as many.
+/// The SMs that keep a device-paced link full. A heavy kernel takes twice as many.
 inline constexpr size_t sms_for_network = 4;
 inline constexpr size_t sms_for_pcie = 16;
 inline constexpr size_t sms_for_fast_link = 64;  ///< NVLink, or within one GPU.

@@ -8,7 +8,7 @@
 namespace venturi {
 
 struct Geometry {
-  static constexpr size_t slots_per_ring = 4;
+  static constexpr size_t usual_slots = 4;
   // The device executor's rings have headers.
   static constexpr size_t slot_header_bytes = 128;
   static constexpr size_t mailbox_header_bytes = 4 * kib;
@@ -17,6 +17,8 @@ struct Geometry {
   int ranks = 1;
   bool has_loops =
       false;  ///< Rings from the rank to itself, which join two levels of a collective.
+  size_t slots =
+      usual_slots;         ///< Of a ring: a power of two. Host-paced links have the usual number.
   size_t chunk_bytes = 0;  ///< A whole number of tiles.
   size_t slot_bytes = 0;   ///< Holds a header and any frame of a chunk.
 
@@ -31,7 +33,7 @@ struct Geometry {
     return static_cast<size_t>(other) * channel_count + static_cast<size_t>(ring.channel);
   }
 
-  [[nodiscard]] size_t ring_bytes() const { return slots_per_ring * slot_bytes; }
+  [[nodiscard]] size_t ring_bytes() const { return slots * slot_bytes; }
 
   /// One direction's rings between two ranks, in whole pages of any machine.
   [[nodiscard]] size_t mailbox_bytes() const {

@@ -22,20 +22,21 @@ class CpuEngine {
 
   static void submit(Step& step) {
     if (step.work.bytes == 0) return;
-    const u32 encoded = step.frame_count > 0 && !step.forwards ? 1 : 0;
-    if (encoded > 0) step.work.frame = step.frames[0];
+    if (step.frame_count > 0) step.work.frame = step.frames[0];
     const codec::Job job{
         step.work, {step.operands, step.operand_count}, {step.factors, step.operand_count}};
     try {
       const trace::Range range(stage_name(job));
       const size_t frame_bytes = codec::cpu::run(job);
-      if (encoded > 0) step.frame_bytes = frame_bytes;
+      if (step.frame_count > 0) step.frame_bytes = frame_bytes;
     } catch (const codec::FrameError& error) {
       step.fault = error.fault();
     }
-    const u8* frame = encoded > 0 ? step.frames[0] : step.operands[0].data;
-    for (u32 i = encoded; i < step.frame_count; ++i) {
-      std::memcpy(step.frames[i], frame, step.frame_bytes);
+    for (u32 i = 1; i < step.frame_count; ++i) {
+      std::memcpy(step.frames[i], step.frames[0], step.frame_bytes);
+    }
+    for (u32 i = 0; i < step.forward_count; ++i) {
+      std::memcpy(step.frames[i], step.operands[0].data, step.frame_bytes);
     }
   }
 

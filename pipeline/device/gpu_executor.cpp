@@ -51,7 +51,7 @@ class GpuExecutor {
     size_t max_sms = 0;
     for (const Submission& submission : submissions) {
       const SmLimits& limits = submission.executor->limits_;
-      max_sms = std::max(max_sms, program.reduces() ? limits.reducing : limits.moving);
+      max_sms = std::max(max_sms, program.reduces() || all_schemes ? limits.heavy : limits.light);
     }
 
     // The first communicator lends its workspace, stream and event to the whole group.

@@ -9,10 +9,11 @@
 
 namespace venturi::device {
 
-/// The SMs that a kernel may take. One that reduces has half as many teams on each.
+/// The SMs that a kernel may take. One that reduces, or has all the schemes, is heavy: it has fewer
+/// teams on each SM, and those schemes shrink data so far that they, not the link, set the pace.
 struct SmLimits {
-  size_t moving = 0;
-  size_t reducing = 0;
+  size_t light = 0;
+  size_t heavy = 0;
 };
 
 class GpuExecutor;

@@ -36,8 +36,9 @@ using Kernel = void (*)(KernelArguments);
 Kernel moving_kernel(bool all_schemes);
 Kernel reducing_kernel(bool all_schemes);
 
-__device__ __forceinline__ void drive_lanes(Team& team, Workspace& workspace,
-                                            const Program& program) {
+// This and forward_tiles() are not inlined, or they would take registers from the codec.
+inline __device__ __noinline__ void drive_lanes(Team team, Workspace& workspace,
+                                                const Program& program) {
   QueueEngine engine(workspace);
   // Every acquire empties the SM's cache, so the lanes are best kept in this team's idle scratch.
   const bool fit =
@@ -72,9 +73,6 @@ __device__ __forceinline__ void run_tile(Team& team, codec::Habit& habit, const 
   using namespace codec::gpu;
   const codec::Work& work = step.work;
   const u32 bytes = codec::bytes_in_tile(work.bytes, index);
-  if (step.forwards) {
-    forward_tile(team, step.operands[0], work.bytes, index, step.frames, step.frame_count);
-  }
   Tile tile{};
   codec::Fault fault;
   if constexpr (Reduces) {
@@ -88,7 +86,7 @@ __device__ __forceinline__ void run_tile(Team& team, codec::Habit& habit, const 
   } else if (work.output != nullptr) {
     store_tile(team, tile, work.output + u64{index} * codec::tile_bytes, bytes);
   }
-  if (step.frame_count == 0 || step.forwards) return;
+  if (step.frame_count == 0) return;
   const EncodedTile encoded =
       encode_tile<AllSchemes>(team, habit, work, tile, bytes,
                               FrameCursor(&entry.frame_cursor, work.bytes, step.payload_alignment));
@@ -96,6 +94,15 @@ __device__ __forceinline__ void run_tile(Team& team, codec::Habit& habit, const 
     write_tile(team, encoded, step.frames[i], work.bytes, index);
   }
   if (encoded.frame_bytes != 0) entry.step.frame_bytes = encoded.frame_bytes;
+}
+
+/// The decoding that follows finds the payloads in the cache.
+inline __device__ __noinline__ void forward_tiles(Team team, const Step& step, const Claim& claim) {
+#pragma unroll 1
+  for (u32 tile = 0; tile < claim.tiles; ++tile) {
+    forward_tile(team, step.operands[0], step.work.bytes, claim.first_tile + tile, step.frames,
+                 step.forward_count);
+  }
 }
 
 template <bool Reduces, bool AllSchemes>
@@ -118,6 +125,7 @@ __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
       }
       team.sync();
     }
+    if (memory.step.forward_count > 0) forward_tiles(team, memory.step, claim);
 #pragma unroll 1
     for (u32 tile = 0; tile < claim.tiles; ++tile) {
       run_tile<Reduces, AllSchemes>(team, habit, memory.step, entry, claim.first_tile + tile);

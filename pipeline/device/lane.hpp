@@ -19,9 +19,9 @@ namespace venturi::device {
 struct alignas(16) Step {
   codec::Work work;
   u32 operand_count;
-  u32 frame_count;
+  u32 frame_count;    ///< The frames that get what is encoded,
+  u32 forward_count;  ///< or else that get a copy of the one operand.
   u32 payload_alignment;
-  bool forwards;  ///< The frames are copies of the one operand.
   codec::Operand operands[max_ranks];
   u8* frames[max_ranks];
 
@@ -68,6 +68,8 @@ class Lane {
   /// Looking for failures reads host memory, so it is done only this often.
   static constexpr u64 watch_interval_ns = 200'000;
 
+  static constexpr u32 most_running = Geometry::usual_slots;
+
   struct Running {
     Step* step;
     const FlatStage* stage;
@@ -79,11 +81,11 @@ class Lane {
     Mailbox* mailbox;
     RingEnd* end;
     Channel channel;
-    size_t slot_bytes;
+    const Geometry& geometry;
 
     [[nodiscard]] VENTURI_SHARED RingCounters& counters() const { return mailbox->ring(channel); }
     [[nodiscard]] VENTURI_SHARED u8* slot(u64 sequence) const {
-      return mailbox->slot(channel, sequence, slot_bytes);
+      return mailbox->slot(channel, sequence, geometry);
     }
     [[nodiscard]] VENTURI_SHARED SlotHeader& header(u64 sequence) const {
       return *reinterpret_cast<SlotHeader*>(slot(sequence));
@@ -95,7 +97,7 @@ class Lane {
     const auto channel = static_cast<size_t>(port.ring.channel);
     return {taking ? peer.inbox : peer.outbox,
             taking ? &peer.taking[channel] : &peer.putting[channel], port.ring.channel,
-            endpoint_->geometry.slot_bytes};
+            endpoint_->geometry};
   }
 
   /// Until it does, the ends of the next step's rings may be another lane's. That lane watches for
@@ -120,7 +122,7 @@ class Lane {
       // A counter that was seen far enough ahead need not cross the link again.
       if (ring.end->started != ring.end->limit) continue;
       ring.end->limit = taking ? load_acquire(ring.counters().published)
-                               : load_acquire(ring.counters().released) + ring_slots;
+                               : load_acquire(ring.counters().released) + ring.geometry.slots;
       if (ring.end->started == ring.end->limit) return ports[i].ring.peer;
     }
     return nobody;
@@ -152,7 +154,7 @@ class Lane {
       endpoint_->fail(mismatch);
     }
     // A length beyond the slot is cut, and the decoder then finds the frame truncated.
-    const u64 capacity = ring.slot_bytes - Geometry::slot_header_bytes;
+    const u64 capacity = ring.geometry.slot_bytes - Geometry::slot_header_bytes;
     step.operands[operand] = {ring.slot(sequence) + Geometry::slot_header_bytes,
                               header.frame_bytes < capacity ? header.frame_bytes : capacity};
     step.factors[operand] = header.signature.factor;
@@ -190,30 +192,30 @@ class Lane {
     if (endpoint_->has_failed()) work.bytes = 0;
     step.work = work;
     step.operand_count = stage.sources;
-    step.frame_count = frames;
+    step.frame_count = stage.forwards ? 0 : frames;
+    step.forward_count = stage.forwards ? frames : 0;
     step.payload_alignment = endpoint_->payload_alignment;
-    step.forwards = stage.forwards;
     step.frame_bytes = stage.forwards ? step.operands[0].frame_bytes : 0;
     step.fault = codec::Fault::none;
   }
 
   template <class Engine>
   VENTURI_SHARED bool start(Engine& engine) {
-    if (started_ - retired_ == ring_slots || awaited_peer() != nobody) return false;
+    if (started_ - retired_ == most_running || awaited_peer() != nobody) return false;
     Step* step = engine.acquire();
     if (step == nullptr) return false;
     prepare(*step);
     engine.submit(*step);
     const FlatStage* stage = &next_.stage();
-    running_[started_++ % ring_slots] = {step, stage,
-                                         next_.advance(endpoint_->geometry.chunk_bytes)};
+    running_[started_++ % most_running] = {step, stage,
+                                           next_.advance(endpoint_->geometry.chunk_bytes)};
     return true;
   }
 
   template <class Engine>
   VENTURI_SHARED bool retire(Engine& engine) {
     if (started_ == retired_) return false;
-    const Running running = running_[retired_ % ring_slots];
+    const Running running = running_[retired_ % most_running];
     if (!engine.is_done(*running.step)) return false;
     if (running.step->fault != codec::Fault::none) {
       endpoint_->fail({Failure::Kind::corrupt_frame,
@@ -279,7 +281,7 @@ class Lane {
   u32 retired_ = 0;
   u32 passed_fence_ = 0;
   bool is_collective_ = false;
-  Running running_[ring_slots] = {};
+  Running running_[most_running] = {};
 };
 
 }  // namespace venturi::device

@@ -5,7 +5,7 @@
 //
 //   producer: writes slot n, then stores published = n + 1 with release
 //   consumer: loads published with acquire, reads slot n, then stores released = n + 1 with release
-//   producer: loads released with acquire before it writes slot n + slots_per_ring
+//   producer: loads released with acquire before it writes slot n + slots
 //
 // All four are at system scope, so each pair synchronises whichever processors its two sides are.
 // The first pair puts a frame's writes before its reads, and the second puts those reads before the
@@ -29,9 +29,6 @@ namespace venturi::device {
 
 /// The ranks that a device-paced communicator can have.
 inline constexpr int max_ranks = 64;
-
-inline constexpr u64 ring_slots = Geometry::slots_per_ring;
-static_assert((ring_slots & (ring_slots - 1)) == 0, "slot numbers must survive the wrap-around");
 
 /// Counters start here, so that every communicator crosses the wrap-around early in its life.
 inline constexpr u64 first_sequence = ~u64{0} - 5;
@@ -94,9 +91,12 @@ struct Mailbox {
     return rings[static_cast<size_t>(channel)];
   }
 
-  [[nodiscard]] VENTURI_SHARED u8* slot(Channel channel, u64 sequence, size_t slot_bytes) {
+  /// The slots are a power of two, so their numbers survive the wrap-around.
+  [[nodiscard]] VENTURI_SHARED u8* slot(Channel channel, u64 sequence, const Geometry& geometry) {
+    const size_t index =
+        static_cast<size_t>(channel) * geometry.slots + (sequence & (geometry.slots - 1));
     return reinterpret_cast<u8*>(this) + Geometry::mailbox_header_bytes +
-           (static_cast<size_t>(channel) * ring_slots + sequence % ring_slots) * slot_bytes;
+           index * geometry.slot_bytes;
   }
 
   static Mailbox empty() {

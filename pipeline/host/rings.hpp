@@ -52,7 +52,7 @@ class HostRings {
   void abandon_memory() { memory_.abandon(); }
 
  private:
-  static constexpr size_t depth = Geometry::slots_per_ring;
+  static constexpr size_t depth = Geometry::usual_slots;
 
   struct Incoming {
     u64 expected = 0, posted = 0, arrived = 0;  ///< Frames, each count at most the one before it.

@@ -85,7 +85,7 @@ bool UcxPeer::advance_outgoing(Channel channel) {
   device::RingCounters& ring = outbox_.ring(channel);
   bool moved = false;
   for (; broken_ == UCS_OK && queue.posted != load_acquire(ring.published); ++queue.posted) {
-    const u8* slot = outbox_.slot(channel, queue.posted, geometry_.slot_bytes);
+    const u8* slot = outbox_.slot(channel, queue.posted, geometry_);
     const size_t bytes = Geometry::slot_header_bytes + load<device::SlotHeader>(slot).frame_bytes;
     queue.requests.push_back(
         OpenUcxWorker::send(endpoint_, slot, bytes, tag_of(geometry_.rank, channel)));
@@ -98,10 +98,9 @@ bool UcxPeer::advance_incoming(Channel channel) {
   Queue& queue = incoming_[static_cast<size_t>(channel)];
   device::RingCounters& ring = inbox_.ring(channel);
   bool moved = false;
-  for (; queue.posted - load_acquire(ring.released) < device::ring_slots; ++queue.posted) {
-    queue.requests.push_back(
-        worker_.receive(inbox_.slot(channel, queue.posted, geometry_.slot_bytes),
-                        geometry_.slot_bytes, tag_of(peer_, channel)));
+  for (; queue.posted - load_acquire(ring.released) < geometry_.slots; ++queue.posted) {
+    queue.requests.push_back(worker_.receive(inbox_.slot(channel, queue.posted, geometry_),
+                                             geometry_.slot_bytes, tag_of(peer_, channel)));
     moved = true;
   }
   return complete(queue, ring.published) || moved;

@@ -49,7 +49,7 @@ TEST_CASE("auto leaves out the schemes that are too slow for each link", "[comm]
   const auto allowed = [&](size_t peer, bool on_gpu = true) {
     const Routing routing = choose_routing(profiles);
     const codec::Allowed sets =
-        routes_from(routing, profiles, 0, choose_sm_limits(routing, profiles, 0, 132).moving)[peer]
+        routes_from(routing, profiles, 0, choose_sm_limits(routing, profiles, 0, 132).light)[peer]
             .allowed;
     std::vector<std::string_view> names;
     for (size_t i = 1; i < codec::codec_names().size(); ++i) {
@@ -162,10 +162,10 @@ TEST_CASE("a rank keeps to its option, and to its share of a GPU", "[comm]") {
   std::vector<Profile> profiles = cluster(1, 8);
   const Routing routing = choose_routing(profiles);
   profiles[0].options.max_sms = 100;
-  CHECK(choose_sm_limits(routing, profiles, 0, 132).reducing == 100);
+  CHECK(choose_sm_limits(routing, profiles, 0, 132).heavy == 100);
   for (Profile& profile : profiles) profile.gpu = profiles[0].gpu;
-  CHECK(choose_sm_limits(routing, profiles, 0, 132).moving == 16);
-  CHECK(choose_sm_limits(routing, profiles, 1, 132).reducing == 9);
+  CHECK(choose_sm_limits(routing, profiles, 0, 132).light == 16);
+  CHECK(choose_sm_limits(routing, profiles, 1, 132).heavy == 9);
 }
 
 TEST_CASE("buffers that share a page are pinned as one", "[comm]") {

@@ -37,7 +37,7 @@ function(venturi_add_run link memory ranks)
   venturi_add_test(${link}-${memory}-${ranks}${arg_SUFFIX} MEMORY ${memory} LABELS mpi
     ENVIRONMENT VENTURI_LINK=${link} ${arg_ENVIRONMENT}
     COMMAND ${PROJECT_SOURCE_DIR}/scripts/ranks -n ${ranks} ${arg_LAUNCH}
-            $<TARGET_FILE:venturi_rank_tests> [${tags}])
+            $<TARGET_FILE:venturi_rank_tests> [${tags}] --abort)
 endfunction()
 
 foreach(ranks 1 2 3 5 8)

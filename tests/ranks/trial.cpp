@@ -23,6 +23,13 @@ std::vector<Bytes> inputs_for(const Call& call, const Manner& manner) {
   return inputs;
 }
 
+/// A rank with host buffers may still have a GPU, which must be able to read the factor.
+MemorySpace factor_space(MemorySpace buffers) {
+  return buffers == MemorySpace::host && memory_under_test() == MemorySpace::device
+             ? MemorySpace::pinned
+             : buffers;
+}
+
 Manner possible(Manner manner, const Call& call) {
   manner.in_place = manner.in_place && call.can_be_in_place();
   manner.misalignment *= element_bytes(call.type);
@@ -52,7 +59,7 @@ Trial::Trial(const World& world, Call call, const Manner& manner)
       first_contents_(first_contents(layout_, inputs_.at(world.rank), manner_.in_place)),
       input_(world.space, first_contents_, manner_.misalignment),
       separate_output_(world.space, Bytes(layout_.output_bytes, 0xEE), 3 * manner_.misalignment),
-      factor_(world.space, sizeof(u64)) {
+      factor_(factor_space(world.space), sizeof(u64)) {
   for (size_t rank = 0; manner.summable && rank < call_.factors.size(); ++rank) {
     call_.factors[rank] = bits_of(call_.type, 1 + rank % 2);
   }
