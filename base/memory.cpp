@@ -46,4 +46,16 @@ void Block::Free::operator()(u8* memory) const noexcept {
 #endif
 }
 
+void copy_memory([[maybe_unused]] MemorySpace space, void* to, const void* from, size_t bytes) {
+  if (bytes == 0) return;
+#if VENTURI_WITH_CUDA
+  if (space == MemorySpace::device) {
+    VENTURI_CUDA(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
+    VENTURI_CUDA(cudaStreamSynchronize(nullptr));
+    return;
+  }
+#endif
+  std::memcpy(to, from, bytes);
+}
+
 }  // namespace venturi

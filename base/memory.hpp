@@ -33,4 +33,8 @@ class Block {
   size_t bytes_ = 0;
 };
 
+/// Copies between any two kinds of memory, after the default stream's work, and waits for that.
+/// `space` is that of the side that may be on the device.
+void copy_memory(MemorySpace space, void* to, const void* from, size_t bytes);
+
 }  // namespace venturi

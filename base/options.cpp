@@ -43,7 +43,7 @@ void assign_codec(Options& options, const Setting& setting) {
   options.codec = static_cast<Codec>(parse_choice(setting.what, setting.text, setting.codec_names));
 }
 
-constexpr std::array<Option, 11> all_options = {{
+constexpr std::array<Option, 13> all_options = {{
     {"VENTURI_LINK", "link", &OptionOverrides::link, assign_choice<&Options::link, link_names>},
     {"VENTURI_CODEC", "codec", &OptionOverrides::codec, assign_codec},
     {"VENTURI_MEMORY", "memory", &OptionOverrides::memory,
@@ -61,19 +61,21 @@ constexpr std::array<Option, 11> all_options = {{
     {"VENTURI_DETERMINISTIC", "deterministic", &OptionOverrides::deterministic,
      assign_parsed<&Options::deterministic, parse_switch>},
     {"VENTURI_HOSTID", nullptr, nullptr, [](Options&, const Setting&) {}},
+    {"VENTURI_NCCL_LIBRARY", nullptr, nullptr, [](Options&, const Setting&) {}},
+    {"VENTURI_RUN_TALLY", nullptr, nullptr, [](Options&, const Setting&) {}},
     {"VENTURI_LOG", nullptr, nullptr, assign_choice<&Options::log, log_names>},
 }};
+
+}  // namespace
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
 
-}  // namespace
-
 Options resolve_options(const OptionOverrides& overrides,
-                        std::span<const std::string_view> codec_names) {
-  Options options;
+                        std::span<const std::string_view> codec_names, const Options& defaults) {
+  Options options = defaults;
   for (const Option& option : all_options) {
     const auto given = option.override == nullptr ? std::nullopt : overrides.*option.override;
     if (given) {
@@ -109,7 +111,9 @@ Surroundings read_surroundings() {
           .ucx_devices = variable("UCX_NET_DEVICES"),
           .ucx_transports = variable("UCX_TLS"),
           .sets_ucx_segments =
-              !(variable("UCX_TCP_TX_SEG_SIZE") + variable("UCX_TCP_RX_SEG_SIZE")).empty()};
+              !(variable("UCX_TCP_TX_SEG_SIZE") + variable("UCX_TCP_RX_SEG_SIZE")).empty(),
+          .nccl_library = variable("VENTURI_NCCL_LIBRARY"),
+          .tally = variable("VENTURI_RUN_TALLY")};
 }
 
 }  // namespace venturi

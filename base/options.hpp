@@ -35,6 +35,8 @@ struct Options {
   size_t max_sms = 0;    ///< 0 takes what the links need.
   double link_gbps = 0;  ///< Gbit/s. 0 takes what the system reports, or presumes a rate.
   bool deterministic = false;
+  /// The communicator stands beside one of the program's, which takes what is handed over.
+  bool drop_in = false;
 };
 
 /// What a program set itself. Whatever is absent comes from the environment or the default.
@@ -45,7 +47,8 @@ struct OptionOverrides {
 
 /// Throws an invalid-argument error that names the option and lists the good values.
 Options resolve_options(const OptionOverrides& overrides,
-                        std::span<const std::string_view> codec_names);
+                        std::span<const std::string_view> codec_names,
+                        const Options& defaults = {});
 
 /// Warns of each VENTURI_* variable that is not an option.
 void warn_of_unknown_variables(LogLevel threshold);
@@ -60,8 +63,13 @@ struct Surroundings {
   std::string ucx_devices;        ///< UCX_NET_DEVICES
   std::string ucx_transports;     ///< UCX_TLS
   bool sets_ucx_segments = false;
+  std::string nccl_library;  ///< VENTURI_NCCL_LIBRARY
+  std::string tally;         ///< VENTURI_RUN_TALLY
 };
 
 Surroundings read_surroundings();
+
+/// Empty if it is not set. For passing the environment on to another program.
+std::string variable(const char* name);
 
 }  // namespace venturi

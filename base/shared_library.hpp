@@ -15,6 +15,12 @@ class SharedLibrary {
     if (handle_ == nullptr) throw Error(Status::system_error, "cannot load ", dlerror());
   }
 
+  static bool is_loaded(const char* name) {
+    return dlopen(name, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD) != nullptr;
+  }
+
+  [[nodiscard]] bool has(const char* symbol) const { return dlsym(handle_, symbol) != nullptr; }
+
   template <class Function>
   Function* find(const char* symbol) const {
     auto* function = reinterpret_cast<Function*>(dlsym(handle_, symbol));
@@ -24,7 +30,7 @@ class SharedLibrary {
   }
 
  private:
-  const char* name_;
+  std::string name_;
   void* handle_;
 };
 

@@ -1,9 +1,7 @@
 // The C API that creates, describes and ends communicators.
 #include <venturi.h>
 
-#include <future>
-#include <thread>
-
+#include "comm/ending.hpp"
 #include "comm/group.hpp"
 #include "comm/handles.hpp"
 #include "comm/rendezvous.hpp"
@@ -32,30 +30,11 @@ void add_rank(venturiComm_t* comm, const UniqueId& id, int rank, int ranks, int 
   });
 }
 
-void close_communicator(const std::shared_ptr<Communicator>& communicator) {
-  const auto lock = communicator->lock();
-  communicator->close();
-}
-
 /// The handle lives until the end, so that another thread can still abort a destroy that waits.
 void destroy_communicator(venturiComm_t handle) {
   const std::shared_ptr<Communicator> communicator = find_communicator(handle);
   const std::shared_ptr<void> at_end(nullptr, [&](void*) { unregister_communicator(handle); });
   close_communicator(communicator);
-}
-
-void abort_communicator(venturiComm_t handle) {
-  const std::shared_ptr<Communicator> communicator = find_communicator(handle);
-  unregister_communicator(handle);
-  communicator->request_abort();
-  // MPI may forbid calls from a thread of ours.
-  if (communicator->is_on_mpi()) return close_communicator(communicator);
-  // Freeing GPU memory waits for all kernels, also those of a communicator that the program will
-  // abort next. So a thread does it, and is left to it if it takes long.
-  std::packaged_task<void()> closing([communicator] { close_communicator(communicator); });
-  std::future<void> closed = closing.get_future();
-  std::thread(std::move(closing)).detach();
-  if (closed.wait_for(std::chrono::seconds(2)) == std::future_status::ready) closed.get();
 }
 
 venturiStats_t stats_of(const Communicator& communicator) {
@@ -191,7 +170,10 @@ venturiResult_t venturiCommDestroy(venturiComm_t comm) {
 
 venturiResult_t venturiCommAbort(venturiComm_t comm) {
   return guarded(__func__, comm, [&] {
-    if (comm != nullptr) abort_communicator(comm);
+    if (comm == nullptr) return;
+    const std::shared_ptr<Communicator> communicator = find_communicator(comm);
+    unregister_communicator(comm);
+    abort_communicator(communicator);
   });
 }
 

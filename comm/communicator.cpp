@@ -34,6 +34,22 @@ Traffic Communicator::traffic() const {
   return engines_.fabric ? engines_.fabric->traffic() : Traffic{};
 }
 
+bool Communicator::is_idle() const {
+  const std::lock_guard lock(state_mutex_);
+  const DeviceScope scope(device());
+  return !engines_.resident || device::is_idle(*engines_.resident);
+}
+
+bool Communicator::leave() {
+  const std::unique_lock running(run_mutex_, std::try_to_lock);
+  if (!running || !engines_.fabric) return true;
+  if (!engines_.fabric->has_its_memory()) return false;
+  engines_.fabric->depart();
+  const std::lock_guard lock(state_mutex_);
+  if (!failure_) failure_ = Error(Status::invalid_usage, "the process is exiting");
+  return true;
+}
+
 void Communicator::request_abort() {
   abort_requested_ = true;
   const std::lock_guard lock(state_mutex_);
@@ -71,7 +87,8 @@ void Communicator::throw_if_unusable() {
 
 std::optional<HandOver> Communicator::reason_to_hand_over(const Operation& operation,
                                                           bool capturing) const {
-  const std::optional<HandOver> reason = facts_.hand_over.reason_for(operation);
+  const std::optional<HandOver> reason =
+      facts_.hand_over.reason_for(operation.signature.kind, message_bytes(operation));
   if (reason || !capturing || engines_.resident) return reason;
   if (!engines_.nccl) {
     throw Error(Status::invalid_usage, "the mpi link cannot be captured in a CUDA graph");
@@ -183,7 +200,7 @@ void Communicator::close() {
   if (abort_requested_ && engines_.polled && !told) engines_.polled->abort();
   // Our kernels watch for an abort themselves, but may be queued behind NCCL's.
   for (const Deadline idle(0);; idle.pause()) {
-    const bool kernels_done = !engines_.resident || device::is_idle(*engines_.resident);
+    const bool kernels_done = is_idle();
     if (failure() || abort_requested_) stop_nccl();
     if (kernels_done) break;
   }

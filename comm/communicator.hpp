@@ -42,6 +42,18 @@ class Communicator {
   [[nodiscard]] const Operators& operators() const { return operators_; }
   [[nodiscard]] Traffic traffic() const;
 
+  /// Whether all its kernels are over.
+  [[nodiscard]] bool is_idle() const;
+
+  [[nodiscard]] const HandOverPolicy& hand_over_policy() const { return facts_.hand_over; }
+  [[nodiscard]] bool is_host_paced() const {
+    return is_on_mpi() || link_name() == name_of(LinkKind::nccl);
+  }
+
+  /// For a process that exits: sends what is left, and frees nothing. Returns false if a device
+  /// reset has taken its memory, and nothing else may be called.
+  bool leave();
+
   /// Makes running and later operations fail.
   void request_abort();
 

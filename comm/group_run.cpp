@@ -26,11 +26,12 @@ class GroupRun {
     }
   }
 
-  void run() {
+  void run(const std::function<void()>& launch_others) {
     throw_first_error();
     pin_pageable_buffers();
-    launch_kernels();
+    launch_kernels(launch_others != nullptr);
     hand_over();
+    if (launch_others) launch_others();
     drive_polled_batches();
     for (const Launch& launch : launches_) attempt_on_device(launch.parts, launch.join);
     await_pinned_buffers();
@@ -92,12 +93,12 @@ class GroupRun {
     throw_first_error();
   }
 
-  void launch_kernels() {
+  void launch_kernels(bool beside_others) {
     std::map<int, std::vector<Part*>> by_device;
     for (Part& part : parts_) {
       if (part.is_resident()) by_device[part.communicator->device()].push_back(&part);
     }
-    const bool alone = std::ranges::none_of(parts_, &Part::hands_over) &&
+    const bool alone = !beside_others && std::ranges::none_of(parts_, &Part::hands_over) &&
                        std::ranges::none_of(parts_, &Part::is_polled);
     for (const auto& [device, parts] : by_device) {
       std::vector<device::Submission> submissions;
@@ -163,6 +164,8 @@ class GroupRun {
 
 }  // namespace
 
-void run_group(GroupOperations operations) { GroupRun(std::move(operations)).run(); }
+void run_group(GroupOperations operations, const std::function<void()>& launch_others) {
+  GroupRun(std::move(operations)).run(launch_others);
+}
 
 }  // namespace venturi

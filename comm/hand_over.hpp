@@ -19,7 +19,7 @@ struct HandOverPolicy {
   bool keeps_reductions = false;  ///< The `deterministic` option, which overrides both.
 
   /// For an operation that our own executor could run.
-  [[nodiscard]] std::optional<HandOver> reason_for(const Operation& operation) const;
+  [[nodiscard]] std::optional<HandOver> reason_for(OperationKind kind, u64 message_bytes) const;
 };
 
 /// Any thread may read it.

@@ -24,7 +24,9 @@ Location checked_location(const Communicator& communicator, const void* buffer, 
   if (communicator.device() == no_device) return {};
   const DeviceScope scope(communicator.device());
   const Location location = locate(buffer);
-  if (location.device != no_device && location.device != communicator.device()) {
+  // NCCL leaves it to the caller that another GPU's memory can be addressed.
+  if (location.device != no_device && location.device != communicator.device() &&
+      !communicator.options().drop_in) {
     throw Error(Status::invalid_argument, name, " is on GPU ", location.device,
                 ", but the communicator is on GPU ", communicator.device());
   }
@@ -125,7 +127,8 @@ Operation make_operation(const Communicator& communicator, const Request& reques
                                    checked_bytes(request.count, type, blocks.input));
   operation.output = checked_buffer(communicator, static_cast<u8*>(request.output), 0,
                                     checked_bytes(request.count, type, blocks.output));
-  if (blocks.input > 0 && blocks.output > 0 && !is_in_place(operation, communicator.rank())) {
+  // NCCL does not refuse buffers that overlap, and its benchmarks time an all-to-all in place.
+  if (!communicator.options().drop_in && !is_in_place(operation, communicator.rank())) {
     check_disjoint(operation, operation);
   }
   return operation;

@@ -106,6 +106,21 @@ Routing one_link(LinkKind link, Profiles profiles, std::string reason) {
           std::move(reason)};
 }
 
+void hand_over_small_collectives(Routing& routing) {
+  routing.hand_over.below_bytes = routing.uses(ucx) || routing.uses(nccl)
+                                      ? tuning::hand_over_between_hosts
+                                      : tuning::hand_over_within_host;
+}
+
+/// A host-paced link can hang a program that completes under NCCL, so it has to be asked for.
+void adapt_to_drop_in(Routing& routing, const Options& options) {
+  if (routing.pacing == Routing::Pacing::host && options.link == automatic) {
+    throw Error(Status::invalid_usage, "no device-paced link fits (", routing.reason,
+                "); VENTURI_LINK=nccl opts in to the host-paced one");
+  }
+  if (!routing.hand_over.everything) hand_over_small_collectives(routing);
+}
+
 Routing link_per_pair(Profiles profiles, bool has_nccl) {
   Routing routing = one_link(ucx, profiles,
                              "GPUs of one host with peer access take p2p, other ranks of one host "
@@ -116,10 +131,7 @@ Routing link_per_pair(Profiles profiles, bool has_nccl) {
       routing.links[a][b] = have_peer_access(profiles, a, b) ? p2p : shm;
     }
   }
-  if (has_nccl && profiles.size() > 1) {
-    routing.hand_over.below_bytes =
-        routing.uses(ucx) ? tuning::hand_over_between_hosts : tuning::hand_over_within_host;
-  }
+  if (has_nccl && profiles.size() > 1) hand_over_small_collectives(routing);
   return routing;
 }
 
@@ -198,6 +210,7 @@ Routing choose_routing(Profiles profiles) {
   }
   Routing routing = asked == automatic ? choose_automatically(profiles)
                                        : one_link(asked, profiles, "it was asked for");
+  if (profiles[0].options.drop_in) adapt_to_drop_in(routing, profiles[0].options);
   routing.hand_over.keeps_reductions = profiles[0].options.deterministic;
   return routing;
 }

@@ -5,6 +5,7 @@
 #include "comm/pace.hpp"
 #include "comm/routing.hpp"
 #include "comm/survey.hpp"
+#include "comm/tuning.hpp"
 #include "pipeline/device/cpu_executor.hpp"
 #include "pipeline/host/executor.hpp"
 
@@ -32,7 +33,7 @@ class Builder {
   Setup build() && {
     if (routing_.pacing == Routing::Pacing::host) build_host_paced();
     if (routing_.pacing == Routing::Pacing::device) build_device_paced();
-    if (routing_.pacing == Routing::Pacing::none)
+    if (routing_.pacing == Routing::Pacing::none && !options_.drop_in)
       setup_.engines.nccl = make_nccl_communicator(bootstrap_);
     if (bootstrap_.rank() == 0) {
       const Facts& facts = setup_.facts;
@@ -81,6 +82,13 @@ class Builder {
     setup_.facts.staging_bytes = engines.polled->staging_bytes();
   }
 
+  void prepare_hand_overs() {
+    const size_t small = routing_.hand_over.below_bytes;
+    if (small == 0 && !routing_.hand_over.everything) return;
+    setup_.engines.nccl = make_nccl_communicator(bootstrap_);
+    if (small > 0) setup_.engines.nccl->prepare_handovers(small, options_.timeout_seconds);
+  }
+
   void build_device_paced() {
     Engines& engines = setup_.engines;
     const int rank = bootstrap_.rank();
@@ -92,11 +100,12 @@ class Builder {
     }
     const bool any_gpu =
         std::ranges::any_of(survey_.profiles, [](const Profile& p) { return p.gpu.has_value(); });
+    // The ucx link has slots at both ends.
+    if (options_.drop_in && (routing_.uses(LinkKind::p2p) || routing_.uses(LinkKind::shm))) {
+      setup_.facts.geometry.slots = tuning::sends_that_nccl_buffers;
+    }
     fit([&](const Geometry& geometry) { return device::footprint(geometry, mailboxes, any_gpu); });
-    const size_t small = routing_.hand_over.below_bytes;
-    if (small > 0 || routing_.hand_over.everything)
-      engines.nccl = make_nccl_communicator(bootstrap_);
-    if (small > 0) engines.nccl->prepare_handovers(small, options_.timeout_seconds);
+    if (!options_.drop_in) prepare_hand_overs();
     device::SmLimits sms;
     bootstrap_.together([&] {
       if (device == no_device) return;

@@ -20,15 +20,6 @@ std::string boot_id() {
   return id;
 }
 
-/// Ranks open each other's shared memory through /proc, so they must see the same processes, and
-/// be one user. Others count as another host.
-u64 host_of(const Surroundings& surroundings) {
-  if (!surroundings.host_id.empty()) return hash_of(surroundings.host_id);
-  std::error_code unknown;
-  return hash_of(
-      concat(boot_id(), std::filesystem::read_symlink("/proc/self/ns/pid", unknown), getuid()));
-}
-
 u64 nccl_host_of(const Surroundings& surroundings) {
   if (!surroundings.nccl_host_id.empty()) return hash_of(surroundings.nccl_host_id);
   std::array<char, 256> name{};
@@ -68,6 +59,15 @@ void add_reach(std::span<const Profile> profiles, int device, size_t rank, Profi
 }
 
 }  // namespace
+
+// Ranks open each other's shared memory through /proc, so they must see the same processes, and
+// be one user. Others count as another host.
+u64 host_of(const Surroundings& surroundings) {
+  if (!surroundings.host_id.empty()) return hash_of(surroundings.host_id);
+  std::error_code unknown;
+  return hash_of(
+      concat(boot_id(), std::filesystem::read_symlink("/proc/self/ns/pid", unknown), getuid()));
+}
 
 Survey survey_ranks(Bootstrap& bootstrap, const Options& options, const DeviceSearch& gpu,
                     bool has_mpi) {

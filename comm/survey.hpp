@@ -14,6 +14,9 @@ struct Survey {
   std::unique_ptr<UcxWorker> ucx;  ///< Opened only if it may be needed.
 };
 
+/// Equal for ranks that can share memory.
+u64 host_of(const Surroundings& surroundings);
+
 /// Collective. Throws if the ranks differ in their options.
 Survey survey_ranks(Bootstrap& bootstrap, const Options& options, const DeviceSearch& gpu,
                     bool has_mpi);

@@ -16,6 +16,9 @@ inline constexpr size_t gpu_chunk_bytes = 4 * mib;
 inline constexpr size_t hand_over_between_hosts = 128 * kib;
 inline constexpr size_t hand_over_within_host = mib;
 
+/// So many small sends to a peer complete before their receives are called.
+inline constexpr size_t sends_that_nccl_buffers = 8;
+
 /// The SMs that keep a device-paced link full. A heavy kernel takes twice as many.
 inline constexpr size_t sms_for_network = 4;
 inline constexpr size_t sms_for_pcie = 16;

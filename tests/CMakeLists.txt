@@ -43,17 +43,21 @@ endif()
 venturi_add_test(codec-device MEMORY device COMMAND venturi_tests [codec],[codec-graph])
 
 if(VENTURI_WITH_MPI)
+  venturi_add_layer(venturi_rank_harness ranks/seat.cpp ranks/trial.cpp)
+  target_link_libraries(venturi_rank_harness PUBLIC venturi_harness MPI::MPI_CXX)
+
   add_executable(venturi_rank_tests
-    ranks/main.cpp ranks/world.cpp ranks/trial.cpp ranks/allreduce_test.cpp ranks/collectives_test.cpp
+    ranks/main.cpp ranks/world.cpp ranks/allreduce_test.cpp ranks/collectives_test.cpp
     ranks/errors_test.cpp ranks/send_test.cpp ranks/split_test.cpp ranks/stats_test.cpp)
   if(VENTURI_WITH_CUDA)
     target_sources(venturi_rank_tests PRIVATE
       ranks/cuda_graphs_test.cpp ranks/cuda_lifetime_test.cpp ranks/cuda_streams_test.cpp
       ranks/unused_kernel.cu)
   endif()
-  target_link_libraries(venturi_rank_tests PRIVATE venturi_harness venturi_callers)
-  list(APPEND test_programs venturi_rank_tests)
+  target_link_libraries(venturi_rank_tests PRIVATE venturi_rank_harness venturi_callers)
+  list(APPEND test_programs venturi_rank_harness venturi_rank_tests)
   include(ranks/runs.cmake)
+  include(dropin/runs.cmake)
 
   add_executable(venturi_example_allreduce ${PROJECT_SOURCE_DIR}/examples/allreduce.c)
   target_link_libraries(venturi_example_allreduce PRIVATE venturi venturi_settings)

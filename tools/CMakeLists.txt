@@ -29,7 +29,7 @@ endif()
 find_package(CLI11 REQUIRED)
 
 add_executable(venturi_command
-  main.cpp files/commands.cpp
+  main.cpp files/commands.cpp run/command.cpp run/environment.cpp run/summary.cpp
   bench/codec_bench.cpp bench/comm_bench.cpp bench/command.cpp bench/copy_peer.cpp
   bench/matmul.cpp bench/mpi_peer.cpp bench/report.cpp bench/sample.cpp bench/summary.cpp
   bench/venturi_transport.cpp bench/workbench.cpp bench/workload.cpp bench/nvcomp_peer.cpp
@@ -45,4 +45,8 @@ if(VENTURI_WITH_NCCL)
 endif()
 set_target_properties(venturi_command PROPERTIES OUTPUT_NAME venturi)
 target_link_libraries(venturi_command PRIVATE
-  venturi_callers venturi_files CLI11::CLI11 nlohmann_json::nlohmann_json)
+  venturi_callers venturi_files venturi_tally CLI11::CLI11 nlohmann_json::nlohmann_json)
+add_dependencies(venturi_command venturi_mpi)
+if(VENTURI_WITH_NCCL)
+  add_dependencies(venturi_command venturi_nccl)
+endif()

@@ -1,6 +1,7 @@
 #include "pipeline/device/fabric.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "pipeline/device/workspace.hpp"
 
@@ -134,16 +135,23 @@ void Fabric::start_ucx(Bootstrap& bootstrap, std::unique_ptr<UcxWorker> ucx,
   });
 }
 
-Fabric::~Fabric() {
-  // An executor that failed has told the peers itself. A p2p peer may have freed its inbox.
-  if (dashboard().notice.is_posted()) return;
+void Fabric::depart() {
+  if (std::exchange(departed_, true)) return;
+  if (activity_->begun_calls != load_acquire(dashboard().finished_calls)) request_abort();
   const bool aborted = load_relaxed(dashboard().abort_requested) != 0;
-  for (size_t peer = 0; peer < routes_.size(); ++peer) {
+  // An executor that failed has told the peers itself. A p2p peer may have freed its inbox.
+  for (size_t peer = 0; peer < routes_.size() && !dashboard().notice.is_posted(); ++peer) {
     Mailbox* outbox = endpoint_.peers[peer].outbox;
     if (outbox == nullptr || routes_[peer].link == LinkKind::p2p) continue;
     outbox->notice.post({.kind = aborted ? Failure::Kind::aborted : Failure::Kind::departed,
                          .rank = endpoint_.geometry.rank});
   }
+  mover_.reset();
+}
+
+bool Fabric::has_its_memory() const {
+  const DeviceScope scope(device_);
+  return device_ == no_device || !locate(private_->data()).pageable;
 }
 
 u64 Fabric::begin_call() {

@@ -32,9 +32,8 @@ class Fabric {
   Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& options,
          std::vector<Route> routes, int device, std::unique_ptr<UcxWorker> ucx);
 
-  /// Sends what is left in the outboxes, and tells the peers that this rank has gone. No executor
-  /// may still be running.
-  ~Fabric();
+  /// No executor may still be running.
+  ~Fabric() { depart(); }
   Fabric(const Fabric&) = delete;
   Fabric& operator=(const Fabric&) = delete;
 
@@ -49,6 +48,13 @@ class Fabric {
 
   /// Keeps the UCX thread polling for as long as it lives.
   std::shared_ptr<void> graph_token();
+
+  /// Sends what is left in the outboxes, and tells the peers that this rank has gone. A call that
+  /// is still running is aborted. Unlike destruction, it frees nothing and so waits for no kernel.
+  void depart();
+
+  /// False after a device reset, when nothing else may be called.
+  [[nodiscard]] bool has_its_memory() const;
 
   // Any thread may call these.
   void request_abort() { store_relaxed(dashboard().abort_requested, 1); }
@@ -68,6 +74,7 @@ class Fabric {
 
   std::vector<Route> routes_;
   int device_;
+  bool departed_ = false;
   Endpoint endpoint_;
   std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
   std::unique_ptr<Block> private_;  ///< The dashboard, the ucx link's mailboxes, and the loops.

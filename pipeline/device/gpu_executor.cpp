@@ -136,6 +136,8 @@ class GpuExecutor {
 
 void GpuExecutorDelete::operator()(GpuExecutor* executor) const noexcept { delete executor; }
 
+void load_kernels() { static_cast<void>(ResidentKernel()); }
+
 GpuExecutorPointer make_gpu_executor(Fabric& fabric, SmLimits limits) {
   return GpuExecutorPointer(new GpuExecutor(fabric, limits));
 }

@@ -25,6 +25,9 @@ struct GpuExecutorDelete {
 /// It borrows its fabric, and must be idle when it is destroyed.
 using GpuExecutorPointer = std::unique_ptr<GpuExecutor, GpuExecutorDelete>;
 
+/// On the current device, as making an executor does. The first load waits for all running kernels.
+void load_kernels();
+
 /// On the current device.
 GpuExecutorPointer make_gpu_executor(Fabric& fabric, SmLimits limits);
 

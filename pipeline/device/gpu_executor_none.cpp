@@ -5,6 +5,8 @@ namespace venturi::device {
 
 void GpuExecutorDelete::operator()(GpuExecutor* /*executor*/) const noexcept {}
 
+void load_kernels() {}
+
 GpuExecutorPointer make_gpu_executor(Fabric& /*fabric*/, SmLimits /*limits*/) { throw_no_cuda(); }
 
 bool is_idle(const GpuExecutor& /*executor*/) { return true; }

@@ -47,6 +47,8 @@ ResidentKernel::ResidentKernel() {
   VENTURI_CUDA(cudaGetDevice(&device));
   VENTURI_CUDA(
       cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+  cudaFuncAttributes loaded{};
+  VENTURI_CUDA(cudaFuncGetAttributes(&loaded, upload));
   teams_that_fit_ = static_cast<u32>(shared_bytes) / sizeof(TeamMemory);
   for (const Variant variant : variants) {
     VENTURI_CUDA(

@@ -2,9 +2,12 @@
 // compress are handed over. This header needs neither CUDA nor NCCL.
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <mutex>
 #include <span>
 
+#include "base/error.hpp"
 #include "pipeline/bootstrap.hpp"
 #include "pipeline/links/round_link.hpp"
 #include "pipeline/operation.hpp"
@@ -44,12 +47,35 @@ std::unique_ptr<NcclCommunicator> make_nccl_communicator(Bootstrap& bootstrap);
 /// Runs `calls`, which may hand over on several communicators, as one NCCL group.
 void group_handovers(const std::function<void()>& calls);
 
+/// Our use of a communicator of the program's, which another thread may abort.
+class NcclLease {
+ public:
+  /// Hold the result during a call to NCCL. Throws once the lease has ended.
+  [[nodiscard]] std::unique_lock<std::mutex> use() {
+    std::unique_lock lock(mutex_);
+    if (ended_) throw Error(Status::invalid_usage, "the communicator was aborted");
+    return lock;
+  }
+
+  void end() {
+    ended_ = true;
+    const std::lock_guard last_call_is_over(mutex_);
+  }
+
+  [[nodiscard]] bool has_ended() const { return ended_; }
+
+ private:
+  std::mutex mutex_;
+  std::atomic<bool> ended_ = false;
+};
+
 /// A bootstrap over a program's own communicator, and that communicator's device.
 struct NcclBootstrap {
   std::unique_ptr<Bootstrap> bootstrap;
   int device;
 };
 
-NcclBootstrap make_nccl_bootstrap(ncclComm* communicator, double timeout_seconds);
+NcclBootstrap make_nccl_bootstrap(ncclComm* communicator, double timeout_seconds,
+                                  std::shared_ptr<NcclLease> lease = std::make_shared<NcclLease>());
 
 }  // namespace venturi

@@ -13,8 +13,11 @@
 
 namespace venturi {
 
+/// The copy that the process has loaded, or else VENTURI_NCCL_LIBRARY, or else the system's.
+SharedLibrary open_nccl();
+
 struct NcclLibrary {
-  SharedLibrary library{"libnccl.so.2"};
+  SharedLibrary library = open_nccl();
   VENTURI_IMPORT(ncclAllGather);
   VENTURI_IMPORT(ncclAllReduce);
   VENTURI_IMPORT(ncclBroadcast);

@@ -12,7 +12,10 @@ std::unique_ptr<NcclCommunicator> make_nccl_communicator(Bootstrap& /*bootstrap*
 
 void group_handovers(const std::function<void()>& calls) { calls(); }
 
-NcclBootstrap make_nccl_bootstrap(ncclComm* /*communicator*/, double /*timeout_seconds*/) {
+NcclBootstrap make_nccl_bootstrap(
+    ncclComm* /*communicator*/, double /*timeout_seconds*/,
+    std::shared_ptr<NcclLease> /*lease*/)  // NOLINT(performance-unnecessary-value-param)
+{
   throw Error(Status::invalid_usage, why_no_nccl());
 }
 

@@ -16,6 +16,9 @@ namespace {
 /// How long a farewell, and then the closing of the connections, may take.
 constexpr double parting_seconds = 0.5;
 
+/// All ranks are known to be connecting, so even without a timeout this wait has an end.
+constexpr double connecting_seconds = 120;
+
 /// Owns the connections, so that they are closed however its owner ends.
 class Connections {
  public:
@@ -61,7 +64,8 @@ class MoverThread final : public UcxMover {
     for (const UcxRoute& route : routes) {
       connections_.peers().emplace_back(connections_.worker(), route, settings_.geometry);
     }
-    for (const Deadline deadline(settings_.timeout_seconds);
+    for (const Deadline deadline(settings_.timeout_seconds > 0 ? settings_.timeout_seconds
+                                                               : connecting_seconds);
          !std::ranges::all_of(connections_.peers(), &UcxPeer::connected); deadline.pause()) {
       if (deadline.expired()) throw_start_up_timeout(deadline);
       connections_.progress();

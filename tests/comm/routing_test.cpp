@@ -117,8 +117,7 @@ TEST_CASE("what is handed over depends on the size, and on the deterministic opt
                          u64 bytes) {
     profiles[0].options.deterministic = deterministic;
     const Routing routing = choose_routing(profiles);
-    const auto why =
-        routing.hand_over.reason_for({.signature = {.kind = kind}, .output = {nullptr, bytes}});
+    const auto why = routing.hand_over.reason_for(kind, bytes);
     CHECK((why || routing.pacing != Routing::Pacing::none));
     return why;
   };
@@ -138,6 +137,18 @@ TEST_CASE("what is handed over depends on the size, and on the deterministic opt
   }
   CHECK_THROWS_WITH(reason(cluster(300, 1), true, allreduce, mib),
                     mentions("VENTURI_DETERMINISTIC"));
+}
+
+TEST_CASE("a drop-in takes a host-paced link only if it is asked for", "[comm]") {
+  std::vector<Profile> profiles = cluster(2, 1);
+  for (Profile& profile : profiles) profile.has_rdma = true;
+  profiles[0].options.drop_in = true;
+  CHECK_THROWS_WITH(choose_routing(profiles), mentions("RDMA") && mentions("VENTURI_LINK=nccl"));
+  for (const LinkKind link : {nccl, ucx}) {
+    profiles[0].options.link = link;
+    CHECK(name_for(profiles) == name_of(link));
+    CHECK(choose_routing(profiles).hand_over.below_bytes > 4 * kib);
+  }
 }
 
 TEST_CASE("a link that was asked for is taken as it is, or says why not", "[comm]") {

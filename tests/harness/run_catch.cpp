@@ -3,15 +3,11 @@
 #include <iostream>
 
 #include "base/device.hpp"
+#include "base/options.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace venturi::test {
 namespace {
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 size_t available_gib() {
   std::ifstream memory("/proc/meminfo");

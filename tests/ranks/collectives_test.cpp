@@ -4,7 +4,7 @@
 #include <random>
 
 #include "base/error.hpp"
-#include "tests/ranks/trial.hpp"
+#include "tests/ranks/world.hpp"
 
 namespace venturi::test {
 namespace {
@@ -38,7 +38,7 @@ void run_random_sequence(const World& world, u64 seed, size_t rounds) {
     for (u64 left = 1 + random() % 6; left > 0; --left) add_random_trial(world, random, trials);
     CHECK_OK(venturiGroupStart());
     for (const Trial& trial : trials) {
-      trial.submit();
+      world.submit(trial);
       if (own() % 4 != 0) continue;
       CHECK_OK(venturiGroupEnd());
       CHECK_OK(venturiGroupStart());
@@ -54,7 +54,7 @@ void check_all_operations(const World& world) {
     for (const size_t count : {0, 1, 23001}) {
       for (const bool in_place : {false, true}) {
         const auto root = static_cast<int>(++seed % world.hosts.size());
-        run_trial(world, world.call(pattern, ElementType::f64, count, ReduceOp::sum, root),
+        world.run(world.call(pattern, ElementType::f64, count, ReduceOp::sum, root),
                   {seed, in_place});
       }
     }
@@ -67,7 +67,7 @@ void check_all_reductions(const World& world) {
     for (const ElementType type : all_types()) {
       for (const ReduceOp op : all_ops()) {
         const auto root = static_cast<int>(++seed % world.hosts.size());
-        run_trial(world, world.call(pattern, type, 1501, op, root),
+        world.run(world.call(pattern, type, 1501, op, root),
                   {.seed = seed, .late_factor = seed % 4 == 0});
       }
     }
@@ -81,7 +81,7 @@ venturiConfig_t deterministic_config() {
 }
 
 template <class Run>
-void check_reference_against(const World& world, std::span<const ElementType> types, ReduceOp op,
+void check_reference_against(const Seat& world, std::span<const ElementType> types, ReduceOp op,
                              Run run) {
   for (const Pattern pattern : all_patterns()) {
     for (const ElementType type : types) {
@@ -135,9 +135,8 @@ TEST_CASE("an average need not fit as a sum, at any level", "[placed]") {
 }
 
 TEST_CASE("the reference agrees with MPI on exactly summable data", "[any]") {
-  World& world = World::shared();
-  const MemorySpace own_space = std::exchange(world.space, MemorySpace::host);
-  const std::shared_ptr<void> at_end(nullptr, [&](void*) { world.space = own_space; });
+  Seat world;
+  world.space = MemorySpace::host;
   const std::array types = {ElementType::f32, ElementType::f64, ElementType::i32};
   for (const ReduceOp op : {ReduceOp::sum, ReduceOp::prod, ReduceOp::max, ReduceOp::min}) {
     check_reference_against(world, types, op, [&](const Trial& trial) {

@@ -2,7 +2,6 @@
 #include <list>
 
 #include "tests/ranks/cuda_cases.hpp"
-#include "tests/ranks/trial.hpp"
 
 namespace venturi::test::cuda_cases {
 
@@ -60,15 +59,15 @@ TEST_CASE("every operation runs from a graph, which reads a factor when it is la
   const auto set_factors = [&](bool right) {
     for (const Trial& trial : trials) {
       const u64 factor = right ? trial.call().factors.at(world.rank) : 0;
-      support::copy_memory(world.space, const_cast<u8*>(trial.buffers().late_factor), &factor,
-                           sizeof(factor));
+      copy_memory(world.space, const_cast<u8*>(trial.buffers().late_factor), &factor,
+                  sizeof(factor));
     }
   };
   set_factors(false);
   const u64 before = world.stats().handedOver[venturiHandOverCaptured].operations;
   VENTURI_CUDA(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
   CHECK_OK(venturiGroupStart());
-  for (const Trial& trial : trials) trial.submit(stream.get());
+  for (const Trial& trial : trials) world.submit(trial, stream.get());
   CHECK_OK(venturiGroupEnd());
   cudaGraphExec_t replay = end_capture(stream.get());
   for (const bool right : {false, true}) {

@@ -1,4 +1,4 @@
-#include "tests/ranks/trial.hpp"
+#include "tests/ranks/world.hpp"
 
 namespace venturi::test {
 namespace {
@@ -16,8 +16,8 @@ void check_part(venturiComm_t comm, int color, int key) {
   CHECK_OK(venturiCommUserRank(comm, &rank));
   CHECK_OK(venturiCommCount(comm, &ranks));
   REQUIRE(std::pair(rank, ranks) == std::pair(part.rank, part.ranks));
-  run_trial(part, part.call(Pattern::allgather, ElementType::bf16, 40001));
-  run_trial(part, part.call(Pattern::allreduce, ElementType::bf16, 40001), {.summable = true});
+  part.run(part.call(Pattern::allgather, ElementType::bf16, 40001));
+  part.run(part.call(Pattern::allreduce, ElementType::bf16, 40001), {.summable = true});
 }
 
 }  // namespace
@@ -56,7 +56,7 @@ TEST_CASE("a bad color fails the split on all ranks, and the parent stays usable
   CHECK(part == nullptr);
   CHECK_THAT(refusal(venturiCommSplit(world.comm, 0, 0, nullptr, nullptr)),
              mentions("newcomm is a null"));
-  run_trial(world, world.call(Pattern::allgather, ElementType::f32, 100));
+  world.run(world.call(Pattern::allgather, ElementType::f32, 100));
 }
 
 }  // namespace venturi::test

@@ -1,7 +1,7 @@
 #include <map>
 
 #include "codec/catalog.hpp"
-#include "tests/ranks/trial.hpp"
+#include "tests/ranks/world.hpp"
 
 namespace venturi::test {
 
@@ -11,7 +11,7 @@ TEST_CASE("statistics count what took each link, and what left the host", "[plac
   const ScopedVariable placement("VENTURI_HOSTID", first_host ? "z" : "a");
   const World world;
   constexpr size_t count = 100000;
-  run_trial(world, world.call(Pattern::allgather, ElementType::bf16, count));
+  world.run(world.call(Pattern::allgather, ElementType::bf16, count));
   const venturiStats_t stats = world.stats();
   CHECK(stats.host == (first_host ? 0 : 1));
   const std::array<u64, 3> own = {stats.rawBytes, stats.network.rawBytes,
@@ -58,7 +58,7 @@ TEST_CASE("small collectives are handed over and counted, but no deterministic r
     for (const bool variant : {false, true}) {
       CAPTURE(name_of(pattern));
       const venturiHandOverStats_t before = world.stats().handedOver[venturiHandOverSmall];
-      run_trial(world, call,
+      world.run(call,
                 {.seed = ++seed, .in_place = variant, .late_factor = variant, .summable = to_nccl});
       const venturiHandOverStats_t after = world.stats().handedOver[venturiHandOverSmall];
       CHECK(after.operations - before.operations == (to_nccl ? 1 : 0));

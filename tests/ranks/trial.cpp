@@ -50,20 +50,20 @@ std::vector<Pattern> all_patterns() {
   return patterns;
 }
 
-Trial::Trial(const World& world, Call call, const Manner& manner)
-    : world_(world),
+Trial::Trial(const Seat& seat, Call call, const Manner& manner)
+    : seat_(seat),
       call_(std::move(call)),
       manner_(possible(manner, call_)),
-      layout_(call_.layout(world.rank, manner_.in_place)),
+      layout_(call_.layout(seat.rank, manner_.in_place)),
       inputs_(inputs_for(call_, manner_)),
-      first_contents_(first_contents(layout_, inputs_.at(world.rank), manner_.in_place)),
-      input_(world.space, first_contents_, manner_.misalignment),
-      separate_output_(world.space, Bytes(layout_.output_bytes, 0xEE), 3 * manner_.misalignment),
-      factor_(factor_space(world.space), sizeof(u64)) {
+      first_contents_(first_contents(layout_, inputs_.at(seat.rank), manner_.in_place)),
+      input_(seat.space, first_contents_, manner_.misalignment),
+      separate_output_(seat.space, Bytes(layout_.output_bytes, 0xEE), 3 * manner_.misalignment),
+      factor_(factor_space(seat.space), sizeof(u64)) {
   for (size_t rank = 0; manner.summable && rank < call_.factors.size(); ++rank) {
     call_.factors[rank] = bits_of(call_.type, 1 + rank % 2);
   }
-  support::copy_memory(world.space, factor_.data(), &call_.factors.at(world.rank), sizeof(u64));
+  copy_memory(seat.space, factor_.data(), &call_.factors.at(seat.rank), sizeof(u64));
 }
 
 support::Buffers Trial::buffers(CUstream_st* stream) const {
@@ -73,14 +73,10 @@ support::Buffers Trial::buffers(CUstream_st* stream) const {
           manner_.late_factor ? factor_.data() : nullptr};
 }
 
-void Trial::submit(CUstream_st* stream) const {
-  support::call_venturi(call_, world_.rank, buffers(stream), world_.comm);
-}
-
 void Trial::check() const {
-  CAPTURE(world_.rank, name_of(call_.pattern), name_of(call_.type), name_of(call_.op), call_.count,
+  CAPTURE(seat_.rank, name_of(call_.pattern), name_of(call_.type), name_of(call_.op), call_.count,
           call_.root, manner_.seed, manner_.in_place, manner_.misalignment, manner_.late_factor);
-  const Bytes output = call_.reference(world_.rank, inputs_, world_.hosts);
+  const Bytes output = call_.reference(seat_.rank, inputs_, seat_.hosts);
   Bytes contents = first_contents_;
   if (manner_.in_place) {
     std::ranges::copy(output, contents.data() + layout_.output_offset);
@@ -88,12 +84,6 @@ void Trial::check() const {
     CHECK(difference(separate_output_.read(), output) == "");
   }
   CHECK(difference(input_.read(), contents) == "");
-}
-
-void run_trial(const World& world, const Call& call, const Manner& manner) {
-  const Trial trial(world, call, manner);
-  trial.submit();
-  trial.check();
 }
 
 }  // namespace venturi::test

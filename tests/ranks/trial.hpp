@@ -1,7 +1,7 @@
 // One rank's buffers for a call, from its inputs to the comparison with the reference.
 #pragma once
 
-#include "tests/ranks/world.hpp"
+#include "tests/ranks/seat.hpp"
 
 namespace venturi::test {
 
@@ -21,18 +21,16 @@ struct Manner {
 
 class Trial {
  public:
-  Trial(const World& world, Call call, const Manner& manner = {});
+  Trial(const Seat& seat, Call call, const Manner& manner = {});
 
   [[nodiscard]] const Call& call() const { return call_; }
   [[nodiscard]] support::Buffers buffers(CUstream_st* stream = nullptr) const;
-
-  void submit(CUstream_st* stream = nullptr) const;
 
   /// Also that the input and the guards are as they were.
   void check() const;
 
  private:
-  const World& world_;
+  const Seat& seat_;
   Call call_;
   Manner manner_;
   support::Layout layout_;
@@ -42,7 +40,5 @@ class Trial {
   Guarded separate_output_;
   Buffer factor_;
 };
-
-void run_trial(const World& world, const Call& call, const Manner& manner = {});
 
 }  // namespace venturi::test

@@ -1,7 +1,6 @@
 #include "tests/ranks/world.hpp"
 
 #include "base/error.hpp"
-#include "base/options.hpp"
 
 namespace venturi::test {
 namespace {
@@ -27,15 +26,11 @@ venturiConfig_t test_config() {
   return config;
 }
 
-World::World(const venturiConfig_t& config) : hosts(host_ids()) {
+World::World(const venturiConfig_t& config) {
   REQUIRE(error_of(venturiCommInitMpi(&comm, MPI_COMM_WORLD, &config)) == "");
 }
 
-World::World(venturiComm_t adopted, MPI_Comm same_ranks)
-    : rank(own_rank(same_ranks)),
-      ranks(rank_count(same_ranks)),
-      hosts(host_ids(same_ranks)),
-      comm(adopted) {
+World::World(venturiComm_t adopted, MPI_Comm same_ranks) : Seat(same_ranks), comm(adopted) {
   REQUIRE(comm != nullptr);
 }
 
@@ -48,23 +43,14 @@ World& World::shared() {
 
 void World::destroy_shared() { shared_world.reset(); }
 
-int World::own_rank(MPI_Comm among) {
-  int rank = 0;
-  MPI_Comm_rank(among, &rank);
-  return rank;
+void World::submit(const Trial& trial, CUstream_st* stream) const {
+  support::call_venturi(trial.call(), rank, trial.buffers(stream), comm);
 }
 
-int World::rank_count(MPI_Comm among) {
-  int ranks = 0;
-  MPI_Comm_size(among, &ranks);
-  return ranks;
-}
-
-std::vector<u64> World::host_ids(MPI_Comm among) {
-  const u64 own = std::hash<std::string>()(read_surroundings().host_id);
-  std::vector<u64> all(static_cast<size_t>(rank_count(among)));
-  MPI_Allgather(&own, 1, MPI_UINT64_T, all.data(), 1, MPI_UINT64_T, among);
-  return all;
+void World::run(const Call& call, const Manner& manner) const {
+  const Trial trial(*this, call, manner);
+  submit(trial);
+  trial.check();
 }
 
 venturiStats_t World::stats() const {

@@ -3,7 +3,7 @@
 
 #include <venturi_mpi.h>
 
-#include "tests/harness/harness.hpp"
+#include "tests/ranks/trial.hpp"
 #include "tools/support/callers.hpp"
 
 /// Checks a call, and shows the library's message if it fails.
@@ -24,7 +24,7 @@ venturiConfig_t test_config();
 inline venturiDataType_t c_type(ElementType type) { return static_cast<venturiDataType_t>(type); }
 
 /// A communicator, of all ranks unless it was split off.
-class World {
+class World : public Seat {
  public:
   explicit World(const venturiConfig_t& config = test_config());
   explicit World(venturiComm_t adopted, MPI_Comm same_ranks = MPI_COMM_WORLD);
@@ -36,20 +36,11 @@ class World {
   static World& shared();
   static void destroy_shared();
 
-  static int own_rank(MPI_Comm among = MPI_COMM_WORLD);
-  static int rank_count(MPI_Comm among = MPI_COMM_WORLD);
+  void submit(const Trial& trial, CUstream_st* stream = nullptr) const;
 
-  /// By rank, from each one's VENTURI_HOSTID.
-  static std::vector<u64> host_ids(MPI_Comm among = MPI_COMM_WORLD);
+  /// Makes a call, and checks it against the reference.
+  void run(const Call& call, const Manner& manner = {}) const;
 
-  [[nodiscard]] support::Call call(support::Pattern pattern, ElementType type, size_t count,
-                                   ReduceOp op = ReduceOp::sum, int root = 0) const {
-    return {
-        pattern, ranks, count, type, op, root, varied_factors(type, static_cast<size_t>(ranks))};
-  }
-
-  [[nodiscard]] int right() const { return (rank + 1) % ranks; }
-  [[nodiscard]] int left() const { return (rank + ranks - 1) % ranks; }
   [[nodiscard]] venturiStats_t stats() const;
 
   /// Waits for the default stream. The call must have failed with `expected`, at once or by now.
@@ -66,10 +57,6 @@ class World {
   /// Varied data for each rank.
   [[nodiscard]] std::vector<Bytes> inputs(ElementType type, size_t count, u64 seed = 0) const;
 
-  int rank = own_rank();
-  int ranks = rank_count();
-  std::vector<u64> hosts;
-  MemorySpace space = memory_under_test(own_rank());
   venturiComm_t comm = nullptr;
 };
 

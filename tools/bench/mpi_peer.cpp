@@ -31,9 +31,9 @@ class MpiPeer final : public Transport {
   void run(const support::Call& call, const support::Buffers& buffers) override {
     if (!on_device_) return support::call_mpi(call, world_.rank, buffers, world_.part);
     const support::Layout layout = call.layout(world_.rank);
-    support::copy_memory(MemorySpace::device, input_.data(), buffers.input, layout.input_bytes);
+    copy_memory(MemorySpace::device, input_.data(), buffers.input, layout.input_bytes);
     support::call_mpi(call, world_.rank, {input_.data(), output_.data()}, world_.part);
-    support::copy_memory(MemorySpace::device, buffers.output, output_.data(), layout.output_bytes);
+    copy_memory(MemorySpace::device, buffers.output, output_.data(), layout.output_bytes);
   }
 
  private:

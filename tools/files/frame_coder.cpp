@@ -32,8 +32,8 @@ class FrameCoder::Gpu {
                      reinterpret_cast<codec::gpu::Outcome*>(outcome_.data()));
     const auto outcome = load<codec::gpu::Outcome>(outcome_.read().data());
     codec::throw_if_faulty(outcome.fault);
-    support::copy_memory(MemorySpace::device, result, output_.data(),
-                         decodes ? work.bytes : outcome.frame_bytes);
+    copy_memory(MemorySpace::device, result, output_.data(),
+                decodes ? work.bytes : outcome.frame_bytes);
     return outcome.frame_bytes;
   }
 

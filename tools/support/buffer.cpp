@@ -2,23 +2,7 @@
 
 #include <algorithm>
 
-#if VENTURI_WITH_CUDA
-#include "base/cuda.hpp"
-#endif
-
 namespace venturi::support {
-
-void copy_memory([[maybe_unused]] MemorySpace space, void* to, const void* from, size_t bytes) {
-  if (bytes == 0) return;
-#if VENTURI_WITH_CUDA
-  if (space == MemorySpace::device) {
-    VENTURI_CUDA(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
-    VENTURI_CUDA(cudaStreamSynchronize(nullptr));
-    return;
-  }
-#endif
-  std::memcpy(to, from, bytes);
-}
 
 void Buffer::write(size_t offset, std::span<const u8> contents) const {
   copy_memory(space_, data() + offset, contents.data(), contents.size());

@@ -8,9 +8,6 @@
 
 namespace venturi::support {
 
-/// Copies between any two kinds of memory; `space` is that of the side that may be on the device.
-void copy_memory(MemorySpace space, void* to, const void* from, size_t bytes);
-
 class Buffer {
  public:
   Buffer(MemorySpace space, size_t bytes) : space_(space), block_(space, bytes) {}

@@ -5,6 +5,7 @@
 #include <array>
 #include <string_view>
 
+#include "base/memory.hpp"
 #include "tools/support/reference.hpp"
 
 namespace venturi::support {
@@ -47,6 +48,13 @@ struct Layout {
   size_t output_bytes = 0;
   size_t input_offset = 0;
   size_t output_offset = 0;
+};
+
+struct Buffers {
+  const u8* input;
+  u8* output;
+  CUstream_st* stream = nullptr;
+  const u8* late_factor = nullptr;  ///< Where the rank's factor is, if not in the call.
 };
 
 /// One side of an all-to-all, in elements by peer.

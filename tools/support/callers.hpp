@@ -10,13 +10,6 @@
 
 namespace venturi::support {
 
-struct Buffers {
-  const u8* input;
-  u8* output;
-  CUstream_st* stream = nullptr;
-  const u8* late_factor = nullptr;  ///< Where the rank's factor is, if not in the call.
-};
-
 void check_venturi(venturiResult_t result);
 
 void call_venturi(const Call& call, int rank, const Buffers& buffers, venturiComm_t comm);

@@ -1,0 +1,58 @@
+// What the drop-ins count, in memory that `venturi run` shares with every process below it. So
+// nothing is lost however those end.
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "base/descriptor.hpp"
+#include "base/portable.hpp"
+
+namespace venturi::dropin {
+
+/// What became of a call. All but the first say why it was forwarded.
+enum class Outcome : u8 {
+  compressed,
+  small,
+  fast_link,
+  many_ranks,
+  captured,
+  no_link,
+  one_rank,
+  one_machine,
+  unserved,
+};
+
+inline constexpr size_t outcome_count = static_cast<size_t>(Outcome::unserved) + 1;
+
+struct Tally {
+  struct Count {
+    std::atomic<u64> calls;
+    std::atomic<u64> bytes;
+  };
+
+  u64 key;  ///< Tells the right memory from whatever a stale variable leads to.
+  Count outcomes[outcome_count];
+  std::atomic<u64> raw_bytes;
+  std::atomic<u64> wire_bytes;
+
+  [[nodiscard]] Count& of(Outcome outcome) { return outcomes[static_cast<size_t>(outcome)]; }
+
+  void count(Outcome outcome, u64 bytes) {
+    of(outcome).calls.fetch_add(1, std::memory_order_relaxed);
+    of(outcome).bytes.fetch_add(bytes, std::memory_order_relaxed);
+  }
+};
+
+/// The one that VENTURI_RUN_TALLY names, or else one that nobody reads.
+Tally& tally();
+
+struct SharedTally {
+  Descriptor file;
+  Tally* counts;
+  std::string name;  ///< For VENTURI_RUN_TALLY. It is good while this process keeps the file.
+};
+
+SharedTally make_shared_tally();
+
+}  // namespace venturi::dropin

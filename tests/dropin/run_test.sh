@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Runs `venturi run` as a user would. Arguments: the command, and the plain MPI program.
+# shellcheck disable=SC2016 # The programs' shells expand these.
+set -euo pipefail
+
+venturi=$1 program=$2
+here=$(dirname "$(readlink -f "$0")")
+ranks=("$here/../../scripts/ranks" --no-mps)
+# shellcheck source=tests/tools/expect.sh
+source "$here/../tools/expect.sh"
+
+said() { grep -qE -- "$1" "$folder/out" || fail "it did not say '$1'"; }
+
+expect 0 'saw no call' "$venturi" run true
+expect 0 '--help|a b||--' "$venturi" run -- printf '%s|%s|%s|%s' --help 'a b' '' --
+expect 0 'typed in' sh -c 'echo typed in | "$0" run cat' "$venturi"
+expect 7 'saw no call' "$venturi" run sh -c 'exit 7'
+expect 143 'saw no call' "$venturi" run sh -c 'kill $$'
+expect 9 'passed on' "$venturi" run sh -c 'trap "echo passed on; exit 9" TERM; kill $PPID; while :; do sleep 0.1; done'
+expect 127 'cannot run absent-program' "$venturi" run absent-program
+expect 126 'Permission denied' "$venturi" run "$folder"
+expect 2 'needs a program' "$venturi" run
+expect 0 'PROGRAM' "$venturi" run --help
+expect 2 "VENTURI_LINK is 'pigeon'" env VENTURI_LINK=pigeon "$venturi" run true
+expect 0 'libventuri_mpi.so' env LD_PRELOAD=libm.so.6 "$venturi" run printenv LD_PRELOAD
+said ':libm.so.6$'
+libraries=$(dirname "$venturi")/../lib
+if [[ -f $libraries/libventuri_nccl.so ]]; then
+  expect 0 /their/nccl.so env VLLM_NCCL_SO_PATH=/their/nccl.so "$venturi" run \
+    sh -c 'echo "$VENTURI_NCCL_LIBRARY $VLLM_NCCL_SO_PATH $SGLANG_NCCL_SO_PATH"'
+  said '^/their/nccl.so .*/libventuri_nccl.so .*/libventuri_nccl.so$'
+fi
+
+expect 0 'rank 1: ' "${ranks[@]}" "$venturi" run "$program" '[one-machine]'
+said '6 calls seen .*, 0 compressed'
+said '5 forwarded .*within one machine'
+expect 0 'outruns the codec' env VENTURI_LINK_GBPS=400 "${ranks[@]}" --hosts 2 "$venturi" run "$program" '[fast]'
+
+# Around a launcher, it sees the calls of the processes below that.
+expect 0 'venturi run: 2 calls seen' "$venturi" run "${ranks[@]}" -n 1 "$program" '[alone]'
+
+mkdir -p "$folder/my tools/bin"
+cp "$venturi" "$folder/my tools/bin"
+cp -r "$libraries" "$folder/my tools/lib"
+expect 0 'rank 0: 32 calls seen' env VENTURI_LINK=MPI "${ranks[@]}" "$folder/my tools/bin/venturi" run \
+  "$program" '[insisted]'
+said ', 21 compressed .*; saved [1-9]'
+said '11 forwarded .*too small'

@@ -1,0 +1,63 @@
+# Programs that know nothing of Venturi, under `venturi run`.
+
+set(under_ranks ${PROJECT_SOURCE_DIR}/scripts/ranks)
+set(under_venturi $<TARGET_FILE:venturi_command> run)
+
+add_executable(venturi_mpi_program dropin/mpi_test.cpp)
+target_link_libraries(venturi_mpi_program PRIVATE venturi_rank_harness venturi_tally)
+list(APPEND test_programs venturi_mpi_program)
+set(program $<TARGET_FILE:venturi_mpi_program> --abort)
+venturi_add_test(dropin-mpi-host MEMORY host LABELS mpi
+  COMMAND ${under_ranks} -n 3 --hosts 2 --no-mps ${under_venturi} ${program} [compressed])
+venturi_add_test(dropin-mpi-device MEMORY device LABELS mpi
+  COMMAND ${under_ranks} -n 2 ${under_venturi} ${program} [compressed],[device])
+venturi_add_test(dropin-mpi-mixed MEMORY mixed LABELS mpi
+  COMMAND ${under_ranks} -n 3 --hosts 2 ${under_venturi} ${program} [compressed])
+venturi_add_test(run MEMORY host LABELS mpi
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dropin/run_test.sh $<TARGET_FILE:venturi_command>
+          $<TARGET_FILE:venturi_mpi_program>)
+
+if(NOT VENTURI_WITH_NCCL)
+  return()
+endif()
+
+# Its name is NCCL's, so the program that links it runs with either.
+add_library(venturi_mock_nccl SHARED dropin/mock_nccl.cpp)
+target_include_directories(venturi_mock_nccl SYSTEM PUBLIC ${NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(venturi_mock_nccl PRIVATE venturi_settings MPI::MPI_CXX)
+set_target_properties(venturi_mock_nccl PROPERTIES
+  OUTPUT_NAME nccl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/mock)
+set(with_mock LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/lib/mock)
+
+add_executable(venturi_symbols_test harness/main.cpp dropin/symbols_test.cpp)
+target_link_libraries(venturi_symbols_test PRIVATE venturi_harness)
+list(APPEND test_programs venturi_symbols_test)
+venturi_add_test(dropin-symbols MEMORY host COMMAND venturi_symbols_test
+  ENVIRONMENT TEST_HEADER=${NCCL_INCLUDE_DIR}/nccl.h TEST_DROP_IN=$<TARGET_FILE:venturi_nccl>
+              TEST_MOCK=$<TARGET_FILE:venturi_mock_nccl>)
+
+find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${nccl_prefix} PATH_SUFFIXES lib lib64)
+file(STRINGS ${NCCL_INCLUDE_DIR}/nccl.h has_all_functions REGEX "ncclAlltoAll")
+if(NOT NCCL_LIBRARY OR NOT has_all_functions)
+  message(STATUS "Venturi: the drop-in's tests need NCCL 2.28, and are not built")
+  return()
+endif()
+add_executable(venturi_nccl_program
+  dropin/nccl_program.cpp dropin/nccl_creation_test.cpp dropin/nccl_operations_test.cpp)
+target_include_directories(venturi_nccl_program SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+target_link_libraries(venturi_nccl_program PRIVATE venturi_rank_harness venturi_tally ${NCCL_LIBRARY})
+# Unlike an RPATH, this lets LD_LIBRARY_PATH put the mock in NCCL's place.
+target_link_options(venturi_nccl_program PRIVATE LINKER:--enable-new-dtags)
+list(APPEND test_programs venturi_nccl_program)
+set(program $<TARGET_FILE:venturi_nccl_program> --abort)
+venturi_add_test(dropin-nccl-mock MEMORY host LABELS mpi ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES=
+  COMMAND ${under_ranks} -n 3 --no-mps ${under_venturi} ${program} [operations],[creation])
+venturi_add_test(dropin-nccl-p2p MEMORY device LABELS mpi
+  COMMAND ${under_ranks} -n 3 ${under_venturi} ${program})
+venturi_add_test(dropin-nccl-ucx-one-connection MEMORY device LABELS mpi
+  ENVIRONMENT CUDA_DEVICE_MAX_CONNECTIONS=1
+  COMMAND ${under_ranks} -n 2 --hosts 2 ${under_venturi} ${program} [operations],[streams])
+venturi_add_test(dropin-nccl-host-paced MEMORY device LABELS mpi ENVIRONMENT VENTURI_LINK=nccl
+  COMMAND ${under_ranks} -n 2 ${under_venturi} ${program} [any-link])
+venturi_add_test(dropin-python MEMORY device LABELS mpi
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dropin/python_test.sh $<TARGET_FILE:venturi_command>)
