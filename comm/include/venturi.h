@@ -147,8 +147,8 @@ typedef struct {
   venturiHandOverStats_t handedOver[8]; /* By venturiHandOver_t. */
 } venturiStats_t;
 
-#define VENTURI_STATS_INITIALIZER                                                                             \
-  {                                                                                                           \
+#define VENTURI_STATS_INITIALIZER                                              \
+  {                                                                            \
     sizeof(venturiStats_t), NULL, 0, 0, 0, 0, 0, 0, {0, 0}, {{0, 0}}, {{0, 0}} \
   }
 
