@@ -1,7 +1,31 @@
+#include <cuda.h>
+
 #include "base/cuda.hpp"
 #include "base/device.hpp"
+#include "base/shared_library.hpp"
 
 namespace venturi {
+
+namespace {
+
+/// The driver's own record of a thread's context, which the runtime does not show.
+struct Contexts {
+  SharedLibrary library{"libcuda.so.1"};
+  VENTURI_IMPORT(cuCtxGetCurrent);
+  VENTURI_IMPORT(cuCtxSetCurrent);
+
+  static const Contexts& driver() {
+    static const auto* const functions = new Contexts;
+    return *functions;
+  }
+};
+
+bool has_context() {
+  CUcontext context = nullptr;
+  return Contexts::driver().cuCtxGetCurrent(&context) == CUDA_SUCCESS && context != nullptr;
+}
+
+}  // namespace
 
 DeviceSearch find_devices() {
   DeviceSearch search;
@@ -16,9 +40,9 @@ DeviceScope::DeviceScope(int device) {
   if (device == no_device) return;
   int current = no_device;
   VENTURI_CUDA(cudaGetDevice(&current));
+  if (current != device) previous_device_ = has_context() ? current : no_device;
   // Also when it is current already: this binds its context to a thread that is new to CUDA.
   VENTURI_CUDA(cudaSetDevice(device));
-  if (current != device) previous_device_ = current;
   cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
   if (cudaThreadExchangeStreamCaptureMode(&mode) == cudaSuccess) previous_capture_mode_ = mode;
 }
@@ -28,7 +52,12 @@ DeviceScope::~DeviceScope() {
     auto mode = static_cast<cudaStreamCaptureMode>(*previous_capture_mode_);
     cudaThreadExchangeStreamCaptureMode(&mode);
   }
-  if (previous_device_) cudaSetDevice(*previous_device_);
+  // A thread that is new to CUDA has device 0, and setting that would make a context there.
+  if (previous_device_ == no_device) {
+    Contexts::driver().cuCtxSetCurrent(nullptr);
+  } else if (previous_device_) {
+    cudaSetDevice(*previous_device_);
+  }
 }
 
 DeviceIdentity device_identity(int device) {

@@ -35,6 +35,7 @@ struct Options {
   size_t max_sms = 0;    ///< 0 takes what the links need.
   double link_gbps = 0;  ///< Gbit/s. 0 takes what the system reports, or presumes a rate.
   bool deterministic = false;
+  bool verify = false;
   /// The communicator stands beside one of the program's, which takes what is handed over.
   bool drop_in = false;
 };
@@ -42,7 +43,7 @@ struct Options {
 /// What a program set itself. Whatever is absent comes from the environment or the default.
 struct OptionOverrides {
   std::optional<std::string> link, codec, memory, timeout, chunk_bytes, staging_bytes, max_sms,
-      link_gbps, deterministic;
+      link_gbps, deterministic, verify;
 };
 
 /// Throws an invalid-argument error that names the option and lists the good values.

@@ -42,7 +42,7 @@ void leak(Owner& owner) {
 template <class T>
 VENTURI_SHARED T load(const void* from) {
   T value;
-  memcpy(&value, from, sizeof(T));
+  memcpy(static_cast<void*>(&value), from, sizeof(T));
   return value;
 }
 
@@ -55,7 +55,7 @@ VENTURI_SHARED void store(void* to, const T& value) {
 template <class To, class From>
 VENTURI_SHARED To same_bits(From value) {
   static_assert(sizeof(To) == sizeof(From));
-  return load<To>(&value);
+  return load<To>(static_cast<const void*>(&value));
 }
 
 }  // namespace venturi

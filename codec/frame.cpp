@@ -17,6 +17,7 @@ const char* describe(Fault fault) {
     case Fault::bad_escape_count: return "a tile's exponent codes do not match their counts";
     case Fault::bad_code: return "a tile's prefix code is corrupt";
     case Fault::bad_lz4_block: return "a tile's LZ4 block is corrupt";
+    case Fault::bad_checksum: return "what it decodes to does not match its checksum";
     default: return "it is corrupt";
   }
 }

@@ -57,6 +57,7 @@ enum class Fault : u32 {
   bad_escape_count,
   bad_code,
   bad_lz4_block,
+  bad_checksum,
 };
 
 const char* describe(Fault fault);

@@ -60,6 +60,7 @@ struct Work {
   ElementType type = ElementType::u8;
   Codec codec = Codec::automatic;
   ReduceOp op = ReduceOp::sum;
+  bool verifies = false;  ///< All its frames have checksums, and so need room for them.
   Allowed allowed;
   Scaling scaling;
   u8* output = nullptr;  ///< Optional, of any alignment. It may be one of the operands.

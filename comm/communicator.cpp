@@ -34,20 +34,19 @@ Traffic Communicator::traffic() const {
   return engines_.fabric ? engines_.fabric->traffic() : Traffic{};
 }
 
-bool Communicator::is_idle() const {
-  const std::lock_guard lock(state_mutex_);
+bool Communicator::is_idle() {
+  const std::unique_lock running(run_mutex_, std::try_to_lock);
+  return running && kernels_are_over();
+}
+
+bool Communicator::kernels_are_over() const {
   const DeviceScope scope(device());
   return !engines_.resident || device::is_idle(*engines_.resident);
 }
 
-bool Communicator::leave() {
+void Communicator::rest() {
   const std::unique_lock running(run_mutex_, std::try_to_lock);
-  if (!running || !engines_.fabric) return true;
-  if (!engines_.fabric->has_its_memory()) return false;
-  engines_.fabric->depart();
-  const std::lock_guard lock(state_mutex_);
-  if (!failure_) failure_ = Error(Status::invalid_usage, "the process is exiting");
-  return true;
+  if (running && engines_.fabric) engines_.fabric->rest();
 }
 
 void Communicator::request_abort() {
@@ -121,7 +120,7 @@ DividedWork Communicator::divide(std::span<const Operation> operations) {
     throw Error(Status::invalid_usage,
                 "an operation in a CUDA graph needs device or pinned buffers");
   }
-  work.own.plan = plan_group(rank(), facts_.topology, work.own.operations);
+  work.own.plan = plan_group(rank(), facts_.topology, work.own.operations, !options().drop_in);
   return work;
 }
 
@@ -200,11 +199,12 @@ void Communicator::close() {
   if (abort_requested_ && engines_.polled && !told) engines_.polled->abort();
   // Our kernels watch for an abort themselves, but may be queued behind NCCL's.
   for (const Deadline idle(0);; idle.pause()) {
-    const bool kernels_done = is_idle();
+    const bool kernels_done = kernels_are_over();
     if (failure() || abort_requested_) stop_nccl();
     if (kernels_done) break;
   }
   const std::optional<Error> untold = told || abort_requested_ ? std::nullopt : failure();
+  if (engines_.fabric) engines_.fabric->depart();  // While an abort can still reach it.
   Engines engines;
   {
     const std::lock_guard lock(state_mutex_);

@@ -42,17 +42,16 @@ class Communicator {
   [[nodiscard]] const Operators& operators() const { return operators_; }
   [[nodiscard]] Traffic traffic() const;
 
-  /// Whether all its kernels are over.
-  [[nodiscard]] bool is_idle() const;
+  /// Whether all its kernels are over, and no call is running.
+  [[nodiscard]] bool is_idle();
 
   [[nodiscard]] const HandOverPolicy& hand_over_policy() const { return facts_.hand_over; }
   [[nodiscard]] bool is_host_paced() const {
     return is_on_mpi() || link_name() == name_of(LinkKind::nccl);
   }
 
-  /// For a process that exits: sends what is left, and frees nothing. Returns false if a device
-  /// reset has taken its memory, and nothing else may be called.
-  bool leave();
+  /// For a process that exits: sends what is left, and stops its threads until the next call.
+  void rest();
 
   /// Makes running and later operations fail.
   void request_abort();
@@ -94,6 +93,7 @@ class Communicator {
   explicit Communicator(Setup setup);
 
   void throw_if_unusable();
+  [[nodiscard]] bool kernels_are_over() const;
   void stop_nccl();
   [[nodiscard]] std::optional<HandOver> reason_to_hand_over(const Operation& operation,
                                                             bool capturing) const;

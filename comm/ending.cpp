@@ -19,7 +19,7 @@ void abort_communicator(const std::shared_ptr<Communicator>& communicator) {
   std::packaged_task<void()> closing([communicator] { close_communicator(communicator); });
   std::future<void> closed = closing.get_future();
   std::thread(std::move(closing)).detach();
-  if (closed.wait_for(std::chrono::seconds(2)) == std::future_status::ready) closed.get();
+  if (closed.wait_for(std::chrono::milliseconds(1500)) == std::future_status::ready) closed.get();
 }
 
 }  // namespace venturi

@@ -39,6 +39,7 @@ OptionOverrides overrides_in(const venturiConfig_t& config) {
   if (config.maxSms != 0) overrides.max_sms = concat(config.maxSms);
   if (config.linkGbps != 0) overrides.link_gbps = concat(config.linkGbps);
   if (config.deterministic != 0) overrides.deterministic = config.deterministic > 0 ? "on" : "off";
+  if (config.verify != 0) overrides.verify = config.verify > 0 ? "on" : "off";
   return overrides;
 }
 

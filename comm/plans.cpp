@@ -35,9 +35,9 @@ class Planner {
         signature_(operation.signature),
         whole_{0, signature_.bytes()} {}
 
-  Plan::Lanes plan() && {
+  Plan::Lanes plan(bool greets) && {
     using enum OperationKind;
-    if (has_root(signature_.kind)) greet_neighbours();
+    if (greets && has_root(signature_.kind)) greet_neighbours();
     switch (signature_.kind) {
       case send: put_message(whole_.bytes, operation_.peer, Channel::direct); break;
       case recv: take_message(whole_.bytes, operation_.peer, Channel::direct); break;
@@ -135,6 +135,7 @@ class Planner {
   /// The rings on `channel` of this host's ranks, with `own` for this rank.
   [[nodiscard]] std::vector<Port> within_host(Channel channel, Port own) const {
     std::vector<Port> ports;
+    ports.reserve(topology_.hosts()[host_].size());
     for (const int peer : topology_.hosts()[host_]) {
       ports.push_back(peer == rank_ ? own : Port::of_ring(peer, channel));
     }
@@ -144,6 +145,7 @@ class Planner {
   /// The rings on `channel` of the delegates of this rank's piece.
   [[nodiscard]] std::vector<Port> across_hosts(Channel channel) const {
     std::vector<Port> ports;
+    ports.reserve(topology_.hosts().size());
     for (size_t host = 0; host < topology_.hosts().size(); ++host) {
       ports.push_back(Port::of_ring(topology_.delegate(host, rank_), channel));
     }
@@ -250,10 +252,11 @@ class Planner {
 
 }  // namespace
 
-Plan plan_group(int rank, const Topology& topology, std::span<const Operation> operations) {
+Plan plan_group(int rank, const Topology& topology, std::span<const Operation> operations,
+                bool greets) {
   Plan plan;
   for (const Operation& operation : operations) {
-    plan.add_operation(Planner(rank, topology, operation).plan());
+    plan.add_operation(Planner(rank, topology, operation).plan(greets));
   }
   return plan;
 }

@@ -9,7 +9,9 @@
 
 namespace venturi {
 
-/// What `rank` does for a group of operations.
-Plan plan_group(int rank, const Topology& topology, std::span<const Operation> operations);
+/// What `rank` does for a group of operations. Unless it `greets`, a rooted operation waits only
+/// for the ranks whose data it needs, as NCCL's does, and two roots go unnoticed.
+Plan plan_group(int rank, const Topology& topology, std::span<const Operation> operations,
+                bool greets = true);
 
 }  // namespace venturi

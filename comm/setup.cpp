@@ -27,14 +27,15 @@ class Builder {
                 .hand_over = routing_.hand_over}} {
     setup_.facts.geometry = {.rank = bootstrap_.rank(),
                              .ranks = bootstrap_.ranks(),
-                             .has_loops = setup_.facts.topology.has_two_levels()};
+                             .has_loops = setup_.facts.topology.has_two_levels(),
+                             .verifies = options.verify};
   }
 
   Setup build() && {
     if (routing_.pacing == Routing::Pacing::host) build_host_paced();
     if (routing_.pacing == Routing::Pacing::device) build_device_paced();
     if (routing_.pacing == Routing::Pacing::none && !options_.drop_in)
-      setup_.engines.nccl = make_nccl_communicator(bootstrap_);
+      setup_.engines.nccl = make_nccl_communicator(bootstrap_, options_.timeout_seconds);
     if (bootstrap_.rank() == 0) {
       const Facts& facts = setup_.facts;
       log_line(options_.log, LogLevel::info,
@@ -63,7 +64,7 @@ class Builder {
     MemorySpace space = setup_.facts.device == no_device ? MemorySpace::host : MemorySpace::pinned;
     if (routing_.uses(LinkKind::nccl)) {
       const double timeout = options_.timeout_seconds;
-      engines.nccl = make_nccl_communicator(bootstrap_);
+      engines.nccl = make_nccl_communicator(bootstrap_, options_.timeout_seconds);
       link =
           make_round_link(bootstrap_, engines.nccl->make_transport(bootstrap_, timeout), timeout);
       space = MemorySpace::device;
@@ -85,7 +86,7 @@ class Builder {
   void prepare_hand_overs() {
     const size_t small = routing_.hand_over.below_bytes;
     if (small == 0 && !routing_.hand_over.everything) return;
-    setup_.engines.nccl = make_nccl_communicator(bootstrap_);
+    setup_.engines.nccl = make_nccl_communicator(bootstrap_, options_.timeout_seconds);
     if (small > 0) setup_.engines.nccl->prepare_handovers(small, options_.timeout_seconds);
   }
 

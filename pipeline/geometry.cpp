@@ -1,7 +1,7 @@
 #include "pipeline/geometry.hpp"
 
 #include "base/error.hpp"
-#include "codec/frame.hpp"
+#include "codec/checksum.hpp"
 
 namespace venturi {
 
@@ -18,8 +18,10 @@ Geometry fit_geometry(Geometry geometry, size_t max_chunk_bytes, size_t staging_
   size_t needed = 0;
   for (size_t tiles = max_chunk_bytes / codec::tile_bytes; tiles > 0; --tiles) {
     geometry.chunk_bytes = tiles * codec::tile_bytes;
-    geometry.slot_bytes = round_up(
-        Geometry::slot_header_bytes + codec::max_frame_bytes(geometry.chunk_bytes), slot_alignment);
+    const size_t frame_bytes =
+        codec::max_frame_bytes(geometry.chunk_bytes) +
+        (geometry.verifies ? codec::checksum_table_bytes(geometry.chunk_bytes) : 0);
+    geometry.slot_bytes = round_up(Geometry::slot_header_bytes + frame_bytes, slot_alignment);
     needed = footprint(geometry);
     if (needed <= staging_bytes) return geometry;
   }

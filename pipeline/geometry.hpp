@@ -7,6 +7,9 @@
 
 namespace venturi {
 
+/// The counters of rings start here, so that every communicator crosses their wrap-around early.
+inline constexpr u64 first_sequence = ~u64{0} - 5;
+
 struct Geometry {
   static constexpr size_t usual_slots = 4;
   // The device executor's rings have headers.
@@ -16,7 +19,8 @@ struct Geometry {
   int rank = 0;
   int ranks = 1;
   bool has_loops =
-      false;  ///< Rings from the rank to itself, which join two levels of a collective.
+      false;              ///< Rings from the rank to itself, which join two levels of a collective.
+  bool verifies = false;  ///< Frames have checksums.
   size_t slots =
       usual_slots;         ///< Of a ring: a power of two. Host-paced links have the usual number.
   size_t chunk_bytes = 0;  ///< A whole number of tiles.

@@ -15,6 +15,10 @@ const char* name_of(OperationKind kind) {
 }
 
 std::string describe(const Signature& signature) {
+  if (static_cast<size_t>(signature.type) >= operation_type_count ||
+      static_cast<size_t>(signature.op) >= reduce_op_names.size()) {
+    return "operation, whose header is corrupt";
+  }
   std::string text = name_of(signature.kind);
   if (is_reduction(signature.kind)) text += concat(" (", name_of(signature.op), ")");
   text += concat(" of ", signature.count, ' ', name_of(signature.type), " elements (",

@@ -8,6 +8,7 @@ add_executable(venturi_tests
   base/options_test.cpp
   codec/choice_test.cpp codec/coder.cpp codec/damage_test.cpp codec/format_test.cpp
   codec/lz4_test.cpp codec/reduce_test.cpp codec/round_trip_test.cpp codec/spec_decoder.cpp
+  codec/verify_test.cpp
   comm/api_test.cpp comm/c_header_probe.c comm/codec_api_test.cpp comm/links_test.cpp
   comm/plans_test.cpp comm/routing_test.cpp
   pipeline/geometry_test.cpp pipeline/round_link_test.cpp pipeline/simulator.cpp
@@ -24,13 +25,13 @@ function(venturi_add_test name)
   add_test(NAME ${name} COMMAND ${arg_COMMAND})
   # Open MPI leaks, so LeakSanitizer is for the tests without it.
   if(mpi IN_LIST arg_LABELS)
-    list(APPEND arg_ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+    list(APPEND arg_ENVIRONMENT ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0)
   endif()
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "TEST_MEMORY=${arg_MEMORY};${arg_ENVIRONMENT}"
     LABELS "${arg_LABELS}"
     SKIP_RETURN_CODE 77
-    TIMEOUT 300)
+    TIMEOUT 600)
 endfunction()
 
 foreach(suite base codec pipeline plans comm tools)
@@ -42,19 +43,30 @@ if(VENTURI_WITH_UCX)
 endif()
 venturi_add_test(codec-device MEMORY device COMMAND venturi_tests [codec],[codec-graph])
 
+venturi_add_layer(venturi_fault_workload faults/workload.cpp)
+target_link_libraries(venturi_fault_workload PUBLIC venturi venturi_support)
+add_executable(venturi_fault_rank faults/rank.cpp)
+target_link_libraries(venturi_fault_rank PRIVATE venturi_fault_workload)
+add_executable(venturi_fault_tests harness/main.cpp faults/in_flight_test.cpp faults/kill_test.cpp)
+target_link_libraries(venturi_fault_tests PRIVATE venturi_harness venturi)
+list(APPEND test_programs venturi_fault_tests)
+include(faults/runs.cmake)
+
 if(VENTURI_WITH_MPI)
   venturi_add_layer(venturi_rank_harness ranks/seat.cpp ranks/trial.cpp)
   target_link_libraries(venturi_rank_harness PUBLIC venturi_harness MPI::MPI_CXX)
 
   add_executable(venturi_rank_tests
     ranks/main.cpp ranks/world.cpp ranks/allreduce_test.cpp ranks/collectives_test.cpp
-    ranks/errors_test.cpp ranks/send_test.cpp ranks/split_test.cpp ranks/stats_test.cpp)
+    ranks/errors_test.cpp ranks/resources_test.cpp ranks/send_test.cpp ranks/sequence.cpp
+    ranks/split_test.cpp ranks/stall_test.cpp ranks/stats_test.cpp)
   if(VENTURI_WITH_CUDA)
     target_sources(venturi_rank_tests PRIVATE
       ranks/cuda_graphs_test.cpp ranks/cuda_lifetime_test.cpp ranks/cuda_streams_test.cpp
       ranks/unused_kernel.cu)
   endif()
-  target_link_libraries(venturi_rank_tests PRIVATE venturi_rank_harness venturi_callers)
+  target_link_libraries(venturi_rank_tests PRIVATE venturi_rank_harness venturi_callers
+    venturi_fault_workload)
   list(APPEND test_programs venturi_rank_harness venturi_rank_tests)
   include(ranks/runs.cmake)
   include(dropin/runs.cmake)

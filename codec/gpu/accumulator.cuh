@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codec/arithmetic.hpp"
-#include "codec/gpu/frame.cuh"
+#include "codec/gpu/checksum.cuh"
 
 namespace venturi::codec::gpu {
 
@@ -120,7 +120,7 @@ __device__ __forceinline__ Fault reduce_tile(Team& team, const Work& work, u32 c
 #pragma unroll 1
   for (u32 i = 0; i < count; ++i) {
     const Operand operand = operands[i];
-    const Fault operand_fault = read_tile<AllSchemes>(team, operand, work.bytes, index, tile);
+    const Fault operand_fault = read_operand<AllSchemes>(team, work, operand, index, tile);
     if (fault == Fault::none) fault = operand_fault;
     if (!work.reduces(count)) return fault;
     if (work.has_factor(i)) {

@@ -42,9 +42,9 @@ void enqueue_job(const Arguments& arguments, std::span<const Operand> sources,
     throw Error(Status::invalid_usage, "a reduction on the GPU takes at most ", max_operands,
                 " operands, not ", sources.size());
   }
-  const bool all_schemes = needs_all_schemes(work.codec, work.type);
+  const bool all_schemes = work.verifies || needs_all_schemes(work.codec, work.type);
   const u64 tiles = tile_count(work.bytes);
-  if (!work.reduces(sources.size()) && tiles > 0) {
+  if (!work.reduces(sources.size()) && !work.verifies && tiles > 0) {
     const Operand& operand = sources.front();
     if (work.frame == nullptr) {
       return enqueue(decode_kernel(), tiles, team_threads, arguments, operand, stream);

@@ -13,9 +13,10 @@ namespace venturi::codec::gpu {
 /// last knows the frame's size. It must be zero at the start, and is zero again at the end.
 class FrameCursor {
  public:
-  /// Payloads start on multiples of `alignment`, a power of two. Above a unit, that leaves gaps.
-  __device__ FrameCursor(u64* counter, u64 raw_bytes, u32 alignment = frame_unit)
-      : counter_(counter), raw_bytes_(raw_bytes), alignment_(alignment) {}
+  /// Payloads start `gap` bytes after the index, on multiples of `alignment`, a power of two. Above
+  /// a unit, that leaves gaps too.
+  __device__ FrameCursor(u64* counter, u64 raw_bytes, u32 gap = 0, u32 alignment = frame_unit)
+      : counter_(counter), raw_bytes_(raw_bytes), gap_(gap), alignment_(alignment) {}
 
   /// The result is for offset() and close(). Using it late hides the atomic's latency.
   __device__ u64 reserve(u32 payload_bytes) const {
@@ -24,7 +25,7 @@ class FrameCursor {
   }
 
   __device__ u64 offset(u64 ticket) const {
-    return aligned(first_payload_offset(raw_bytes_)) +
+    return aligned(first_payload_offset(raw_bytes_) + gap_) +
            (ticket & ((u64{1} << tiles_shift) - 1)) * frame_unit;
   }
 
@@ -44,6 +45,7 @@ class FrameCursor {
 
   u64* counter_;
   u64 raw_bytes_;
+  u32 gap_;
   u32 alignment_;
 };
 

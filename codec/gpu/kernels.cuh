@@ -48,12 +48,12 @@ __device__ __forceinline__ void put_in_buffer(const Team& team, const Arguments&
 /// Also for a tile with a fault, since the cursor returns to zero only after every tile.
 template <bool AllSchemes>
 __device__ __forceinline__ void put_in_frame(Team& team, const Arguments& arguments,
-                                             const Tile& tile) {
+                                             const Tile& tile, u32 gap = 0) {
   const Work& work = arguments.work;
   Habit none;
   const EncodedTile encoded =
       encode_tile<AllSchemes>(team, none, work, tile, bytes_in_tile(work.bytes, blockIdx.x),
-                              FrameCursor(arguments.cursor, work.bytes));
+                              FrameCursor(arguments.cursor, work.bytes, gap));
   write_tile(team, encoded, work.frame, work.bytes, blockIdx.x);
   if (encoded.frame_bytes != 0) *arguments.frame_bytes = encoded.frame_bytes;
 }

@@ -18,7 +18,11 @@ __global__ __launch_bounds__(
   const Fault fault = reduce_tile<AllSchemes, Accumulator<MinWidening, MaxWidening>>(
       team, arguments.work, operands.count, operands.operand, operands.factor, blockIdx.x, tile);
   put_in_buffer(team, arguments, tile, fault);
-  if (arguments.work.frame != nullptr) put_in_frame<AllSchemes>(team, arguments, tile);
+  u8* const frame = arguments.work.frame;
+  if (frame == nullptr) return;
+  put_in_frame<AllSchemes>(
+      team, arguments, tile,
+      write_checksums<AllSchemes>(team, arguments.work, tile, blockIdx.x, &frame, 1));
 }
 
 }  // namespace

@@ -23,9 +23,13 @@ Options read_options() {
 
 void say_once(LogLevel level, const std::string& message) noexcept {
   static std::mutex mutex;
-  static auto* const said = new std::set<std::string>;
-  const std::lock_guard lock(mutex);
-  if (said->insert(message).second) log_line(log_threshold(), level, message);
+  try {
+    static auto* const said = new std::set<std::string>;
+    const std::lock_guard lock(mutex);
+    if (said->insert(message).second) log_line(log_threshold(), level, message);
+  } catch (...) {
+    log_line(LogLevel::warn, level, message);
+  }
 }
 
 void TrafficMeter::update(const Communicator& communicator) {

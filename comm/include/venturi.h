@@ -100,9 +100,10 @@ typedef struct {
   size_t maxSms;
   double linkGbps;
   int64_t deterministic; /* A positive value turns it on, and a negative one off. */
+  int64_t verify;        /* Likewise. */
 } venturiConfig_t;
 
-#define VENTURI_CONFIG_INITIALIZER {sizeof(venturiConfig_t), NULL, NULL, NULL, 0, 0, 0, 0, 0, 0}
+#define VENTURI_CONFIG_INITIALIZER {sizeof(venturiConfig_t), NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0}
 
 typedef enum {
   venturiLinkNccl = 0,

@@ -12,7 +12,8 @@ Error to_error(const Failure& failure, int rank) {
       return Error(Status::invalid_argument,
                    describe_mismatch(failure.rank, failure.ours, failure.peer, failure.theirs));
     case corrupt_frame:
-      return Error(Status::remote_error, who, " cannot decode a frame of the ",
+      return Error(Status::remote_error, who, " cannot decode a frame",
+                   failure.peer == nobody ? "" : concat(" from rank ", failure.peer), " of the ",
                    describe(failure.ours), ": ", codec::describe(failure.fault));
     case timeout:
       return Error(Status::remote_error, who, " timed out (VENTURI_TIMEOUT) waiting for rank ",

@@ -63,8 +63,8 @@ void Fabric::allocate() {
   const size_t each = endpoint_.geometry.mailbox_bytes();
   const size_t for_ucx = 2 * peers_on(LinkKind::ucx);
   const bool has_loops = endpoint_.geometry.has_loops;
-  private_ = std::make_unique<Block>(device_ == no_device ? MemorySpace::host : MemorySpace::pinned,
-                                     dashboard_bytes + (for_ucx + (has_loops ? 1 : 0)) * each);
+  private_ = make_shared_segment(dashboard_bytes + (for_ucx + (has_loops ? 1 : 0)) * each, device_);
+  private_->withdraw();
   dashboard() = {};
   endpoint_.dashboard = &dashboard();
   if (has_loops) {
@@ -137,7 +137,6 @@ void Fabric::start_ucx(Bootstrap& bootstrap, std::unique_ptr<UcxWorker> ucx,
 
 void Fabric::depart() {
   if (std::exchange(departed_, true)) return;
-  if (activity_->begun_calls != load_acquire(dashboard().finished_calls)) request_abort();
   const bool aborted = load_relaxed(dashboard().abort_requested) != 0;
   // An executor that failed has told the peers itself. A p2p peer may have freed its inbox.
   for (size_t peer = 0; peer < routes_.size() && !dashboard().notice.is_posted(); ++peer) {
@@ -149,9 +148,8 @@ void Fabric::depart() {
   mover_.reset();
 }
 
-bool Fabric::has_its_memory() const {
-  const DeviceScope scope(device_);
-  return device_ == no_device || !locate(private_->data()).pageable;
+void Fabric::rest() {
+  if (mover_) mover_->rest();
 }
 
 u64 Fabric::begin_call() {

@@ -49,12 +49,11 @@ class Fabric {
   /// Keeps the UCX thread polling for as long as it lives.
   std::shared_ptr<void> graph_token();
 
-  /// Sends what is left in the outboxes, and tells the peers that this rank has gone. A call that
-  /// is still running is aborted. Unlike destruction, it frees nothing and so waits for no kernel.
+  /// Sends what is left in the outboxes, and tells the peers that this rank has gone.
   void depart();
 
-  /// False after a device reset, when nothing else may be called.
-  [[nodiscard]] bool has_its_memory() const;
+  /// Sends what is left, and stops the UCX thread until the next call. It needs no CUDA.
+  void rest();
 
   // Any thread may call these.
   void request_abort() { store_relaxed(dashboard().abort_requested, 1); }
@@ -77,7 +76,8 @@ class Fabric {
   bool departed_ = false;
   Endpoint endpoint_;
   std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
-  std::unique_ptr<Block> private_;  ///< The dashboard, the ucx link's mailboxes, and the loops.
+  /// Not from CUDA, which takes its memory away at a reset or at exit, while the UCX thread runs.
+  std::unique_ptr<Segment> private_;  ///< The dashboard, the ucx link's mailboxes, and the loops.
   std::unique_ptr<Segment> p2p_inboxes_;
   std::unique_ptr<Segment> shm_inboxes_;
   std::vector<std::shared_ptr<u8>> attached_;

@@ -18,6 +18,7 @@ class GpuExecutor {
       : fabric_(fabric), limits_(limits), memory_(MemorySpace::device, sizeof(Workspace)) {
     const Endpoint endpoint = fabric.endpoint();
     codec_ = endpoint.codec;
+    verifies_ = endpoint.geometry.verifies;
     VENTURI_CUDA(cudaMemsetAsync(memory_.data(), 0, memory_.size(), own_stream_.get()));
     VENTURI_CUDA(cudaMemcpyAsync(&workspace()->endpoint, &endpoint, sizeof(endpoint),
                                  cudaMemcpyHostToDevice, own_stream_.get()));
@@ -43,8 +44,8 @@ class GpuExecutor {
       const u64 call = capture == 0 ? executor->fabric_.next_call() : 0;
       program.add({&executor->workspace()->endpoint, call}, *batch);
       for (const Operation& operation : batch->operations) {
-        all_schemes =
-            all_schemes || codec::needs_all_schemes(executor->codec_, operation.signature.type);
+        all_schemes = all_schemes || executor->verifies_ ||
+                      codec::needs_all_schemes(executor->codec_, operation.signature.type);
       }
     }
     check_size(program);
@@ -122,6 +123,7 @@ class GpuExecutor {
 
   Fabric& fabric_;
   Codec codec_;
+  bool verifies_;
   SmLimits limits_;
   Block memory_;
   ResidentKernel kernel_;

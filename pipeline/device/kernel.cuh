@@ -79,7 +79,7 @@ __device__ __forceinline__ void run_tile(Team& team, codec::Habit& habit, const 
     fault = reduce_tile<AllSchemes, Accumulator<1, 4>>(
         team, work, step.operand_count, step.operands, entry.step.factors, index, tile);
   } else {
-    fault = read_tile<AllSchemes>(team, step.operands[0], work.bytes, index, tile);
+    fault = read_operand<AllSchemes>(team, work, step.operands[0], index, tile);
   }
   if (fault != codec::Fault::none) {
     entry.step.fault = fault;
@@ -87,9 +87,11 @@ __device__ __forceinline__ void run_tile(Team& team, codec::Habit& habit, const 
     store_tile(team, tile, work.output + u64{index} * codec::tile_bytes, bytes);
   }
   if (step.frame_count == 0) return;
-  const EncodedTile encoded =
-      encode_tile<AllSchemes>(team, habit, work, tile, bytes,
-                              FrameCursor(&entry.frame_cursor, work.bytes, step.payload_alignment));
+  const u32 gap =
+      write_checksums<AllSchemes>(team, work, tile, index, step.frames, step.frame_count);
+  const EncodedTile encoded = encode_tile<AllSchemes>(
+      team, habit, work, tile, bytes,
+      FrameCursor(&entry.frame_cursor, work.bytes, gap, step.payload_alignment));
   for (u32 i = 0; i < step.frame_count; ++i) {
     write_tile(team, encoded, step.frames[i], work.bytes, index);
   }
@@ -100,8 +102,11 @@ __device__ __forceinline__ void run_tile(Team& team, codec::Habit& habit, const 
 inline __device__ __noinline__ void forward_tiles(Team team, const Step& step, const Claim& claim) {
 #pragma unroll 1
   for (u32 tile = 0; tile < claim.tiles; ++tile) {
-    forward_tile(team, step.operands[0], step.work.bytes, claim.first_tile + tile, step.frames,
-                 step.forward_count);
+    const u32 index = claim.first_tile + tile;
+    forward_tile(team, step.operands[0], step.work.bytes, index, step.frames, step.forward_count);
+    if (step.work.verifies)
+      forward_checksum(team, step.operands[0], step.work.bytes, index, step.frames,
+                       step.forward_count);
   }
 }
 

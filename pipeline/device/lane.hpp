@@ -134,6 +134,20 @@ class Lane {
             stage.bytes, stage.signature,          {}};
   }
 
+  VENTURI_SHARED void fail_on_frame(codec::Fault fault, const FlatStage& stage) {
+    // Of a reduction's sources, any may have sent it.
+    const FlatPort& source = ports_[stage.first_port];
+    const int peer = stage.sources == 1 && source.buffer == nullptr ? source.ring.peer : nobody;
+    endpoint_->fail({Failure::Kind::corrupt_frame,
+                     endpoint_->geometry.rank,
+                     peer,
+                     fault,
+                     0,
+                     0,
+                     stage.signature,
+                     {}});
+  }
+
   static VENTURI_SHARED u64 own_factor(const FlatStage& stage) {
     u64 factor = stage.signature.factor;
     if (stage.late_factor == nullptr) return factor;
@@ -158,6 +172,8 @@ class Lane {
     step.operands[operand] = {ring.slot(sequence) + Geometry::slot_header_bytes,
                               header.frame_bytes < capacity ? header.frame_bytes : capacity};
     step.factors[operand] = header.signature.factor;
+    if (header.inverted_factor != ~header.signature.factor)
+      fail_on_frame(codec::Fault::bad_header, next_.stage());
   }
 
   /// Fills in the next step, which takes its slots.
@@ -167,6 +183,7 @@ class Lane {
                      stage.signature.type,
                      endpoint_->codec,
                      stage.signature.op,
+                     endpoint_->geometry.verifies,
                      {},
                      stage.scaling};
     const FlatPort* port = ports_ + stage.first_port;
@@ -217,16 +234,8 @@ class Lane {
     if (started_ == retired_) return false;
     const Running running = running_[retired_ % most_running];
     if (!engine.is_done(*running.step)) return false;
-    if (running.step->fault != codec::Fault::none) {
-      endpoint_->fail({Failure::Kind::corrupt_frame,
-                       endpoint_->geometry.rank,
-                       nobody,
-                       running.step->fault,
-                       0,
-                       0,
-                       running.stage->signature,
-                       {}});
-    }
+    if (running.step->fault != codec::Fault::none)
+      fail_on_frame(running.step->fault, *running.stage);
     if (!endpoint_->has_failed()) publish(*running.stage, *running.step);
     engine.recycle(*running.step);
     if (running.ends_weave && is_collective_) add_release(endpoint_->finished_weaves, 1);
@@ -239,6 +248,7 @@ class Lane {
     const FlatPort* ports = ports_ + stage.first_port;
     SlotHeader header{stage.signature, step.frame_bytes};
     header.signature.factor = own_factor(stage);
+    header.inverted_factor = ~header.signature.factor;
     for (u32 i = u32{stage.sources} + stage.sinks; i-- > 0;) {
       if (ports[i].buffer != nullptr) continue;
       const bool taking = i < stage.sources;

@@ -30,9 +30,6 @@ namespace venturi::device {
 /// The ranks that a device-paced communicator can have.
 inline constexpr int max_ranks = 64;
 
-/// Counters start here, so that every communicator crosses the wrap-around early in its life.
-inline constexpr u64 first_sequence = ~u64{0} - 5;
-
 inline constexpr int nobody = -1;
 
 /// Why a rank stopped. It can be copied as bytes.
@@ -78,6 +75,7 @@ struct RingCounters {
 struct SlotHeader {
   Signature signature;  ///< Of the operation that the frame belongs to.
   u64 frame_bytes;      ///< 0 for the one step of an empty message.
+  u64 inverted_factor;  ///< The one field whose damage nothing else would show.
 };
 
 static_assert(sizeof(SlotHeader) <= Geometry::slot_header_bytes);

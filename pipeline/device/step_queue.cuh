@@ -104,6 +104,12 @@ __device__ __forceinline__ void finish_tiles(QueueEntry& entry, u32 tiles) {
 /// kernel.
 __device__ __forceinline__ void leave_queue(Workspace& workspace, u64 teams) {
   if (SharedWord<Scope::device>(workspace.departures).fetch_add(1) + 1 != teams) return;
+  // A ticket has only 44 bits for its step, so the numbers start again long before they could wrap.
+  constexpr u64 steps_before_restart = 4096;
+  if (workspace.next_step > steps_before_restart) {
+    for (QueueEntry& entry : workspace.entries) entry.posting = entry.recycled = 0;
+    workspace.next_step = 0;
+  }
   workspace.next_ticket = workspace.next_step << ticket_bits;
   workspace.arrivals = workspace.departures = workspace.lanes_done = 0;
 }

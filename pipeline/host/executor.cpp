@@ -68,14 +68,11 @@ void HostExecutor::announce() {
 
 Progress HostExecutor::poll() {
   progressed_ = std::erase_if(busy_streams_, stream_idle) > 0;
-  link_->poll(*this);
+  poll_link();
   if (busy_streams_.empty()) {
     if (!announced_) announce();
     for (Lane& lane : lanes_) {
-      admit_stages(lane);
-      const bool started = start_step(lane);
-      retire_steps(lane);
-      if (started) link_->poll(*this);  // A step on the CPU takes long.
+      if (advance(lane)) poll_link();  // A step on the CPU takes long.
     }
     if (handshake_.finished() && std::ranges::all_of(lanes_, &Lane::done) && !rings_.is_sending() &&
         link_->flushed()) {
@@ -111,6 +108,32 @@ void HostExecutor::on_received(RingId ring, size_t bytes) {
 }
 
 void HostExecutor::on_peer_left(int peer, bool orderly) { departed_[peer] = orderly; }
+
+void HostExecutor::poll_link() {
+  try {
+    link_->poll(*this);
+  } catch (const Error& error) {
+    throw Error(error.status(), error.what(), "; rank ", geometry_.rank, " was waiting for ",
+                describe_wait());
+  }
+}
+
+bool HostExecutor::advance(Lane& lane) {
+  try {
+    admit_stages(lane);
+    const bool started = start_step(lane);
+    retire_steps(lane);
+    return started;
+  } catch (const codec::FrameError& error) {
+    // The CPU finds a fault as it starts a step, and the GPU when the oldest is done.
+    const Stage& stage = lane.running.empty() ? lane.next.stage() : *lane.running.front().stage;
+    const std::string from =
+        stage.sources.size() == 1 ? concat(" from rank ", stage.sources.front().ring.peer) : "";
+    throw Error(Status::remote_error, "rank ", geometry_.rank, " cannot decode a frame", from,
+                " of the ", describe(operations_[stage.operation].signature), ": ",
+                codec::describe(error.fault()));
+  }
+}
 
 void HostExecutor::admit_stages(Lane& lane) {
   for (; lane.admitted < lane.stages.size(); ++lane.admitted) {
@@ -160,6 +183,7 @@ codec::Job HostExecutor::make_job(const Lane& lane, RunningStep& step) {
                    .type = operation.signature.type,
                    .codec = codec_,
                    .op = operation.signature.op,
+                   .verifies = geometry_.verifies,
                    .scaling = stage.scaling};
   operands_.clear();
   factors_.clear();
@@ -228,13 +252,41 @@ std::string HostExecutor::describe_wait_for(int peer) const {
     for (size_t index = lane.current(); index < lane.stages.size(); ++index) {
       const Stage& stage = lane.stages[index];
       if (!uses_peer(stage, peer)) continue;
+      const bool begun = stage.operation == lane.next.stage().operation;
       return concat("rank ", peer, " in the ", describe(operations_[stage.operation].signature),
-                    ", after ",
-                    stage.operation == lane.next.stage().operation ? lane.next.offset() : 0,
-                    " of their ", stage.bytes, " bytes");
+                    ", after ", begun ? lane.next.offset() : 0, " of their ", stage.bytes,
+                    " bytes");
     }
   }
-  return rings_.is_sending_to(peer) ? concat("rank ", peer, " to take the last frames") : "";
+  if (!rings_.is_sending_to(peer)) return {};
+  return concat("rank ", peer, " to take the last frames of the ",
+                describe(operations_.back().signature));
+}
+
+// Many ranks may be waiting for one, so the likeliest cause comes first.
+std::string HostExecutor::describe_wait() const {
+  if (!busy_streams_.empty()) return "the earlier work on its stream";
+  const auto lacks_frame_of = [&](int peer) {
+    return std::ranges::any_of(lanes_, [&](const Lane& lane) {
+      return !lane.next.done() &&
+             std::ranges::any_of(lane.next.stage().sources, [&](const Port& source) {
+               return source.is_ring() && source.ring.peer == peer &&
+                      !rings_.has_frame(source.ring);
+             });
+    });
+  };
+  const std::array<std::function<bool(int)>, 5> suspicions = {
+      [&](int peer) { return departed_.contains(peer); },
+      [&](int peer) { return handshake_.awaited_from(peer).has_value(); },
+      [&](int peer) { return rings_.is_sending_to(peer); }, lacks_frame_of,
+      [](int) { return true; }};
+  for (const auto& suspects : suspicions) {
+    for (int peer = 0; peer < geometry_.ranks; ++peer) {
+      if (peer == geometry_.rank || !suspects(peer)) continue;
+      if (std::string wait = describe_wait_for(peer); !wait.empty()) return wait;
+    }
+  }
+  return "its own GPU or link";
 }
 
 void HostExecutor::throw_if_stuck() const {
@@ -249,13 +301,8 @@ void HostExecutor::throw_if_stuck() const {
     }
   }
   if (!deadline_.expired()) return;
-  std::string wait = busy_streams_.empty() ? "" : "the earlier work on its stream";
-  for (int peer = 0; peer < geometry_.ranks && wait.empty(); ++peer) {
-    if (peer != geometry_.rank) wait = describe_wait_for(peer);
-  }
   throw Error(Status::remote_error, "rank ", geometry_.rank, " timed out after ",
-              deadline_.limit_seconds(), " s (VENTURI_TIMEOUT) waiting for ",
-              wait.empty() ? "its GPU" : wait);
+              deadline_.limit_seconds(), " s (VENTURI_TIMEOUT) waiting for ", describe_wait());
 }
 
 }  // namespace venturi

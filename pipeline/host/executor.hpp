@@ -72,6 +72,9 @@ class HostExecutor final : public PolledExecutor, private LinkListener {
   void on_peer_left(int peer, bool orderly) override;
 
   void announce();
+  void poll_link();
+  /// Returns whether it started a step.
+  bool advance(Lane& lane);
   void admit_stages(Lane& lane);
   /// Passes over empty and refused weaves, and returns whether the lane may go on with a step.
   bool reach_step(Lane& lane);
@@ -84,6 +87,7 @@ class HostExecutor final : public PolledExecutor, private LinkListener {
   void throw_if_stuck() const;
   /// What this rank still needs of `peer`, or nothing.
   [[nodiscard]] std::string describe_wait_for(int peer) const;
+  [[nodiscard]] std::string describe_wait() const;
 
   Geometry geometry_;
   Codec codec_;

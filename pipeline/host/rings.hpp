@@ -55,8 +55,9 @@ class HostRings {
   static constexpr size_t depth = Geometry::usual_slots;
 
   struct Incoming {
-    u64 expected = 0, posted = 0, arrived = 0;  ///< Frames, each count at most the one before it.
-    std::array<Slot, depth> slots;              ///< A loop has none.
+    /// Counts of frames, none ahead of the one before it.
+    u64 expected = first_sequence, posted = first_sequence, arrived = first_sequence;
+    std::array<Slot, depth> slots;  ///< A loop has none.
     std::deque<Slot*> frames;
   };
 
@@ -66,7 +67,7 @@ class HostRings {
   };
 
   struct Outgoing {
-    u64 claimed = 0;
+    u64 claimed = first_sequence;
     std::array<Slot, depth> slots;
     std::deque<Send> in_flight;
   };

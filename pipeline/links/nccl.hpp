@@ -42,7 +42,8 @@ class NcclCommunicator {
 std::string why_no_nccl();
 
 /// Collective, on the current device.
-std::unique_ptr<NcclCommunicator> make_nccl_communicator(Bootstrap& bootstrap);
+std::unique_ptr<NcclCommunicator> make_nccl_communicator(Bootstrap& bootstrap,
+                                                         double timeout_seconds);
 
 /// Runs `calls`, which may hand over on several communicators, as one NCCL group.
 void group_handovers(const std::function<void()>& calls);
@@ -63,6 +64,9 @@ class NcclLease {
   }
 
   [[nodiscard]] bool has_ended() const { return ended_; }
+
+  /// While it is set, the other ranks may be in a gather that this one has not finished.
+  bool is_out_of_step = false;
 
  private:
   std::mutex mutex_;

@@ -45,6 +45,7 @@ class BootstrapOverNccl final : public Bootstrap {
   BootstrapOverNccl(ncclComm_t communicator, double timeout_seconds,
                     std::shared_ptr<NcclLease> lease)
       : communicator_(communicator), timeout_seconds_(timeout_seconds), lease_(std::move(lease)) {
+    lease_->is_out_of_step = true;
     const auto use = lease_->use();
     VENTURI_NCCL(CommUserRank, communicator, &rank_);
     VENTURI_NCCL(CommCount, communicator, &ranks_);
@@ -58,6 +59,7 @@ class BootstrapOverNccl final : public Bootstrap {
 
  private:
   void gather_bytes(const void* mine, void* all, size_t bytes_each) override {
+    lease_->is_out_of_step = true;
     const DeviceScope scope(device_);
     const size_t bytes = bytes_each * static_cast<size_t>(ranks_);
     Block records = stream_ ? SpareBlocks::instance().take(bytes) : Block(MemorySpace::host, bytes);
@@ -72,6 +74,7 @@ class BootstrapOverNccl final : public Bootstrap {
       records.abandon();  // NCCL's kernel may still write it.
       throw;
     }
+    lease_->is_out_of_step = false;
     std::memcpy(all, records.data(), bytes);
     if (stream_) SpareBlocks::instance().give_back(std::move(records));
   }
@@ -86,7 +89,10 @@ class BootstrapOverNccl final : public Bootstrap {
     ncclResult_t state = ncclSuccess;
     VENTURI_NCCL(CommGetAsyncError, communicator_, &state);
     check_nccl(state, "ncclAllGather");
-    return state == ncclSuccess && (!stream_ || stream_idle(stream_.get()));
+    if (state != ncclSuccess) return false;
+    // Some releases keep a non-blocking call's job in its thread's storage until the next call.
+    VENTURI_NCCL(CommCount, communicator_, &ranks_);
+    return !stream_ || stream_idle(stream_.get());
   }
 
   ncclComm_t communicator_;

@@ -1,4 +1,5 @@
 #include <array>
+#include <future>
 #include <utility>
 
 #include "base/cuda.hpp"
@@ -10,15 +11,39 @@
 namespace venturi {
 namespace {
 
+/// While ranks connect, NCCL waits for ever for one that has died or stopped. So `call` runs on a
+/// thread of its own, which is left behind if the deadline passes. It must own all that it uses.
+template <class Call>
+auto within_deadline(double timeout_seconds, Call call) {
+  std::packaged_task<decltype(call())()> task(std::move(call));
+  auto result = task.get_future();
+  std::thread thread(std::move(task));
+  const Deadline deadline(timeout_seconds);
+  while (result.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
+    if (!deadline.expired()) continue;
+    thread.detach();
+    throw_start_up_timeout(deadline);
+  }
+  thread.join();
+  return result.get();
+}
+
 class OwnCommunicator final : public NcclCommunicator {
  public:
-  explicit OwnCommunicator(Bootstrap& bootstrap) {
+  OwnCommunicator(Bootstrap& bootstrap, double timeout_seconds) {
     ncclUniqueId id{};
     bootstrap.together([&] {
       if (bootstrap.rank() == 0) VENTURI_NCCL(GetUniqueId, &id);
     });
     id = bootstrap.gather(id).front();
-    VENTURI_NCCL(CommInitRank, &handle_, bootstrap.ranks(), id, bootstrap.rank());
+    const int device = find_devices().current;
+    handle_ = within_deadline(timeout_seconds,
+                              [device, id, rank = bootstrap.rank(), ranks = bootstrap.ranks()] {
+                                const DeviceScope scope(device);
+                                ncclComm_t handle = nullptr;
+                                VENTURI_NCCL(CommInitRank, &handle, ranks, id, rank);
+                                return handle;
+                              });
   }
 
   /// NCCL's destroy waits until every graph that captured the communicator is gone, which would be
@@ -34,23 +59,18 @@ class OwnCommunicator final : public NcclCommunicator {
                                                    double timeout_seconds) override;
 
   void prepare_handovers(size_t bytes, double timeout_seconds) override {
-    const Block scratch(MemorySpace::device, bytes);
-    const Stream stream = make_stream();
-    int rank = 0;
-    int ranks = 0;
-    VENTURI_NCCL(CommUserRank, handle_, &rank);
-    VENTURI_NCCL(CommCount, handle_, &ranks);
-    u8* all = scratch.data();
-    // NCCL picks its algorithm by the size. Broadcast and reduce have only the ring.
-    for (size_t count = bytes / static_cast<size_t>(ranks); count > 0; count /= 16) {
-      u8* own = all + count * static_cast<size_t>(rank);
-      VENTURI_NCCL(AllReduce, all, all, count * static_cast<size_t>(ranks), ncclUint8, ncclSum,
-                   handle_, stream.get());
-      VENTURI_NCCL(ReduceScatter, all, own, count, ncclUint8, ncclSum, handle_, stream.get());
-      VENTURI_NCCL(AllGather, own, all, count, ncclUint8, handle_, stream.get());
-    }
-    VENTURI_NCCL(Broadcast, all, all, 1, ncclUint8, 0, handle_, stream.get());
-    await_start_up([&] { return stream_idle(stream.get()); }, timeout_seconds);
+    connect(bytes, timeout_seconds, [bytes](const Connecting& use) {
+      // NCCL picks its algorithm by the size. Broadcast and reduce have only the ring.
+      for (size_t count = bytes / use.ranks; count > 0; count /= 16) {
+        u8* own = use.scratch + count * use.rank;
+        VENTURI_NCCL(AllReduce, use.scratch, use.scratch, count * use.ranks, ncclUint8, ncclSum,
+                     use.handle, use.stream);
+        VENTURI_NCCL(ReduceScatter, use.scratch, own, count, ncclUint8, ncclSum, use.handle,
+                     use.stream);
+        VENTURI_NCCL(AllGather, own, use.scratch, count, ncclUint8, use.handle, use.stream);
+      }
+      VENTURI_NCCL(Broadcast, use.scratch, use.scratch, 1, ncclUint8, 0, use.handle, use.stream);
+    });
   }
 
   void hand_over(std::span<const Operation> operations) override {
@@ -82,15 +102,47 @@ class OwnCommunicator final : public NcclCommunicator {
   [[nodiscard]] ncclComm_t get() const { return handle_; }
 
  private:
-  /// Aborts if the wait fails, or freeing what NCCL's kernels use would wait for them.
-  void await_start_up(const std::function<bool()>& finished, double timeout_seconds) {
+  struct Connecting {
+    ncclComm_t handle;
+    size_t rank;
+    size_t ranks;
+    u8* scratch;
+    cudaStream_t stream;
+  };
+
+  /// Runs the first operations of their kind, for which NCCL connects, and waits for them.
+  void connect(size_t scratch_bytes, double timeout_seconds,
+               const std::function<void(const Connecting&)>& calls) {
+    int rank = 0;
+    int ranks = 0;
+    VENTURI_NCCL(CommUserRank, handle_, &rank);
+    VENTURI_NCCL(CommCount, handle_, &ranks);
+    const int device = find_devices().current;
+    const auto scratch = std::make_shared<Block>(MemorySpace::device, scratch_bytes);
+    const std::shared_ptr<CUstream_st> stream = make_own_stream(device);
+    const Connecting use{handle_, static_cast<size_t>(rank), static_cast<size_t>(ranks),
+                         scratch->data(), stream.get()};
+    // If the thread is left behind, it keeps the communicator too.
+    handle_ = nullptr;
+    const std::optional<Error> error =
+        within_deadline(timeout_seconds, [use, calls, device, scratch, stream] {
+          try {
+            const DeviceScope scope(device);
+            calls(use);
+            return std::optional<Error>();
+          } catch (const Error& failure) {
+            return std::optional(failure);
+          }
+        });
+    handle_ = use.handle;
     try {
-      for (const Deadline deadline(timeout_seconds); !finished(); deadline.pause()) {
+      if (error) throw Error(*error);
+      for (const Deadline deadline(timeout_seconds); !stream_idle(use.stream); deadline.pause()) {
         check();
         if (deadline.expired()) throw_start_up_timeout(deadline);
       }
     } catch (...) {
-      abort();
+      abort();  // Or freeing what NCCL's kernels use would wait for them.
       throw;
     }
   }
@@ -148,24 +200,22 @@ std::unique_ptr<OrderedTransport> OwnCommunicator::make_transport(Bootstrap& boo
                                                                   double timeout_seconds) {
   constexpr size_t greeting_bytes = 16;
   std::unique_ptr<NcclTransport> transport;
-  Block greetings;
-  bootstrap.together([&] {
-    transport = std::make_unique<NcclTransport>(*this);
-    greetings = Block(MemorySpace::pinned, greeting_bytes * static_cast<size_t>(bootstrap.ranks()));
-  });
-  std::memset(greetings.data(), 0, greetings.size());
-  const auto greeting_of = [&](int rank) {
-    return greetings.data() + greeting_bytes * static_cast<size_t>(rank);
-  };
-  std::vector<Transfer> round;
-  for (int peer = 0; peer < bootstrap.ranks(); ++peer) {
-    if (peer == bootstrap.rank()) continue;
-    const RingId ring{peer, Channel::direct};
-    round.push_back({ring, greeting_of(bootstrap.rank()), nullptr, greeting_bytes});
-    round.push_back({ring, nullptr, greeting_of(peer), greeting_bytes});
-  }
-  transport->launch(round);
-  await_start_up([&] { return transport->retire(); }, timeout_seconds);
+  bootstrap.together([&] { transport = std::make_unique<NcclTransport>(*this); });
+  connect(greeting_bytes * static_cast<size_t>(bootstrap.ranks()), timeout_seconds,
+          [](const Connecting& use) {
+            const auto greeting_of = [&](size_t rank) {
+              return use.scratch + greeting_bytes * rank;
+            };
+            in_nccl_group([&] {
+              for (size_t peer = 0; peer < use.ranks; ++peer) {
+                if (peer == use.rank) continue;
+                VENTURI_NCCL(Send, greeting_of(use.rank), greeting_bytes, ncclUint8,
+                             static_cast<int>(peer), use.handle, use.stream);
+                VENTURI_NCCL(Recv, greeting_of(peer), greeting_bytes, ncclUint8,
+                             static_cast<int>(peer), use.handle, use.stream);
+              }
+            });
+          });
   return transport;
 }
 
@@ -180,8 +230,9 @@ std::string why_no_nccl() {
   }
 }
 
-std::unique_ptr<NcclCommunicator> make_nccl_communicator(Bootstrap& bootstrap) {
-  return std::make_unique<OwnCommunicator>(bootstrap);
+std::unique_ptr<NcclCommunicator> make_nccl_communicator(Bootstrap& bootstrap,
+                                                         double timeout_seconds) {
+  return std::make_unique<OwnCommunicator>(bootstrap, timeout_seconds);
 }
 
 void group_handovers(const std::function<void()>& calls) { in_nccl_group(calls); }

@@ -84,7 +84,9 @@ class RoundScheduler {
   std::map<RingId, Incoming> incoming_;
   std::multiset<u64> unanswered_;
   std::map<u64, std::vector<Transfer>> agreed_;
-  u64 first_open_round_ = 1;
+  /// Rounds are compared, so they must not wrap, and at a million a second they take 500,000 years
+  /// to. They start where a number that was cut to 32 bits would show at once.
+  u64 first_open_round_ = 0xFFFFFFFA;
 };
 
 }  // namespace venturi

@@ -51,6 +51,10 @@ class UcxMover {
 
   /// Call it after the activity has risen.
   virtual void wake() = 0;
+
+  /// Until the next wake(), nothing touches UCX. If no call is running, it first sends what is
+  /// left.
+  virtual void rest() = 0;
 };
 
 /// Returns once every peer, which must call it too, has answered.

@@ -74,14 +74,8 @@ class MoverThread final : public UcxMover {
   }
 
   ~MoverThread() override {
-    stopping_ = true;
-    eventfd_write(alarm_.get(), 1);
-    thread_.join();
-    const device::Dashboard& dashboard = *settings_.dashboard;
-    if (!dashboard.notice.is_posted() && load_relaxed(dashboard.abort_requested) == 0) {
-      move_while(&UcxPeer::has_unsent_frames, settings_.timeout_seconds);
-      connections_.flush_at_end();
-    }
+    rest();
+    if (is_in_order()) connections_.flush_at_end();
     move_while(&UcxPeer::has_unsent_notice, parting_seconds);
   }
 
@@ -90,17 +84,34 @@ class MoverThread final : public UcxMover {
 
   // Sequentially consistent, like the activity: the thread sees the rise, or this sees it asleep.
   void wake() override {
+    if (stopping_.exchange(false)) thread_ = std::thread([this] { run(); });
     if (asleep_) eventfd_write(alarm_.get(), 1);
   }
 
+  void rest() override {
+    if (!stopping_.exchange(true)) {
+      eventfd_write(alarm_.get(), 1);
+      thread_.join();
+    }
+    move_while([&](const UcxPeer& peer) { return is_in_order() && peer.has_unsent_frames(); },
+               settings_.timeout_seconds);
+  }
+
  private:
+  /// Whether all its calls are over, and none failed or was aborted.
+  [[nodiscard]] bool is_in_order() const {
+    const device::Dashboard& dashboard = *settings_.dashboard;
+    return !dashboard.notice.is_posted() && load_relaxed(dashboard.abort_requested) == 0 &&
+           settings_.activity->begun_calls == load_acquire(dashboard.finished_calls);
+  }
+
   bool move() {
     bool moved = connections_.progress();
     for (UcxPeer& peer : connections_.peers()) moved = peer.advance() || moved;
     return moved;
   }
 
-  void move_while(bool (UcxPeer::*unfinished)() const, double patience_seconds) {
+  void move_while(const std::function<bool(const UcxPeer&)>& unfinished, double patience_seconds) {
     for (Deadline deadline(patience_seconds);
          std::ranges::any_of(connections_.peers(), unfinished) && !deadline.expired();) {
       if (move()) {

@@ -35,7 +35,7 @@ class UcxPeer {
 
  private:
   struct Queue {
-    u64 posted = device::first_sequence;
+    u64 posted = first_sequence;
     std::deque<UcxRequest> requests;
 
     [[nodiscard]] u64 completed() const { return posted - requests.size(); }

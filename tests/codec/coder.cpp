@@ -1,5 +1,6 @@
 #include "tests/codec/coder.hpp"
 
+#include "codec/checksum.hpp"
 #include "codec/cpu/codec.hpp"
 #if VENTURI_WITH_CUDA
 #include "codec/gpu/codec.hpp"
@@ -42,7 +43,9 @@ Outputs Coder::run(codec::Work work, const std::vector<Input>& inputs, bool to_b
     operands.push_back({data + lead, input.is_frame ? input.bytes.size() : codec::Operand::plain});
   }
   const Guarded buffer(space, Bytes(to_buffer ? work.bytes : 0, 0xEE), misalignment);
-  const Guarded frame(space, Bytes(to_frame ? codec::max_frame_bytes(work.bytes) : 0, 0xEE));
+  const size_t room = codec::max_frame_bytes(work.bytes) +
+                      (work.verifies ? codec::checksum_table_bytes(work.bytes) : 0);
+  const Guarded frame(space, Bytes(to_frame ? room : 0, 0xEE));
   if (to_buffer) work.output = buffer.data();
   if (to_frame) work.frame = frame.data();
   size_t frame_bytes = 0;

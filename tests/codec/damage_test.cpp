@@ -17,11 +17,7 @@ Bytes attempt(const Coder& coder, const Bytes& frame, size_t bytes) {
 
 /// Returns whether the damaged frame was refused.
 bool check_damaged(Bytes frame, size_t bytes, std::mt19937_64& random) {
-  for (u64 changes = 1 + random() % 3; changes > 0; --changes) {
-    const size_t reach = random() % 2 == 0 ? std::min<size_t>(frame.size(), 96) : frame.size();
-    u8& byte = frame[random() % reach];
-    byte = static_cast<u8>(random() % 4 == 0 ? random() : byte ^ 1U << (random() % 8));
-  }
+  damage(frame, 96, random);
   const Bytes decoded = attempt(Coder(), frame, bytes);
   const Bytes by_cpu = attempt(cpu_coder, frame, bytes);
   // liblz4 takes some blocks that its format forbids, such as one with a distance of 0.

@@ -179,6 +179,27 @@ TEST_CASE("a rank keeps to its option, and to its share of a GPU", "[comm]") {
   CHECK(choose_sm_limits(routing, profiles, 1, 132).heavy == 9);
 }
 
+TEST_CASE("a rank of another release is named at the start", "[comm]") {
+  /// Rank 1 says the same as rank 0, but for one byte.
+  struct Pair final : Bootstrap {
+    size_t changed = 0;
+    [[nodiscard]] int rank() const override { return 0; }
+    [[nodiscard]] int ranks() const override { return 2; }
+    void gather_bytes(const void* mine, void* all, size_t bytes) override {
+      auto* records = static_cast<u8*>(all);
+      for (const size_t rank : {0, 1}) std::memcpy(records + rank * bytes, mine, bytes);
+      if (changed < bytes) ++records[bytes + changed];
+    }
+  } pair;
+  for (const size_t changed : {0, 4}) {
+    pair.changed = changed;
+    CHECK_THROWS_WITH(check_same_versions(pair),
+                      mentions("format version") && mentions("rank 1 has"));
+  }
+  pair.changed = 100;
+  CHECK_NOTHROW(check_same_versions(pair));
+}
+
 TEST_CASE("buffers that share a page are pinned as one", "[comm]") {
   const Block block(MemorySpace::host, 4096);
   const ByteRange all(block.data(), block.size());

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs `venturi run` as a user would. Arguments: the command, and the plain MPI program.
+# Runs `venturi run` as a user would. Arguments: the command, the plain MPI program, and a loader
+# with its module that has another MPI.
 # shellcheck disable=SC2016 # The programs' shells expand these.
 set -euo pipefail
 
@@ -35,6 +36,11 @@ expect 0 'rank 1: ' "${ranks[@]}" "$venturi" run "$program" '[one-machine]'
 said '6 calls seen .*, 0 compressed'
 said '5 forwarded .*within one machine'
 expect 0 'outruns the codec' env VENTURI_LINK_GBPS=400 "${ranks[@]}" --hosts 2 "$venturi" run "$program" '[fast]'
+
+expect 0 'its own MPI got text 4 1275068673 0 1140850688' "$venturi" run "$3" "$4"
+said 'not the kind that Venturi was built with'
+expect 0 libventuri_mpi.so "$venturi" run cat /proc/self/maps
+! grep -E 'libmpi|libnccl' "$folder/out" || fail 'the preload brought in a library'
 
 # Around a launcher, it sees the calls of the processes below that.
 expect 0 'venturi run: 2 calls seen' "$venturi" run "${ranks[@]}" -n 1 "$program" '[alone]'

@@ -13,9 +13,12 @@ venturi_add_test(dropin-mpi-device MEMORY device LABELS mpi
   COMMAND ${under_ranks} -n 2 ${under_venturi} ${program} [compressed],[device])
 venturi_add_test(dropin-mpi-mixed MEMORY mixed LABELS mpi
   COMMAND ${under_ranks} -n 3 --hosts 2 ${under_venturi} ${program} [compressed])
+add_library(venturi_other_mpi MODULE dropin/other_mpi.cpp)
+add_executable(venturi_load_module dropin/load_module.cpp)
+target_link_libraries(venturi_load_module PRIVATE ${CMAKE_DL_LIBS})
 venturi_add_test(run MEMORY host LABELS mpi
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dropin/run_test.sh $<TARGET_FILE:venturi_command>
-          $<TARGET_FILE:venturi_mpi_program>)
+          $<TARGET_FILE:venturi_mpi_program> $<TARGET_FILE:venturi_load_module> $<TARGET_FILE:venturi_other_mpi>)
 
 if(NOT VENTURI_WITH_NCCL)
   return()

@@ -110,6 +110,16 @@ Bytes Guarded::read() const {
   return {contents.begin(), contents.end()};
 }
 
+size_t trials(size_t few, size_t full) { return std::getenv("TEST_SOAK") == nullptr ? few : full; }
+
+void damage(std::span<u8> bytes, size_t head, std::mt19937_64& random) {
+  for (u64 changes = 1 + random() % 3; changes > 0; --changes) {
+    const size_t reach = random() % 2 == 0 ? std::min(bytes.size(), head) : bytes.size();
+    u8& byte = bytes[random() % reach];
+    byte = static_cast<u8>(random() % 4 == 0 ? random() : byte ^ 1U << (random() % 8));
+  }
+}
+
 ScopedVariable::ScopedVariable(const char* name, const char* value) : name_(name) {
   if (const char* previous = std::getenv(name)) previous_ = previous;
   setenv(name, value, 1);

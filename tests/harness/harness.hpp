@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -50,6 +51,12 @@ class Guarded {
   size_t bytes_;
   Buffer buffer_;
 };
+
+/// How many trials to make: `full` under scripts/soak, and otherwise `few`.
+size_t trials(size_t few, size_t full);
+
+/// Changes one to three bytes, or with luck none: half of the time among the first `head`.
+void damage(std::span<u8> bytes, size_t head, std::mt19937_64& random);
 
 /// Sets an environment variable for a scope.
 class ScopedVariable {

@@ -13,7 +13,8 @@ TEST_CASE("allreduce gives the reference's bits for every type and operator", "[
   }
 }
 
-TEST_CASE("allreduce takes counts below, and not divisible by, the number of ranks", "[any]") {
+TEST_CASE("allreduce takes counts below, and not divisible by, the number of ranks",
+          "[any][counts]") {
   const World& world = World::shared();
   for (const size_t count : {0, 1, 2, 3, 7, 31, 32, 33, 97, 257}) {
     world.check_allreduce(ElementType::f32, ReduceOp::sum, world.inputs(ElementType::f32, count));

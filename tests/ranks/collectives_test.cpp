@@ -1,52 +1,10 @@
 // All operations against the reference, alone and in seeded sequences.
 #include <bit>
-#include <list>
-#include <random>
 
-#include "base/error.hpp"
-#include "tests/ranks/world.hpp"
+#include "tests/ranks/sequence.hpp"
 
 namespace venturi::test {
 namespace {
-
-/// All ranks draw the same, apart from the alignment.
-void add_random_trial(const World& world, std::mt19937_64& random, std::list<Trial>& trials) {
-  const auto pick = [&](const auto& choices) { return choices[random() % choices.size()]; };
-  Call call = world.call({}, pick(all_types()), 0);
-  call.pattern = pick(all_patterns());
-  call.op = pick(all_ops());
-  call.root = static_cast<int>(random() % world.hosts.size());
-  // Up to more chunks than a ring has slots, in each piece of a reduction too.
-  const size_t most = random() % 8 == 0 ? 6 * test_chunk_bytes : size_t{1} << random() % 17;
-  call.count = random() % most / element_bytes(call.type);
-  if (call.pattern == Pattern::allreduce && element_bytes(call.type) >= 4)
-    call.count *= world.hosts.size();
-  trials.emplace_back(world, call,
-                      Manner{.seed = random() % 1000,
-                             .in_place = random() % 2 == 0,
-                             .misalignment = (random() + static_cast<u64>(world.rank)) % 8,
-                             .late_factor = random() % 2 == 0});
-}
-
-/// Each rank ends its groups where it likes.
-void run_random_sequence(const World& world, u64 seed, size_t rounds) {
-  CAPTURE(seed, world.hosts);
-  std::mt19937_64 random(seed);
-  std::mt19937_64 own(seed + 1000 * static_cast<u64>(world.rank + 1));
-  for (size_t round = 0; round < rounds; ++round) {
-    std::list<Trial> trials;
-    for (u64 left = 1 + random() % 6; left > 0; --left) add_random_trial(world, random, trials);
-    CHECK_OK(venturiGroupStart());
-    for (const Trial& trial : trials) {
-      world.submit(trial);
-      if (own() % 4 != 0) continue;
-      CHECK_OK(venturiGroupEnd());
-      CHECK_OK(venturiGroupStart());
-    }
-    CHECK_OK(venturiGroupEnd());
-    for (const Trial& trial : trials) trial.check();
-  }
-}
 
 void check_all_operations(const World& world) {
   u64 seed = 0;
@@ -104,7 +62,7 @@ TEST_CASE("every reduction gives the reference's bits for every type and operato
 }
 
 TEST_CASE("seeded sequences of mixed operations agree with the reference", "[any]") {
-  run_random_sequence(World::shared(), 1, 16);
+  run_random_sequence(World::shared(), 1, 56);
 }
 
 TEST_CASE("the same holds in two levels, on even, interleaved and uneven placements", "[placed]") {
@@ -115,8 +73,31 @@ TEST_CASE("the same holds in two levels, on even, interleaved and uneven placeme
   const World world(deterministic_config());
   check_all_operations(world);
   check_all_reductions(world);
-  run_random_sequence(world, world.hosts.back() % 1000, 12);
+  run_random_sequence(world, world.hosts.back() % 1000, 42);
   CHECK(world.stats().stagingBytes <= 128 * mib);
+}
+
+TEST_CASE("the same holds with checksums, which forwarded frames keep", "[verify]") {
+  venturiConfig_t config = deterministic_config();
+  config.verify = 1;
+  const World world(config);
+  check_all_operations(world);
+  run_random_sequence(world, 2, 42);
+}
+
+TEST_CASE("min and max pass over a NaN on whichever rank it is", "[any]") {
+  const World& world = World::shared();
+  const std::array<double, 4> values = {1, std::nan(""), 3, 4};
+  std::vector<Bytes> inputs(world.hosts.size(), Bytes(2 * values.size()));
+  for (size_t rank = 0; rank < inputs.size(); ++rank) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      support::set_element(
+          ElementType::bf16, inputs[rank], i,
+          support::float_bits(ElementType::bf16, values.at((rank + i) % values.size())));
+    }
+  }
+  for (const ReduceOp op : {ReduceOp::min, ReduceOp::max})
+    world.check_allreduce(ElementType::bf16, op, inputs);
 }
 
 TEST_CASE("an average need not fit as a sum, at any level", "[placed]") {

@@ -121,6 +121,41 @@ TEST_CASE("ranks that each take themselves for the root get an error",
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
+TEST_CASE("ranks that call different operations get an error", "[host-paced][device-paced]") {
+  const World world;
+  const Trial trial(world, world.call(world.rank == 0 ? Pattern::allgather : Pattern::alltoall,
+                                      ElementType::f32, 100));
+  const auto call = world.rank == 0 ? venturiAllGather : venturiAlltoAll;
+  CHECK_THAT(world.eventual_refusal(call(trial.buffers().input, trial.buffers().output, 100,
+                                         venturiFloat, world.comm, nullptr)),
+             mentions("all-gather of 100") && mentions("all-to-all of 100"));
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+TEST_CASE("while a call waits, its state can be asked for, and an abort ends it",
+          "[host-paced][device-paced]") {
+  const World& usable = World::shared();
+  World world;
+  const Buffer buffer(world.space, 400);
+  if (world.rank == 0) {
+    venturiComm_t comm = std::exchange(world.comm, nullptr);
+    auto watchdog = std::async(std::launch::async, [comm] {
+      venturiResult_t state = venturiSuccess;
+      for (int turn = 0; turn < 20 && state == venturiSuccess; ++turn) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(10));
+        venturiCommGetAsyncError(comm, &state);
+      }
+      return std::pair(state, venturiCommAbort(comm));
+    });
+    // One of the two waits, whatever the link.
+    venturiRecv(buffer.data(), 100, venturiFloat, 1, comm, nullptr);
+    static_cast<void>(buffer.read());
+    CHECK(watchdog.get() == std::pair(venturiSuccess, venturiSuccess));
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  usable.check_usable();
+}
+
 TEST_CASE("per-peer counts that differ are named, also where one is 0",
           "[host-paced][device-paced]") {
   const World world;
@@ -188,6 +223,8 @@ TEST_CASE("options that are bad or differ on one rank fail the creation on all",
              mentions("VENTURI_CHUNK_BYTES"));
   CHECK_THAT(create_with([](venturiConfig_t& config) { config.deterministic = 1; }),
              mentions("VENTURI_DETERMINISTIC") && mentions("rank 1 has on"));
+  CHECK_THAT(create_with([](venturiConfig_t& config) { config.verify = 1; }),
+             mentions("VENTURI_VERIFY"));
   CHECK_THAT(create_with([](venturiConfig_t& config) { config.link = "pigeon"; }),
              mentions("'pigeon'") && mentions("nccl"));
   CHECK_THAT(create_with([](venturiConfig_t& config) { config.size = 0; }),

@@ -54,6 +54,7 @@ if [[ $memory == host ]]; then
   for op in alltoall gather scatter; do collective "$op" --root 2; done
   expect 0 "mpi's is" "$ranks" -n 3 "${bench[@]}" allreduce --type f32 --bytes 64K
   expect 0 'which reduce nothing' "$ranks" -n 3 "${bench[@]}" alltoallv --link shm --bytes 64K
+  expect 0 'VENTURI_CODECS is ignored' env VENTURI_CODECS=none "$ranks" "${bench[@]}" send --bytes 8
   expect 2 'cannot run --in-place' "$ranks" "$venturi" bench alltoall --in-place
   expect 2 '--root 2 is not from 0 to 1' "$ranks" "$venturi" bench reduce --root 2
   expect 2 '--split 3 does not divide' "$ranks" "$venturi" bench reduce --split 3

@@ -1,4 +1,4 @@
-// The functions of MPI's that we stand in for.
+// The functions of MPI's that we stand in for, as front.cpp calls them.
 #include "comm/dropin/mpi/collective.hpp"
 
 using Kind = venturi::OperationKind;
@@ -7,8 +7,8 @@ using venturi::dropin::run_collective;
 // NOLINTBEGIN(readability-identifier-naming): the names are MPI's.
 extern "C" {
 
-int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-                  MPI_Comm comm) {
+int venturi_MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype,
+                          MPI_Op op, MPI_Comm comm) {
   return run_collective(
       {Kind::allreduce, comm, {sendbuf, count, datatype}, {recvbuf, count, datatype}, op},
       [&](const void* from, void* to) {
@@ -16,8 +16,8 @@ int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype da
       });
 }
 
-int MPI_Reduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-               int root, MPI_Comm comm) {
+int venturi_MPI_Reduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype,
+                       MPI_Op op, int root, MPI_Comm comm) {
   return run_collective(
       {Kind::reduce, comm, {sendbuf, count, datatype}, {recvbuf, count, datatype}, op, root},
       [&](const void* from, void* to) {
@@ -25,8 +25,8 @@ int MPI_Reduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datat
       });
 }
 
-int MPI_Allgather(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
-                  int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
+int venturi_MPI_Allgather(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
+                          int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
   return run_collective(
       {Kind::allgather, comm, {sendbuf, sendcount, sendtype}, {recvbuf, recvcount, recvtype}},
       [&](const void* from, void* to) {
@@ -34,8 +34,8 @@ int MPI_Allgather(const void* sendbuf, int sendcount, MPI_Datatype sendtype, voi
       });
 }
 
-int MPI_Alltoall(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
-                 int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
+int venturi_MPI_Alltoall(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
+                         int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
   return run_collective(
       {Kind::alltoall, comm, {sendbuf, sendcount, sendtype}, {recvbuf, recvcount, recvtype}},
       [&](const void* from, void* to) {
@@ -43,7 +43,7 @@ int MPI_Alltoall(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void
       });
 }
 
-int MPI_Bcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) {
+int venturi_MPI_Bcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) {
   return run_collective(
       {Kind::broadcast, comm, {}, {buffer, count, datatype}, MPI_OP_NULL, root},
       [&](const void* /*from*/, void* to) { return PMPI_Bcast(to, count, datatype, root, comm); });

@@ -14,23 +14,6 @@ namespace {
 
 using enum OperationKind;
 
-/// Open MPI and the MPICH family differ in their handles, so under the other we must look at none.
-bool is_the_mpi_of_our_build() {
-  // The other's longest text is longer than ours.
-  std::vector<char> version(64 * kib);
-  int length = 0;
-  PMPI_Get_library_version(version.data(), &length);
-#ifdef OPEN_MPI
-  constexpr bool built_for_open_mpi = true;
-#else
-  constexpr bool built_for_open_mpi = false;
-#endif
-  if (std::string_view(version.data()).starts_with("Open MPI") == built_for_open_mpi) return true;
-  say_once(LogLevel::warn,
-           "all calls are left to MPI: the program's is not the kind that Venturi was built with");
-  return false;
-}
-
 /// What does not change from call to call.
 struct Setting {
   Vote vote;
@@ -174,8 +157,7 @@ bool is_intracommunicator(MPI_Comm comm) {
 
 int run_collective(const MpiCall& call, const StockCollective& stock) noexcept {
   try {
-    static const bool is_ours = is_the_mpi_of_our_build();
-    if (is_ours && is_intracommunicator(call.comm)) {
+    if (is_intracommunicator(call.comm)) {
       if (Collective collective(call); collective.is_valid()) return collective.run(stock);
     }
     tally().count(Outcome::unserved, 0);

@@ -74,6 +74,9 @@ void Companion::prepare() noexcept {
   try {
     int ranks = 0;
     {
+      // In some releases, the first call joins a thread that a group's communicators share.
+      static std::mutex first_calls;
+      const std::lock_guard one_at_a_time(first_calls);
       const auto use = lease_->use();
       VENTURI_NCCL(CommCount, handle(), &ranks);
     }
@@ -92,16 +95,22 @@ void Companion::prepare() noexcept {
       return Origin{.bootstrap = std::move(made.bootstrap), .device = made.device};
     };
     auto made = std::make_shared<Communicator>(make_origin, options_for_nccl);
-    // After CUDA's own handler, so that it runs before that one.
-    [[maybe_unused]] static const int registered = std::atexit(leave_at_exit);
+    [[maybe_unused]] static const int registered = std::atexit(rest_at_exit);
     const HandOverPolicy& policy = made->hand_over_policy();
-    if (!policy.everything || policy.keeps_reductions) return settle(std::move(made), {});
+    if (!policy.everything || policy.keeps_reductions)
+      return settle(std::move(made), Outcome::no_link);
     say_once(LogLevel::warn,
              "a communicator is left to NCCL: NVLink joins all its GPUs, and outruns the codec");
     do_without(outcome_of(*policy.everything));
   } catch (...) {
-    if (!is_aborted())
-      say_once(LogLevel::warn, concat("a communicator is left to NCCL: ", current_error().what()));
+    const Error error = current_error();
+    if (lease_->is_out_of_step) {
+      const std::lock_guard lock(mutex_);
+      failure_ =
+          Error(error.status(), "setting up beside NCCL's communicator failed: ", error.what());
+    } else if (!is_aborted()) {
+      say_once(LogLevel::warn, concat("a communicator is left to NCCL: ", error.what()));
+    }
     do_without(Outcome::no_link);
   }
 }
@@ -126,20 +135,17 @@ void Companion::settle(std::shared_ptr<Communicator> made, Outcome why_none) {
 }
 
 // Unlike NCCL's, our last frames can still be in this process when its kernels are over.
-void Companion::leave_at_exit() {
+void Companion::rest_at_exit() {
   if (registry().process != getpid()) return;
   const std::shared_lock listed(registry().mutex);
   for (const auto& [handle, companion] : registry().by_handle) {
     std::unique_lock lock(companion->mutex_);
     const std::shared_ptr<Communicator> communicator = companion->communicator_;
     lock.unlock();
-    try {
-      if (!communicator || !communicator->leave()) continue;
-      lock.lock();
-      companion->meter_.update(*communicator);
-    } catch (...) {
-      report(current_error());
-    }
+    if (!communicator) continue;
+    communicator->rest();
+    lock.lock();
+    companion->meter_.update(*communicator);
   }
 }
 
@@ -169,6 +175,7 @@ ncclResult_t Companion::stock_state() const {
 ncclResult_t Companion::state() {
   std::unique_lock lock(mutex_);
   if (preparing_ || !children_.empty()) return ncclInProgress;
+  if (failure_) return report(*failure_);
   bool busy = false;
   if (communicator_) {
     if (const std::optional<Error> failure = communicator_->failure()) return report(*failure);
@@ -198,6 +205,7 @@ std::optional<Outcome> Companion::reason_to_forward(const Request& request, u64 
 Companion::Decision Companion::decide(Request& request) {
   std::unique_lock lock(mutex_);
   prepared_.wait(lock, [&] { return !preparing_; });
+  if (failure_) throw Error(*failure_);
   const u64 bytes = bytes_of(request, ranks_);
   const std::optional<Outcome> reason = reason_to_forward(request, bytes);
   if (reason && deterministic_ && is_reduction(request.kind) && ranks_ > 1) {
@@ -230,11 +238,13 @@ void Companion::await_preparation() {
 }
 
 void Companion::await_operations() {
-  for (const Deadline idle(0);; idle.pause()) {
-    const std::lock_guard lock(mutex_);
-    if (!communicator_) return;
-    if (communicator_->is_idle()) return meter_.update(*communicator_);
-  }
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Communicator> communicator = communicator_;
+  if (!communicator) return;
+  lock.unlock();
+  for (const Deadline idle(0); !communicator->is_idle();) idle.pause();
+  lock.lock();
+  meter_.update(*communicator);
 }
 
 void Companion::finalize(bool waits) {

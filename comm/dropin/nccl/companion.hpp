@@ -24,7 +24,8 @@ class Companion : public std::enable_shared_from_this<Companion> {
   void enlist();
   void delist();
 
-  /// Collective, once NCCL's communicator is ready. Whatever goes wrong, calls are then forwarded.
+  /// Collective, once NCCL's communicator is ready. After an error that all ranks
+  /// learn of, calls are forwarded.
   void prepare() noexcept;
   void do_without(Outcome why);
 
@@ -64,7 +65,7 @@ class Companion : public std::enable_shared_from_this<Companion> {
   std::shared_ptr<Communicator> stop(bool keeps);
 
  private:
-  static void leave_at_exit();
+  static void rest_at_exit();
   void settle(std::shared_ptr<Communicator> made, Outcome why_none);
   [[nodiscard]] std::optional<Outcome> reason_to_forward(const Request& request, u64 bytes) const;
   void await_operations();
@@ -79,6 +80,7 @@ class Companion : public std::enable_shared_from_this<Companion> {
   bool deterministic_ = false;
   int ranks_ = 1;
   std::shared_ptr<Communicator> communicator_;
+  std::optional<Error> failure_;  ///< After which not even NCCL can be used.
   Outcome why_none_ = Outcome::no_link;
   TrafficMeter meter_;
   std::map<int, int> operators_;  ///< Ours, by NCCL's.

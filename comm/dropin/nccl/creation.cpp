@@ -19,7 +19,12 @@ void finish(Creation& creation, bool ready) {
   } else {
     creation.made->do_without(Outcome::no_link);
   }
-  if (!creation.parent || !creation.parent->is_aborted()) creation.publish();
+  if (!creation.parent || !creation.parent->is_aborted()) {
+    creation.publish();
+  } else if (!creation.published && creation.made->handle() != nullptr) {
+    nccl().ncclCommAbort(
+        creation.made->handle());  // The program cannot, and a gather may be waiting.
+  }
   if (creation.parent) creation.parent->remove_child(creation.made);
 }
 
@@ -41,8 +46,8 @@ void Creation::publish() {
 
 void load_kernels_on(int device) noexcept {
   static std::mutex mutex;
-  static auto* const loaded = new std::set<int>;
   try {
+    static auto* const loaded = new std::set<int>;
     const std::lock_guard lock(mutex);
     if (device == no_device || !loaded->insert(device).second) return;
     const DeviceScope scope(device);

@@ -90,7 +90,8 @@ ncclResult_t NcclGroup::run(Contents& contents, const StockCall& end_stock) {
 }
 
 ncclResult_t NcclGroup::end(const StockCall& end_stock, bool runs) {
-  if (depth_ == 0 || --depth_ > 0) return end_stock();
+  if (depth_ == 0) return end_stock();
+  if (--depth_ > 0) return end_stock();
   Contents contents = std::exchange(contents_, {});
   ncclResult_t result = ncclSuccess;
   try {

@@ -1,0 +1,25 @@
+// A module with an MPI of another kind inside it, whose handles are ints.
+#include <cstdio>
+
+// NOLINTBEGIN(readability-identifier-naming): the names are MPI's.
+extern "C" {
+
+int PMPI_Get_library_version(char* version, int* length) {
+  *length = std::snprintf(version, 100, "Another MPI");
+  return 0;
+}
+
+int PMPI_Bcast(void* buffer, int count, int datatype, int root, int comm) {
+  std::printf("its own MPI got %s %d %d %d %d\n", static_cast<char*>(buffer), count, datatype, root,
+              comm);
+  return 0;
+}
+
+int MPI_Bcast(void* buffer, int count, int datatype, int root, int comm);
+
+int broadcast() {
+  char text[] = "text";
+  return MPI_Bcast(text, 4, 1275068673, 0, 1140850688) + std::fflush(stdout);
+}
+}
+// NOLINTEND(readability-identifier-naming)

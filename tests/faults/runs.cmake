@@ -1,0 +1,18 @@
+# Tests with the label soak make a few trials, and under scripts/soak many.
+
+function(venturi_add_kills link memory)
+  venturi_add_test(kill-${link}-${memory} MEMORY ${memory} LABELS soak
+    ENVIRONMENT VENTURI_LINK=${link} COMMAND venturi_fault_tests [kill])
+endfunction()
+
+foreach(memory host device)
+  venturi_add_kills(shm ${memory})
+  if(VENTURI_WITH_UCX)
+    venturi_add_kills(ucx ${memory})
+  endif()
+  venturi_add_test(damage-${memory} MEMORY ${memory} LABELS soak COMMAND venturi_tests [damage])
+  venturi_add_test(in-flight-${memory} MEMORY ${memory} LABELS soak
+    COMMAND venturi_fault_tests [in-flight])
+endforeach()
+venturi_add_kills(p2p device)
+venturi_add_kills(nccl device)
