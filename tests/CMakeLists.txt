@@ -5,7 +5,7 @@ target_link_libraries(venturi_harness PUBLIC venturi_support Catch2::Catch2)
 
 add_executable(venturi_tests
   harness/main.cpp
-  base/options_test.cpp
+  base/helper_threads_test.cpp base/options_test.cpp
   codec/choice_test.cpp codec/coder.cpp codec/damage_test.cpp codec/format_test.cpp
   codec/lz4_test.cpp codec/reduce_test.cpp codec/round_trip_test.cpp codec/spec_decoder.cpp
   codec/verify_test.cpp

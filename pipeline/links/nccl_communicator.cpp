@@ -1,9 +1,9 @@
 #include <array>
-#include <future>
 #include <utility>
 
 #include "base/cuda.hpp"
 #include "base/device.hpp"
+#include "base/helper_threads.hpp"
 #include "base/waiting.hpp"
 #include "pipeline/links/nccl.hpp"
 #include "pipeline/links/nccl_calls.hpp"
@@ -11,21 +11,19 @@
 namespace venturi {
 namespace {
 
-/// While ranks connect, NCCL waits for ever for one that has died or stopped. So `call` runs on a
-/// thread of its own, which is left behind if the deadline passes. It must own all that it uses.
-template <class Call>
-auto within_deadline(double timeout_seconds, Call call) {
-  std::packaged_task<decltype(call())()> task(std::move(call));
-  auto result = task.get_future();
-  std::thread thread(std::move(task));
+/// While ranks connect, NCCL waits for ever for one that has died or stopped. So `call` runs on
+/// another thread, with the current device, and is left behind if the deadline passes.
+std::future<void> within_deadline(double timeout_seconds, std::function<void()> call) {
+  std::future<void> done =
+      run_on_helper_thread([call = std::move(call), device = find_devices().current] {
+        const DeviceScope scope(device);
+        call();
+      });
   const Deadline deadline(timeout_seconds);
-  while (result.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
-    if (!deadline.expired()) continue;
-    thread.detach();
-    throw_start_up_timeout(deadline);
+  while (done.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
+    if (deadline.expired()) throw_start_up_timeout(deadline);
   }
-  thread.join();
-  return result.get();
+  return done;
 }
 
 class OwnCommunicator final : public NcclCommunicator {
@@ -36,14 +34,12 @@ class OwnCommunicator final : public NcclCommunicator {
       if (bootstrap.rank() == 0) VENTURI_NCCL(GetUniqueId, &id);
     });
     id = bootstrap.gather(id).front();
-    const int device = find_devices().current;
-    handle_ = within_deadline(timeout_seconds,
-                              [device, id, rank = bootstrap.rank(), ranks = bootstrap.ranks()] {
-                                const DeviceScope scope(device);
-                                ncclComm_t handle = nullptr;
-                                VENTURI_NCCL(CommInitRank, &handle, ranks, id, rank);
-                                return handle;
-                              });
+    const auto made = std::make_shared<ncclComm_t>();
+    within_deadline(timeout_seconds, [made, id, rank = bootstrap.rank(),
+                                      ranks = bootstrap.ranks()] {
+      VENTURI_NCCL(CommInitRank, made.get(), ranks, id, rank);
+    }).get();
+    handle_ = *made;
   }
 
   /// NCCL's destroy waits until every graph that captured the communicator is gone, which would be
@@ -124,19 +120,11 @@ class OwnCommunicator final : public NcclCommunicator {
                          scratch->data(), stream.get()};
     // If the thread is left behind, it keeps the communicator too.
     handle_ = nullptr;
-    const std::optional<Error> error =
-        within_deadline(timeout_seconds, [use, calls, device, scratch, stream] {
-          try {
-            const DeviceScope scope(device);
-            calls(use);
-            return std::optional<Error>();
-          } catch (const Error& failure) {
-            return std::optional(failure);
-          }
-        });
+    std::future<void> called =
+        within_deadline(timeout_seconds, [use, calls, scratch, stream] { calls(use); });
     handle_ = use.handle;
     try {
-      if (error) throw Error(*error);
+      called.get();
       for (const Deadline deadline(timeout_seconds); !stream_idle(use.stream); deadline.pause()) {
         check();
         if (deadline.expired()) throw_start_up_timeout(deadline);

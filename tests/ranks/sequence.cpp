@@ -2,6 +2,8 @@
 
 #include <list>
 
+#include "codec/catalog.hpp"
+
 namespace venturi::test {
 namespace {
 
@@ -31,7 +33,9 @@ void run_random_sequence(const World& world, u64 seed, size_t operations, u64 ra
                          u64 size_bits) {
   CAPTURE(seed, world.hosts);
   std::mt19937_64 random(seed);
-  std::mt19937_64 own(seed + 1000 * static_cast<u64>(world.rank + 1));
+  // NCCL hangs if ranks group its collectives differently, and `auto` hands it the small ones.
+  const bool alike = resolve_options({}).link == LinkKind::automatic;
+  std::mt19937_64 own(seed + 1000 * static_cast<u64>(alike ? 1 : world.rank + 1));
   for (size_t done = 0; done < operations;) {
     std::list<Trial> trials;
     for (u64 left = 1 + random() % 6; left > 0; --left)
