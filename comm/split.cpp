@@ -52,8 +52,9 @@ std::vector<int> members_of(int color, std::span<const Wish> wishes) {
   for (size_t rank = 0; rank < wishes.size(); ++rank) {
     if (wishes[rank].color == color) members.push_back(static_cast<int>(rank));
   }
-  std::ranges::stable_sort(members, {},
-                           [&](int rank) { return wishes[static_cast<size_t>(rank)].key; });
+  std::ranges::sort(members, {}, [&](int rank) {
+    return std::pair(wishes[static_cast<size_t>(rank)].key, rank);
+  });
   return members;
 }
 
