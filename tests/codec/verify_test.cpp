@@ -48,7 +48,7 @@ TEST_CASE("a checksum finds what the format cannot", "[codec][sanitize]") {
 
 TEST_CASE("no damaged frame of any scheme decodes to other bytes", "[codec][damage]") {
   std::mt19937_64 random(1);
-  const std::vector<Kind> kinds = all_kinds();
+  const std::vector<Kind>& kinds = all_kinds();
   size_t refused = 0;
   const size_t count = trials(300, 10000);
   for (size_t trial = 0; trial < count; ++trial) {

@@ -72,10 +72,13 @@ class RankProcess {
   pid_t pid_ = 0;
 };
 
+/// NCCL names a file of its own for a moment while it starts, and a kill then leaves it.
 std::set<std::string> shared_memory_files() {
   std::set<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator("/dev/shm"))
-    names.insert(entry.path());
+  for (const auto& entry : std::filesystem::directory_iterator("/dev/shm")) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with("nccl-")) names.insert(name);
+  }
   return names;
 }
 

@@ -90,6 +90,8 @@ TEST_CASE("one call can have a host and a device buffer", "[cuda]") {
   const Guarded input(reads_host ? host : MemorySpace::device, inputs.at(world.rank));
   const Guarded output(reads_host ? MemorySpace::device : host, Bytes(bytes));
   CHECK_OK(sum(world, input.data(), output.data(), nullptr));
+  // With pinned memory the call does not wait.
+  if (host == MemorySpace::pinned) VENTURI_CUDA(cudaStreamSynchronize(nullptr));
   CHECK(difference(output.read(), expected_sum(inputs)) == "");
 }
 
