@@ -1,5 +1,5 @@
-# Sets VENTURI_WITH_CUDA, VENTURI_WITH_NCCL, VENTURI_WITH_NVCOMP, VENTURI_WITH_UCX and
-# VENTURI_WITH_MPI.
+# Sets VENTURI_WITH_CUDA, VENTURI_WITH_NCCL, VENTURI_WITH_NVCOMP, VENTURI_WITH_UCX,
+# VENTURI_WITH_MPI and VENTURI_WITH_TOOLS.
 
 find_package(Threads REQUIRED)
 find_path(LZ4_INCLUDE_DIR lz4.h REQUIRED)
@@ -88,6 +88,24 @@ if(VENTURI_MPI)
   endif()
   if(MPI_FOUND)
     set(VENTURI_WITH_MPI ON)
+  endif()
+endif()
+
+set(VENTURI_WITH_TOOLS OFF)
+if(VENTURI_TOOLS OR VENTURI_TESTS OR VENTURI_FUZZ)
+  set(need REQUIRED)
+  if(VENTURI_TOOLS STREQUAL "AUTO" AND NOT PROJECT_IS_TOP_LEVEL AND NOT VENTURI_TESTS)
+    set(need QUIET)
+  endif()
+  find_package(nlohmann_json ${need})
+  find_package(ZLIB ${need})
+  if(VENTURI_WITH_MPI)
+    find_package(CLI11 ${need})
+  endif()
+  if(nlohmann_json_FOUND AND ZLIB_FOUND AND (CLI11_FOUND OR NOT VENTURI_WITH_MPI))
+    set(VENTURI_WITH_TOOLS ON)
+  else()
+    message(STATUS "Venturi: the commands need CLI11, nlohmann-json and zlib, and are not built")
   endif()
 endif()
 

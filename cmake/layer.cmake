@@ -9,6 +9,8 @@ target_compile_definitions(venturi_settings INTERFACE
 target_compile_options(venturi_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;-Xcompiler=-Wall>")
+# A project that fetches this one and names no build type still gets a fast codec.
+target_compile_options(venturi_settings INTERFACE $<$<CONFIG:>:-O3>)
 if(VENTURI_WITH_CUDA AND CMAKE_VERSION VERSION_LESS 3.25.2)
   # These releases do not know that nvcc has C++20.
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)

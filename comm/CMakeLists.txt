@@ -6,7 +6,7 @@ target_link_libraries(venturi_comm PUBLIC venturi_pipeline)
 
 add_library(venturi SHARED api_codec.cpp api_communicators.cpp api_operations.cpp handles.cpp)
 add_library(venturi::venturi ALIAS venturi)
-target_include_directories(venturi PUBLIC include)
+target_include_directories(venturi PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(venturi PRIVATE venturi_comm)
 target_link_options(venturi PRIVATE
   LINKER:--no-undefined LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
@@ -17,7 +17,8 @@ set_target_properties(venturi PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON)
 if(VENTURI_WITH_MPI)
   target_sources(venturi PRIVATE api_mpi.cpp)
-  target_link_libraries(venturi PRIVATE venturi_pipeline_mpi PUBLIC MPI::MPI_CXX)
+  # The installed package finds MPI for whichever language its user has.
+  target_link_libraries(venturi PRIVATE venturi_pipeline_mpi PUBLIC $<BUILD_INTERFACE:MPI::MPI_CXX>)
 endif()
 
 add_subdirectory(dropin)

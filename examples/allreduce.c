@@ -32,8 +32,9 @@ int main(int argc, char** argv) {
 
   venturiStats_t stats = VENTURI_STATS_INITIALIZER;
   check(venturiCommGetStats(comm, &stats));
-  printf("rank %d: %d wrong; %llu bytes crossed the %s link as %llu\n", rank, wrong,
-         (unsigned long long)stats.rawBytes, stats.link, (unsigned long long)stats.wireBytes);
+  printf("rank %d: %s; %llu bytes crossed the %s link as %llu\n", rank,
+         wrong == 0 ? "exact" : "WRONG", (unsigned long long)stats.rawBytes, stats.link,
+         (unsigned long long)stats.wireBytes);
   check(venturiCommDestroy(comm));
   MPI_Finalize();
   return wrong == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -9,11 +9,12 @@ add_executable(venturi_tests
   codec/choice_test.cpp codec/coder.cpp codec/damage_test.cpp codec/format_test.cpp
   codec/lz4_test.cpp codec/reduce_test.cpp codec/round_trip_test.cpp codec/spec_decoder.cpp
   codec/verify_test.cpp
-  comm/api_test.cpp comm/c_header_probe.c comm/codec_api_test.cpp comm/links_test.cpp
-  comm/plans_test.cpp comm/routing_test.cpp
+  comm/api_test.cpp comm/c_header_probe.c comm/codec_api_test.cpp comm/cpp_api_test.cpp
+  comm/links_test.cpp comm/plans_test.cpp comm/routing_test.cpp
   pipeline/geometry_test.cpp pipeline/round_link_test.cpp pipeline/simulator.cpp
-  tools/files_test.cpp tools/support_test.cpp)
-target_link_libraries(venturi_tests PRIVATE venturi_harness venturi venturi_comm venturi_files)
+  tools/files_test.cpp tools/links_test.cpp tools/support_test.cpp)
+target_link_libraries(venturi_tests PRIVATE venturi_harness venturi venturi_comm venturi_files
+  venturi_link_text)
 set(test_programs venturi_harness venturi_tests)
 
 # A test with MEMORY other than host has the label gpu, and is skipped where there is none.
@@ -70,11 +71,20 @@ if(VENTURI_WITH_MPI)
   list(APPEND test_programs venturi_rank_harness venturi_rank_tests)
   include(ranks/runs.cmake)
   include(dropin/runs.cmake)
+  include(examples/runs.cmake)
 
-  add_executable(venturi_example_allreduce ${PROJECT_SOURCE_DIR}/examples/allreduce.c)
-  target_link_libraries(venturi_example_allreduce PRIVATE venturi venturi_settings)
-  venturi_add_test(example MEMORY host LABELS mpi
-    COMMAND ${PROJECT_SOURCE_DIR}/scripts/ranks -n 3 $<TARGET_FILE:venturi_example_allreduce>)
+  # A consumer would need the sanitizer's runtime too.
+  if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)
+    add_executable(venturi_plain_mpi install/plain_mpi.c)
+    target_link_libraries(venturi_plain_mpi PRIVATE MPI::MPI_CXX)
+    foreach(way prefix tarball deb fetch)
+      venturi_add_test(install-${way} MEMORY host LABELS mpi
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/install_test.sh ${way} ${PROJECT_BINARY_DIR}
+                $<TARGET_FILE:venturi_plain_mpi>)
+    endforeach()
+  endif()
+  venturi_add_test(report MEMORY host LABELS mpi
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/report_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/venturi-report)
 
   if(NVTX_INCLUDE_DIR)
     add_library(venturi_test_profiler MODULE tools/profiler.cpp)
@@ -88,10 +98,10 @@ if(VENTURI_WITH_MPI)
         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/nvtx_test.sh $<TARGET_FILE:venturi_command> ${memory}
                 $<TARGET_FILE:venturi_test_profiler>)
     endif()
-    venturi_add_test(bench-${memory} MEMORY ${memory} LABELS mpi
-      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/bench_test.sh $<TARGET_FILE:venturi_command> ${memory})
-    venturi_add_test(pack-${memory} MEMORY ${memory} LABELS mpi
-      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/pack_test.sh $<TARGET_FILE:venturi_command> ${memory})
+    foreach(command bench info pack)
+      venturi_add_test(${command}-${memory} MEMORY ${memory} LABELS mpi
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/${command}_test.sh $<TARGET_FILE:venturi_command> ${memory})
+    endforeach()
   endforeach()
 endif()
 

@@ -6,14 +6,14 @@ if(VENTURI_WITH_CUDA)
   target_sources(venturi_support PRIVATE support/busy.cu)
 endif()
 
-find_package(nlohmann_json REQUIRED)
-find_package(ZLIB REQUIRED)
-
 venturi_add_layer(venturi_files
   files/file_type.cpp files/frame_coder.cpp files/input_file.cpp files/inspect.cpp files/npy.cpp
   files/output_file.cpp files/packed_file.cpp files/piece_reader.cpp files/safetensors.cpp)
 target_link_libraries(venturi_files
   PUBLIC venturi_codec PRIVATE venturi_support nlohmann_json::nlohmann_json ZLIB::ZLIB)
+
+venturi_add_layer(venturi_link_text info/links.cpp)
+target_link_libraries(venturi_link_text PUBLIC venturi_comm)
 
 if(NOT VENTURI_WITH_MPI)
   message(STATUS "Venturi: the command needs MPI, and is not built")
@@ -26,10 +26,9 @@ if(VENTURI_WITH_NCCL)
   target_sources(venturi_callers PRIVATE support/call_nccl.cpp)
 endif()
 
-find_package(CLI11 REQUIRED)
-
 add_executable(venturi_command
-  main.cpp files/commands.cpp run/command.cpp run/environment.cpp run/summary.cpp
+  main.cpp files/commands.cpp info/command.cpp info/machine.cpp
+  run/command.cpp run/environment.cpp run/summary.cpp
   bench/codec_bench.cpp bench/comm_bench.cpp bench/command.cpp bench/copy_peer.cpp
   bench/matmul.cpp bench/mpi_peer.cpp bench/report.cpp bench/sample.cpp bench/summary.cpp
   bench/venturi_transport.cpp bench/workbench.cpp bench/workload.cpp bench/nvcomp_peer.cpp
@@ -43,10 +42,19 @@ set_source_files_properties(bench/nvcomp_peer.cpp PROPERTIES
 if(VENTURI_WITH_NCCL)
   target_sources(venturi_command PRIVATE bench/nccl_peer.cpp)
 endif()
-set_target_properties(venturi_command PROPERTIES OUTPUT_NAME venturi)
+set_target_properties(venturi_command PROPERTIES OUTPUT_NAME venturi EXPORT_NAME command)
+add_executable(venturi::command ALIAS venturi_command)
 target_link_libraries(venturi_command PRIVATE
-  venturi_callers venturi_files venturi_tally CLI11::CLI11 nlohmann_json::nlohmann_json)
+  venturi_callers venturi_files venturi_link_text venturi_pipeline_mpi venturi_tally CLI11::CLI11
+  nlohmann_json::nlohmann_json)
 add_dependencies(venturi_command venturi_mpi)
 if(VENTURI_WITH_NCCL)
   add_dependencies(venturi_command venturi_nccl)
 endif()
+
+# Laid out in the build as it is installed.
+configure_file(report/venturi-report ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/venturi-report COPYONLY)
+foreach(module __init__ command page results sweep)
+  configure_file(report/venturi_report/${module}.py
+    ${PROJECT_BINARY_DIR}/share/venturi/venturi_report/${module}.py COPYONLY)
+endforeach()

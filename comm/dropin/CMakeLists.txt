@@ -5,6 +5,7 @@ target_link_libraries(venturi_tally PUBLIC venturi_base)
 function(venturi_add_drop_in name folder)
   add_library(${name} SHARED ${ARGN})
   target_link_libraries(${name} PRIVATE venturi_comm venturi_tally)
+  set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
   # Preloaded, the system's C++ runtime would displace a newer one that the program brings.
   target_link_options(${name} PRIVATE -static-libstdc++ LINKER:--no-undefined,--as-needed,-z,nodelete
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${folder}/exports.map)

@@ -4,25 +4,13 @@
 #include "codec/catalog.hpp"
 #include "comm/pace.hpp"
 #include "comm/pinning.hpp"
+#include "tests/comm/cluster.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace venturi::test {
 namespace {
 
 using enum LinkKind;
-
-/// A GPU each, with peer access inside a host, NCCL, UCX and MPI, and neither NVLink nor RDMA.
-std::vector<Profile> cluster(size_t hosts, size_t ranks_each) {
-  std::vector<Profile> profiles(hosts * ranks_each);
-  for (size_t rank = 0; rank < profiles.size(); ++rank) {
-    const size_t host = rank / ranks_each;
-    profiles[rank] = {.has_mpi = true, .host = host, .nccl_host = host, .gpu = DeviceIdentity{}};
-    store(profiles[rank].gpu->uuid.data(), rank);
-    if (profiles.size() <= 64)
-      profiles[rank].accessible = ((u64{1} << ranks_each) - 1) << (host * ranks_each);
-  }
-  return profiles;
-}
 
 std::string name_for(const std::vector<Profile>& profiles) {
   return choose_routing(profiles).name();

@@ -10,13 +10,7 @@ scripts=$here/../../tools/bench/python
 source "$here/../tools/expect.sh"
 
 skip_without_memory "$venturi" bench codec --memory device --bytes 8
-python3 -c 'import importlib.util as i; exit(not i.find_spec("torch"))' || { echo 'Skipped: no PyTorch' && exit 77; }
-
-# Of all the calls' bytes, small ones included.
-mostly_compressed() {
-  sed -n 's/.*calls seen (\([0-9.]*\) MiB), .* compressed (\([0-9.]*\) MiB); saved \([0-9.]*\).*/\1 \2 \3/p' "$folder/out" |
-    awk -v share="$1" '{ good = $2 >= share * $1 && $3 > 0.2 * $2 } END { exit !good }' || fail 'too little was compressed'
-}
+skip_without_pytorch
 
 training=("$scripts/training.py" --width 1024 --steps 2)
 expect 0 fsdp_digest "$launch" "${training[@]}"

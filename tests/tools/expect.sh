@@ -24,3 +24,21 @@ skip_without_memory() {
     exit 77
   fi
 }
+
+skip_without_pytorch() {
+  python3 -c 'import importlib.util as i; exit(not i.find_spec("torch"))' ||
+    { echo 'Skipped: no PyTorch' && exit 77; }
+}
+
+# mostly_compressed SHARE, by the summary of `venturi run`. Of all the calls' bytes, small ones included.
+mostly_compressed() {
+  sed -n 's/.*calls seen (\([0-9.]*\) MiB), .* compressed (\([0-9.]*\) MiB); saved \([0-9.]*\).*/\1 \2 \3/p' "$folder/out" |
+    awk -v share="$1" '{ good = $2 >= share * $1 && $3 > 0.2 * $2 } END { exit !good }' || fail 'too little was compressed'
+}
+
+# expect_compressed COMMAND..., for an example.
+expect_compressed() {
+  expect 0 exact "$@"
+  awk '/bytes crossed/ { for (i = 2; i < NF; ++i) if ($i == "bytes") good += $NF < 0.9 * $(i - 1) }
+    END { exit !good }' "$folder/out" || fail 'it compressed nothing'
+}

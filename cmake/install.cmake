@@ -1,0 +1,43 @@
+# The folders are bin and lib on every system, as in the build: `venturi run` looks for the drop-ins in
+# ../lib. Nothing that is installed names the prefix, so the tree can be moved.
+include(CMakePackageConfigHelpers)
+
+set(exported venturi)
+set(headers venturi.h venturi.hpp venturi_codec.h)
+set(drop_ins)
+if(VENTURI_WITH_MPI)
+  list(APPEND headers venturi_mpi.h venturi_mpi.hpp)
+  list(APPEND drop_ins venturi_mpi venturi_mpi_calls)
+endif()
+if(VENTURI_WITH_NCCL)
+  list(APPEND drop_ins venturi_nccl)
+endif()
+if(TARGET venturi_command)
+  list(APPEND exported venturi_command)
+  set_target_properties(venturi_command PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+  install(PROGRAMS tools/report/venturi-report DESTINATION bin)
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/share/venturi DESTINATION share)
+endif()
+# A cluster's MPI is seldom where the loader looks.
+set_target_properties(${exported} ${drop_ins} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+install(TARGETS ${exported} EXPORT venturi
+  RUNTIME DESTINATION bin LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+if(drop_ins)
+  install(TARGETS ${drop_ins} LIBRARY DESTINATION lib)
+endif()
+list(TRANSFORM headers PREPEND comm/include/)
+install(FILES ${headers} DESTINATION include)
+install(FILES LICENSE README.md DESTINATION share/doc/venturi)
+install(DIRECTORY docs examples DESTINATION share/doc/venturi PATTERN __pycache__ EXCLUDE)
+
+set(generated ${PROJECT_BINARY_DIR}/package)
+configure_file(cmake/venturi-config.cmake.in ${generated}/venturi-config.cmake @ONLY)
+write_basic_package_version_file(${generated}/venturi-config-version.cmake
+  COMPATIBILITY AnyNewerVersion)
+install(EXPORT venturi NAMESPACE venturi:: FILE venturi-targets.cmake DESTINATION lib/cmake/venturi)
+install(FILES ${generated}/venturi-config.cmake ${generated}/venturi-config-version.cmake
+  DESTINATION lib/cmake/venturi)
+
+configure_file(cmake/venturi.pc.in ${generated}/venturi.pc @ONLY)
+install(FILES ${generated}/venturi.pc DESTINATION lib/pkgconfig)

@@ -1,0 +1,88 @@
+#include "tools/info/command.hpp"
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "codec/catalog.hpp"
+#include "comm/survey.hpp"
+#include "pipeline/links/mpi.hpp"
+#include "tools/bench/world.hpp"
+#include "tools/info/links.hpp"
+#include "tools/info/machine.hpp"
+
+namespace venturi::info {
+namespace {
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+/// A host's ranks take its GPUs in turn, as most programs' do.
+DeviceSearch choose_gpu(const Options& options, int rank_in_host) {
+  if (options.memory == MemoryUse::host) return {.why_none = "the memory option is 'host'"};
+  DeviceSearch gpus = find_devices();
+  if (gpus.count > 0) gpus.current = rank_in_host % gpus.count;
+  return gpus;
+}
+
+/// Collective. Each host is described by its first rank.
+std::string describe_hosts(Bootstrap& ranks) {
+  const std::vector<u64> hosts = ranks.gather(host_of(read_surroundings()));
+  const auto own = hosts.begin() + ranks.rank();
+  const bool is_first = std::find(hosts.begin(), own, *own) == own;
+  using Description = FixedText<8 * kib>;
+  const auto descriptions = ranks.gather(Description(
+      is_first ? concat(host_name(), ", as rank ", ranks.rank(), " sees it\n", describe_machine())
+               : ""));
+  std::string text;
+  int host = 0;
+  for (const Description& description : descriptions) {
+    if (!description.str().empty())
+      text += concat("Host ", host++, " is ", description.str(), '\n');
+  }
+  return text;
+}
+
+/// Collective, and throws on all ranks or on none. It chooses as creation does, but allocates
+/// nothing.
+void report(int rank_in_host) {
+  MpiCommunicator ranks(MPI_COMM_WORLD, Options{}.timeout_seconds);
+  const auto print = [&](const std::string& text) {
+    if (ranks.rank() == 0) std::cout << text << std::flush;
+  };
+  check_same_versions(ranks);
+  print(describe_hosts(ranks));
+
+  Options options;
+  ranks.together([&] { options = resolve_options({}); });
+  if (ranks.rank() == 0) warn_of_unknown_variables(options.log);
+  if (ranks.ranks() == 1)
+    return print("Under mpirun, this also shows the link of each pair of ranks.\n");
+  const Survey survey = survey_ranks(ranks, options, choose_gpu(options, rank_in_host), true);
+  print(describe_links(choose_routing(survey.profiles), survey.profiles));
+}
+
+void run() {
+  const bench::World world(1);
+  try {
+    report(world.rank_in_host);
+  } catch (const Error&) {
+    bench::World::finalize();
+    if (world.rank == 0) throw;
+    return;
+  }
+  bench::World::finalize();
+}
+
+}  // namespace
+
+void add_command(CLI::App& app) {
+  app.add_subcommand("info", "Show the GPUs and libraries found, and under mpirun the links")
+      ->callback(run);
+}
+
+}  // namespace venturi::info

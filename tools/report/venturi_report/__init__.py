@@ -1,0 +1,1 @@
+"""Sweeps `venturi bench` over a cluster, and draws the results on one page."""
