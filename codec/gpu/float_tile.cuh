@@ -5,6 +5,7 @@
 #include "codec/gpu/ladder.cuh"
 #include "codec/gpu/planes.cuh"
 #include "codec/gpu/zeros.cuh"
+#include "codec/team.hpp"
 
 namespace venturi::codec::gpu {
 
@@ -14,6 +15,21 @@ struct FloatDraft {
   u32 ladder_offset;
   u32 kept;
 };
+
+/// Calls `visit(header, count)`, for the usual tile with constants: it is whole and dense, and its
+/// planes are as wide as they can be. That makes straight code of it.
+template <class Fields, class Visitor>
+__device__ __forceinline__ void with_shape(const FloatHeader& header, u32 count, Visitor visit) {
+  constexpr u32 whole = tile_bytes / Fields::bytes;
+  constexpr u32 widths = (0x88888888 & ((1U << 4 * Fields::low_bytes) - 1)) |
+                         Fields::Head::rest_bits << 4 * Fields::low_bytes;
+  // The rests of f64 are never that wide in the range of f32.
+  if (Fields::bytes < 8 && header.kept == whole && header.widths == widths) {
+    visit(FloatHeader{whole, 0, widths}, whole);
+  } else {
+    visit(header, count);
+  }
+}
 
 /// Stores and counts the symbols of `kept` elements, and returns the widths of their planes.
 template <class Fields>
@@ -28,8 +44,7 @@ __device__ __forceinline__ u32 survey_fields(Team& team, const Tile& dense, u32 
     fields.store_bytes(Fields::symbol_field, team.scratch.tile, first);
 #pragma unroll
     for (u32 i = 0; i < Split::elements; ++i) {
-      const u32 quad = fields.quad[i / 4][Fields::symbol_field];
-      atomicAdd(&team.scratch.histogram[__byte_perm(quad, 0, 0x4440 + i % 4)], 1);
+      count_byte(team.scratch.histogram, fields.quad[i / 4][Fields::symbol_field], i % 4);
     }
 #pragma unroll
     for (u32 q = 0; q < Split::quads; ++q) {
@@ -73,7 +88,7 @@ __device__ __forceinline__ void write_planes(Team& team, const Tile& dense,
 }
 
 template <class Fields>
-__device__ __forceinline__ FloatDraft draft_payload(Team& team, const Tile& tile, u32 bytes) {
+__device__ __forceinline__ FloatDraft draft_payload(Team& team, Tile& tile, u32 bytes) {
   using Bits = typename Fields::Bits;
   TeamScratch& scratch = team.scratch;
   const u32 count = bytes / Fields::bytes;
@@ -83,10 +98,10 @@ __device__ __forceinline__ FloatDraft draft_payload(Team& team, const Tile& tile
   const bool sparse = should_drop_zeros(count, nonzeros, Fields::bytes);
   const u32 kept = sparse ? nonzeros : count;
   Presence presence;
-  const Tile dense = sparse ? drop_zeros<Bits>(team, tile, presence) : tile;
+  if (sparse) tile = drop_zeros<Bits>(team, tile, presence);
 
   store_vectors(team, Tile{}, scratch.payload, tile_bytes);
-  FloatHeader header{static_cast<u16>(kept), 0, survey_fields<Fields>(team, dense, kept)};
+  FloatHeader header{static_cast<u16>(kept), 0, survey_fields<Fields>(team, tile, kept)};
   if (team.warp() == 0) {
     choose_ladder(team, kept, round_up(kept, VectorFields<Fields>::elements) - kept);
   }
@@ -95,15 +110,23 @@ __device__ __forceinline__ FloatDraft draft_payload(Team& team, const Tile& tile
                                         header.widths};
   }
   if (sparse) write_zero_map<Bits>(team, presence, scratch.payload + sizeof(FloatHeader));
-  write_planes<Fields>(team, dense, header, count);
+  with_shape<Fields>(header, count, [&](const FloatHeader& shape, u32 elements) VENTURI_INLINED {
+    write_planes<Fields>(team, tile, shape, elements);
+  });
   team.sync();
   const u32 ladder_offset = plane_offset(header, count, Fields::planes);
-  return {round_up(ladder_offset + scratch.plan.bytes, frame_unit), ladder_offset, kept};
+  const u32 payload_bytes = round_up(ladder_offset + scratch.plan.bytes, frame_unit);
+  // This is rare, and a copy of the tile would take a quarter of the registers.
+  if (sparse && payload_bytes >= raw_payload_bytes(bytes)) {
+    restore_zeros<Bits>(team, scratch.payload + sizeof(FloatHeader), count, kept, tile);
+  }
+  return {payload_bytes, ladder_offset, kept};
 }
 
-/// The first half of encoding. The payload may turn out larger than the tile; then drop it.
-__device__ __forceinline__ FloatDraft draft_float_tile(Team& team, ElementType type,
-                                                       const Tile& tile, u32 bytes) {
+/// The first half of encoding. It uses up the tile, unless the payload turns out no shorter than
+/// that; then drop the payload.
+__device__ __forceinline__ FloatDraft draft_float_tile(Team& team, ElementType type, Tile& tile,
+                                                       u32 bytes) {
   return with_float_fields(
       type, [&](auto fields) { return draft_payload<decltype(fields)>(team, tile, bytes); });
 }
@@ -114,11 +137,10 @@ __device__ __forceinline__ void finish_float_tile(Team& team, const FloatDraft& 
 }
 
 template <class Fields>
-__device__ __forceinline__ Fault join_planes(Team& team, const FloatHeader& header, u32 bytes,
-                                             Tile& tile) {
+__device__ __forceinline__ void read_planes(Team& team, const FloatHeader& header, u32 count,
+                                            Tile& tile) {
   using Split = VectorFields<Fields>;
   const u8* payload = team.scratch.payload;
-  const u32 count = bytes / Fields::bytes;
 #pragma unroll
   for (u32 r = 0; r < vectors_per_thread; ++r) {
     const u32 first = vector_index(team, r) * Split::elements;
@@ -133,9 +155,18 @@ __device__ __forceinline__ Fault join_planes(Team& team, const FloatHeader& head
     }
     tile.row[r] = fields.join();
   }
+}
+
+template <class Fields>
+__device__ __forceinline__ Fault join_planes(Team& team, const FloatHeader& header, u32 bytes,
+                                             Tile& tile) {
+  const u32 count = bytes / Fields::bytes;
+  with_shape<Fields>(header, count, [&](const FloatHeader& shape, u32 elements) VENTURI_INLINED {
+    read_planes<Fields>(team, shape, elements, tile);
+  });
   if (header.kept == count) return Fault::none;
-  return restore_zeros<typename Fields::Bits>(team, payload + sizeof(FloatHeader), count,
-                                              header.kept, tile);
+  return restore_zeros<typename Fields::Bits>(team, team.scratch.payload + sizeof(FloatHeader),
+                                              count, header.kept, tile);
 }
 
 /// Decodes the scratch's payload. What lies beyond the tile's `bytes` is left undefined.

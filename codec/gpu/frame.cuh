@@ -3,6 +3,8 @@
 // Without `AllSchemes`, a kernel knows only raw and float tiles: see needs_all_schemes().
 #pragma once
 
+#include <cuda/ptx>
+
 #include "codec/gpu/float_tile.cuh"
 #include "codec/gpu/scratch_schemes.cuh"
 
@@ -18,9 +20,11 @@ class FrameCursor {
   __device__ FrameCursor(u64* counter, u64 raw_bytes, u32 gap = 0, u32 alignment = frame_unit)
       : counter_(counter), raw_bytes_(raw_bytes), gap_(gap), alignment_(alignment) {}
 
-  /// The result is for offset() and close(). Using it late hides the atomic's latency.
+  /// Called by a warp's lane 0. The result is for offset() and close(), and using it late hides the
+  /// atomic's latency. An address that all lanes share would have the compiler wait for it at once,
+  /// to hand it round.
   __device__ u64 reserve(u32 payload_bytes) const {
-    return atomicAdd(reinterpret_cast<unsigned long long*>(counter_),
+    return atomicAdd(reinterpret_cast<unsigned long long*>(counter_ + cuda::ptx::get_sreg_laneid()),
                      (u64{1} << tiles_shift) + aligned(payload_bytes) / frame_unit);
   }
 

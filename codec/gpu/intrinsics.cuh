@@ -51,6 +51,37 @@ __device__ __forceinline__ const T& as(const u8* bytes) {
   return *reinterpret_cast<const T*>(bytes);
 }
 
+/// __byte_perm(), without its masking of the selectors, whose top bits must be zero.
+__device__ __forceinline__ u32 permute(u32 low, u32 high, u32 selectors) {
+  u32 result;
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(result) : "r"(low), "r"(high), "r"(selectors));
+  return result;
+}
+
+/// Counts byte `index` of a word in a histogram in shared memory. One dot product is the address.
+__device__ __forceinline__ void count_byte(u32* histogram, u32 word, u32 index) {
+  const auto base = static_cast<u32>(__cvta_generic_to_shared(histogram));
+  atomicAdd(static_cast<u32*>(__cvta_shared_to_generic(__dp4a(word, 4U << 8 * index, base))), 1);
+}
+
+/// `if (condition) *next++ = byte` in shared memory, in two instructions where that takes three.
+class SharedAppender {
+ public:
+  __device__ explicit SharedAppender(u8* first)
+      : address_(static_cast<u32>(__cvta_generic_to_shared(first))) {}
+
+  __device__ void put_if(u32 condition, u32 byte) {
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %1, 0; @p st.shared.u8 [%0], %2; @p add.u32 %0, %0, 1; }"
+        : "+r"(address_)
+        : "r"(condition), "r"(byte)
+        : "memory");
+  }
+
+ private:
+  u32 address_;
+};
+
 /// The 32 bits that start at bit `position` of `words`. Reads the word after them too.
 __device__ __forceinline__ u32 bits_at(const u8* words, u32 position) {
   const u32* word = &as<u32>(words) + position / 32;

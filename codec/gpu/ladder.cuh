@@ -1,5 +1,5 @@
-// The ladder code on the GPU. It works in place on the scratch's symbols, a level at a time, with
-// 16 symbols and one word of codes for each thread in each *pass* over a level.
+// The ladder code on the GPU. It works in place on the scratch's symbols, a level at a time. In
+// each *pass* over a level, each thread has a *run* of neighbouring symbols, counted in quads.
 #pragma once
 
 #include "codec/float_fields.hpp"
@@ -7,59 +7,140 @@
 
 namespace venturi::codec::gpu {
 
-inline constexpr u32 pass_symbols = team_threads * codes_per_word;
+/// Gives the frequency keys of the scratch's histogram to a warp, from the greatest down. Each lane
+/// has every 32nd symbol, and as a tile's exponents lie close together, mostly one that occurs. So
+/// it looks at its bins again only if its *head* was not the last of those.
+class KeyQueue {
+ public:
+  /// The histogram counts `padding` more zeros than the `count` symbols have.
+  __device__ KeyQueue(const Team& team, u32 count, u32 padding) : team_(team), unnamed_(count) {
+    if (team.lane() == 0) team.scratch.histogram[0] -= padding;
+    find_head(~0U);
+  }
 
-/// Turns the scratch's histogram into its plan. Called by one warp. The histogram counts `padding`
-/// more zeros than the `count` symbols have.
+  __device__ u32 operator()() {
+    const u32 best = warp_max(head_);
+    const u32 key = best >> 1;
+    unnamed_ -= key >> 8;
+    if (head_ == best) head_ = 0;
+    if ((best & 1) != 0 || unnamed_ == 0) find_head(key);
+    return key;
+  }
+
+ private:
+  __device__ void find_head(u32 bound) {
+    u32 greatest = 0;
+    u32 occurrences = 0;
+#pragma unroll
+    for (u32 first = 0; first < symbol_values; first += warp_threads) {
+      const u32 symbol = first + team_.lane();
+      const u32 bin = team_.scratch.histogram[symbol];
+      if (bound != ~0U && frequency_key(symbol, bin) >= bound) continue;
+      greatest = max(greatest, frequency_key(symbol, bin));
+      occurrences += bin;
+    }
+    head_ = greatest << 1 | (occurrences != greatest >> 8 ? 1 : 0);
+  }
+
+  const Team& team_;
+  u32 unnamed_;
+  u32 head_ = 0;  ///< The lane's next key, above a bit that says whether more of its symbols occur.
+};
+
+/// Turns the scratch's histogram into its plan. Called by one warp.
 __device__ __forceinline__ void choose_ladder(const Team& team, u32 count, u32 padding) {
-  constexpr u32 per_lane = symbol_values / warp_threads;
-  u32 keys[per_lane];  // This lane's, from the greatest down.
+  plan_ladder(count, KeyQueue(team, count, padding), team.lane() == 0, team.scratch.plan);
+}
+
+template <u32 Quads>
+struct Run {
+  static constexpr u32 symbols = 4 * Quads;
+  static constexpr u32 pass_symbols = team_threads * symbols;
+  static constexpr u32 words = ceil_div(symbols, codes_per_word);
+  static constexpr u32 quads_per_word = Quads / words;
+
+  u32 quad[words][quads_per_word];
+  u32 codes[words];
+
+  __device__ void load_symbols(const u8* from) {
+    if constexpr (Quads == 1) {
+      quad[0][0] = as<u32>(from);
+    } else {
 #pragma unroll
-  for (u32 i = 0; i < per_lane; ++i) {
-    const u32 symbol = i * warp_threads + team.lane();
-    keys[i] = frequency_key(symbol, team.scratch.histogram[symbol] - (symbol == 0 ? padding : 0));
-#pragma unroll
-    for (u32 j = i; j > 0; --j) {
-      const u32 lower = min(keys[j - 1], keys[j]);
-      keys[j - 1] = max(keys[j - 1], keys[j]);
-      keys[j] = lower;
+      for (u32 w = 0; w < words; ++w) {
+        const uint4 v = as<uint4>(from + w * codes_per_word);
+        quad[w][0] = v.x, quad[w][1] = v.y, quad[w][2] = v.z, quad[w][3] = v.w;
+      }
     }
   }
-  const auto next_key = [&] {
-    const u32 best = warp_max(keys[0]);
-    const bool mine = keys[0] == best;
+
+  __device__ void store_symbols(u8* to) const {
+    if constexpr (Quads == 1) {
+      as<u32>(to) = quad[0][0];
+    } else {
 #pragma unroll
-    for (u32 i = 0; i < per_lane; ++i) {
-      if (mine) keys[i] = i + 1 < per_lane ? keys[i + 1] : 0;
+      for (u32 w = 0; w < words; ++w) {
+        as<uint4>(to + w * codes_per_word) = {quad[w][0], quad[w][1], quad[w][2], quad[w][3]};
+      }
     }
-    return best;
-  };
-  plan_ladder(count, next_key, team.lane() == 0, team.scratch.plan);
-}
+  }
 
-/// The codes that belong to symbols, when `valid` symbols are left from the word's first on.
-__device__ __forceinline__ u32 valid_codes(u32 codes, u32 valid) {
-  return codes & __funnelshift_lc(~0U, 0, 2 * valid);
-}
-
-/// The lower bit of each code that escapes.
-__device__ __forceinline__ u32 escape_bits(u32 codes) { return codes & (codes >> 1) & 0x55555555; }
-
-/// Whether any thread of this warp has symbols in the pass that starts at symbol `start`.
-__device__ __forceinline__ bool warp_has_symbols(const Team& team, u32 start, u32 count) {
-  return start + team.warp() * warp_threads * codes_per_word < count;
-}
-
-/// The codes of 16 symbols. `named` holds each of the level's symbols in all four bytes of a word.
-__device__ __forceinline__ u32 code_word(const Vector& symbols, const u32* named) {
-  constexpr u32 tops = 0x80808080;
-  u32 byte_of_codes[4];
+  /// Like the two below, when `valid` symbols are left from the run's first on, at least one.
+  __device__ void trim_codes(u32 valid) {
 #pragma unroll
-  for (u32 q = 0; q < 4; ++q) {
+    for (u32 w = 0; w < words; ++w) {
+      codes[w] = lowest_bits(codes[w], 2 * (max(valid, w * codes_per_word) - w * codes_per_word));
+    }
+  }
+
+  __device__ void load_codes(const u8* from, u32 valid) {
+#pragma unroll
+    for (u32 w = 0; w < words; ++w) codes[w] = Quads == 1 ? *from : as<u32>(from + 4 * w);
+    trim_codes(valid);
+  }
+
+  __device__ void store_codes(u8* to, u32 valid) const {
+    if constexpr (Quads == 1) {
+      *to = static_cast<u8>(codes[0]);
+    } else {
+#pragma unroll
+      for (u32 w = 0; w < words; ++w) {
+        if (w == 0 || w * codes_per_word < valid) as<u32>(to + 4 * w) = codes[w];
+      }
+    }
+  }
+
+  /// The lower bit of each code that escapes.
+  __device__ u32 escape_bits(u32 w) const { return codes[w] & (codes[w] >> 1) & 0x55555555; }
+
+  __device__ u32 escapes() const {
+    u32 bits = 0;
+#pragma unroll
+    for (u32 w = 0; w < words; ++w) bits += escape_bits(w) << w;
+    return __popc(bits);
+  }
+};
+
+/// Calls `visit` with the shortest run that covers `count` symbols in one pass, or the longest. A
+/// level takes as long as its busiest thread.
+template <class Visitor>
+__device__ __forceinline__ auto with_run(u32 count, Visitor visit) {
+  if (count <= Run<1>::pass_symbols) return visit(Run<1>{});
+  if (count <= Run<4>::pass_symbols) return visit(Run<4>{});
+  return visit(Run<8>{});
+}
+
+/// The codes of a word's symbols. `named` holds each of the level's in all four bytes of a word.
+template <u32 Quads>
+__device__ __forceinline__ u32 code_word(const u32 (&symbols)[Quads], const u32* named) {
+  constexpr u32 tops = 0x80808080;
+  u32 byte_of_codes[4] = {};
+#pragma unroll
+  for (u32 q = 0; q < Quads; ++q) {
     u32 differs[symbols_per_level];  // In each byte's top bit.
 #pragma unroll
     for (u32 code = 0; code < symbols_per_level; ++code) {
-      const u32 difference = symbols.word[q] ^ named[code];
+      const u32 difference = symbols[q] ^ named[code];
       differs[code] = ((difference & ~tops) + ~tops) | difference;
     }
     // The weights put the lower and the upper bit of the four codes in place, 7 bits too high.
@@ -70,7 +151,34 @@ __device__ __forceinline__ u32 code_word(const Vector& symbols, const u32* named
          (byte_of_codes[2] + (byte_of_codes[3] << 8)) << 9;
 }
 
-/// Codes `count` symbols, and gathers those that escape at `escaped`, which may be the symbols.
+/// Codes the pass from symbol `start` of `count`, and gathers the symbols that escape at `escaped`,
+/// which may be the symbols. Returns how many did.
+template <class AnyRun>
+__device__ __forceinline__ u32 write_pass(Team& team, AnyRun run, const u32* named, u32 start,
+                                          u32 count, u8* codes, u8* escaped) {
+  const u32 first = start + team.thread * run.symbols;
+  if (first < count) {
+    run.load_symbols(team.scratch.tile + first);
+#pragma unroll
+    for (u32 w = 0; w < run.words; ++w) run.codes[w] = code_word(run.quad[w], named);
+    run.trim_codes(count - first);
+    run.store_codes(codes + first / 4, count - first);
+  }
+  // Past this barrier the pass's symbols are read, and no escape lands beyond them.
+  const auto prefix = team.scan_counts(run.escapes());
+  if (first < count) {
+    SharedAppender next(escaped + prefix.before);
+#pragma unroll
+    for (u32 i = 0; i < run.symbols; ++i) {
+      const u32 w = i / codes_per_word;
+      const u32 position = i % codes_per_word;
+      next.put_if(run.escape_bits(w) & (1U << (2 * position)),
+                  run.quad[w][position / 4] >> (position % 4 * 8));
+    }
+  }
+  return prefix.total;
+}
+
 __device__ __forceinline__ void write_level(Team& team, const u8* level_symbols, u32 count,
                                             u8* codes, u8* escaped) {
   u32 named[symbols_per_level];
@@ -78,27 +186,14 @@ __device__ __forceinline__ void write_level(Team& team, const u8* level_symbols,
   for (u32 code = 0; code < symbols_per_level; ++code) {
     named[code] = each_byte<u32>(level_symbols[code]);
   }
-  for (u32 start = 0; start < count; start += pass_symbols) {
-    const u32 first = start + team.thread * codes_per_word;
-    Vector symbols{};
-    u32 escapes = 0;
-    if (first < count) {
-      symbols = Vector::from(as<uint4>(team.scratch.tile + first));
-      const u32 word = valid_codes(code_word(symbols, named), count - first);
-      as<u32>(codes + first / 4) = word;
-      escapes = escape_bits(word);
-    }
-    // Past this barrier the pass's symbols are read, and no escape lands beyond them.
-    const auto prefix = team.scan<u32>(__popc(escapes), warp_has_symbols(team, start, count));
-    if (escapes != 0) {
-      u8* next = escaped + prefix.before;
-#pragma unroll
-      for (u32 i = 0; i < codes_per_word; ++i) {
-        if (escapes & (1U << (2 * i))) *next++ = symbols.element<u8>(i);
-      }
-    }
-    escaped += prefix.total;
-  }
+  with_run(count, [&](auto run) {
+    u32 start = 0;
+#pragma unroll 1
+    do {
+      escaped += write_pass(team, run, named, start, count, codes, escaped);
+      start += run.pass_symbols;
+    } while (run.words > 1 && start < count);
+  });
   team.sync();
 }
 
@@ -123,55 +218,66 @@ __device__ __forceinline__ void write_ladder(Team& team, u32 count, u8* ladder) 
   }
 }
 
-/// The 16 symbols of a word of codes. `named` holds the level's symbols in its low bytes, and the
-/// word's first escape is byte `position` of `escaped`.
-__device__ __forceinline__ Vector expand_word(u32 codes, u32 named, const u8* escaped,
-                                              u32 position) {
-  Vector symbols;
-  u32 bit_position = 8 * position;
+/// Turns a word of codes into its symbols. `named` holds the level's symbols in its low bytes, and
+/// the next escape is at bit `position` of `escaped`.
+template <u32 Quads>
+__device__ __forceinline__ void expand_word(u32 codes, u32 named, const u8* escaped, u32& position,
+                                            u32 (&symbols)[Quads]) {
 #pragma unroll
-  for (u32 half = 0; half < 2; ++half) {
-    u32 nibbles = __byte_perm(codes, 0, half == 0 ? 0x4140 : 0x4342);  // A code in each.
+  for (u32 first = 0; first < Quads; first += 2) {
+    u32 nibbles = __byte_perm(codes, 0, first == 0 ? 0x4140 : 0x4342);  // A code in each.
     nibbles = (nibbles | nibbles << 4) & 0x0F0F0F0F;
     nibbles = (nibbles | nibbles << 2) & 0x33333333;
-    const u32 both_escapes = nibbles & (nibbles >> 1) & 0x11111111;
+    // One byte permutation decodes four symbols: selectors 0 to 2 pick from `named`, and the k-th
+    // escape adds k to its code 3, to pick the k-th of the next four escaped bytes.
+    const u32 escapes = nibbles & (nibbles >> 1) & 0x11111111;
+    const u32 running[2] = {escapes * 0x1111, (escapes & 0xFFFF0000) * 0x1111};
+    const u32 selectors = nibbles + (__byte_perm(running[0], running[1], 0x7610) & (escapes * 7));
 #pragma unroll
-    for (u32 q = 0; q < 2; ++q) {
-      // One byte permutation decodes four symbols: selectors 0 to 2 pick from `named`, and the
-      // k-th escape adds k to its code 3, to pick the k-th of the next four escaped bytes.
-      const u32 escapes = q == 0 ? both_escapes & 0xFFFF : both_escapes >> 16;
-      const u32 running = escapes * 0x1111;
-      const u32 selectors = (nibbles >> (16 * q)) + (running & (escapes * 7));
-      symbols.word[2 * half + q] = __byte_perm(named, bits_at(escaped, bit_position), selectors);
-      bit_position += (running >> 9) & 0x38;
+    for (u32 q = 0; q < min(Quads, 2U); ++q) {
+      symbols[first + q] = permute(named, bits_at(escaped, position), selectors >> (16 * q));
+      position += (running[q] >> (9 + 16 * q)) & 0x38;
     }
   }
-  return symbols;
+}
+
+/// Decodes the pass from symbol `start` of a level, whose escapes are the last of the `remaining`
+/// at `escaped`. Returns whether there were enough.
+template <class AnyRun>
+__device__ __forceinline__ bool read_pass(Team& team, AnyRun run, const LevelView& level, u32 start,
+                                          const u8* escaped, u32& remaining) {
+  const u32 named = level.symbols[0] | level.symbols[1] << 8 | level.symbols[2] << 16;
+  const u32 first = start + team.thread * run.symbols;
+  const bool active = first < level.count;
+  if (active) run.load_codes(level.codes + first / 4, level.count - first);
+  const auto prefix = team.scan_counts(run.escapes());
+  if (prefix.total > remaining || remaining - prefix.total > start) return false;
+  remaining -= prefix.total;
+  if (active) {
+    u32 position = 8 * (remaining + prefix.before);
+#pragma unroll
+    for (u32 w = 0; w < run.words; ++w) {
+      expand_word(run.codes[w], named, escaped, position, run.quad[w]);
+    }
+  }
+  team.sync();
+  if (active) run.store_symbols(team.scratch.tile + first);
+  return true;
 }
 
 /// Decodes a level into the scratch's symbols. `escaped` may be those symbols: the passes go from
 /// the last to the first, so none overwrites an escaped symbol that is still to be read.
 __device__ __forceinline__ Fault read_level(Team& team, const LevelView& level, const u8* escaped) {
-  const u32 named = level.symbols[0] | level.symbols[1] << 8 | level.symbols[2] << 16;
   u32 remaining = level.escapes;
-  for (u32 pass = ceil_div(level.count, pass_symbols); pass-- > 0;) {
-    const u32 start = pass * pass_symbols;
-    const u32 first = start + team.thread * codes_per_word;
-    const bool active = first < level.count;
-    u32 codes = 0;
-    if (active) codes = valid_codes(as<u32>(level.codes + first / 4), level.count - first);
-    const auto prefix =
-        team.scan<u32>(__popc(escape_bits(codes)), warp_has_symbols(team, start, level.count));
-    if (prefix.total > remaining || remaining - prefix.total > start) {
-      return Fault::bad_escape_count;
+  return with_run(level.count, [&](auto run) {
+#pragma unroll 1
+    for (u32 pass = run.words > 1 ? ceil_div(level.count, run.pass_symbols) : 1; pass-- > 0;) {
+      if (!read_pass(team, run, level, pass * run.pass_symbols, escaped, remaining)) {
+        return Fault::bad_escape_count;
+      }
     }
-    remaining -= prefix.total;
-    Vector symbols{};
-    if (active) symbols = expand_word(codes, named, escaped, remaining + prefix.before);
-    team.sync();
-    if (active) as<uint4>(team.scratch.tile + first) = symbols.packed();
-  }
-  return Fault::none;
+    return Fault::none;
+  });
 }
 
 /// Decodes the ladder of the scratch's payload into its symbols. Ends in a barrier.

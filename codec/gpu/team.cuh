@@ -104,14 +104,9 @@ class Team {
     return max(max(totals[0], totals[1]), max(totals[2], totals[3]));
   }
 
-  /// A warp that passes `contributes` false, in all its lanes, counts as zeros and saves the work.
   template <class T>
-  __device__ Prefix<T> scan(T value, bool contributes = true) {
-    T inclusive = 0;
-    if (contributes) {
-      typename cub::WarpScan<T>::TempStorage unused;  // Whole warps scan by shuffles.
-      cub::WarpScan<T>(unused).InclusiveSum(value, inclusive);
-    }
+  __device__ Prefix<T> scan(T value) {
+    const T inclusive = warp_scan(value);
     const T* totals = share(inclusive);
     Prefix<T> prefix{inclusive - value, 0};
 #pragma unroll
@@ -120,6 +115,15 @@ class Team {
       prefix.total += totals[other];
     }
     return prefix;
+  }
+
+  /// Like scan(), but quicker. No warp's values may add up to more than 16 bits.
+  __device__ Prefix<u32> scan_counts(u32 value) {
+    const u32 inclusive = warp_scan(value);
+    const uint2 pairs = *reinterpret_cast<const uint2*>(share(static_cast<u16>(inclusive)));
+    const u32 earlier = lowest_bits(0x01010101U, 8 * warp());  // A weight for each warp's total.
+    return {__dp2a_hi(pairs.y, earlier, __dp2a_lo(pairs.x, earlier, inclusive - value)),
+            __dp2a_lo(pairs.y, 0x0101U, __dp2a_lo(pairs.x, 0x0101U, 0U))};
   }
 
   template <class T>
@@ -145,6 +149,13 @@ class Team {
   }
 
  private:
+  template <class T>
+  __device__ static T warp_scan(T value) {
+    typename cub::WarpScan<T>::TempStorage unused;  // Whole warps scan by shuffles.
+    cub::WarpScan<T>(unused).InclusiveSum(value, value);
+    return value;
+  }
+
   /// Publishes each warp's last lane. Two sets alternate, so that one barrier a call is enough.
   template <class T>
   __device__ const T* share(T value) {

@@ -26,16 +26,20 @@ __device__ __forceinline__ u32 count_nonzeros(const Tile& tile) {
     if constexpr (sizeof(Bits) >= 4) {
 #pragma unroll
       for (u32 i = 0; i < vector_bytes / sizeof(Bits); ++i) count += vector.element<Bits>(i) != 0;
+    } else if constexpr (sizeof(Bits) == 2) {
+#pragma unroll
+      for (const u32 word : vector.word) count += __vminu2(word, 0x00010001);
     } else {
       // Adding all ones below an element's top bit carries into it unless they are all zero.
-      constexpr u32 tops = sizeof(Bits) == 1 ? 0x80808080 : 0x80008000;
+      constexpr u32 tops = 0x80808080;
 #pragma unroll
       for (const u32 word : vector.word) {
         count = __dp4a((((word & ~tops) + ~tops) | word) & tops, 0x01010101U, count);
       }
     }
   }
-  return sizeof(Bits) >= 4 ? count : count / 0x80;
+  if constexpr (sizeof(Bits) == 2) return (count >> 16) + (count & 0xFFFF);
+  return sizeof(Bits) == 1 ? count / 0x80 : count;
 }
 
 __device__ __forceinline__ KeptPositions locate_kept(Team& team, Presence presence) {

@@ -59,6 +59,32 @@ TEST_CASE("many tiles of every texture come back exactly", "[codec][sanitize]") 
                    codec_named("float"));
 }
 
+TEST_CASE("noise with just enough zeros to drop them comes back exactly", "[codec][sanitize]") {
+  const ElementType type = GENERATE(from_range(float_types()));
+  const size_t width = element_bytes(type);
+  std::mt19937_64 random(width);
+  // Such a tile is packed first, and then found to be no shorter.
+  for (size_t every = 2 * width + 2; every <= 4 * width + 6; ++every) {
+    Bytes data(2 * tile_bytes - 24);
+    std::ranges::generate(data, [&] { return static_cast<u8>(random()); });
+    for (size_t i = 0; i < data.size() / width; i += every) support::set_element(type, data, i, 0);
+    check_round_trip({}, type, data, codec_named("float"));
+  }
+}
+
+TEST_CASE("exponents that lie 32 apart, or are few, come back exactly", "[codec][sanitize]") {
+  const u64 step = GENERATE(1, 32, 33);
+  std::mt19937_64 random(step);
+  for (u64 exponents = 1; exponents <= 8; ++exponents) {
+    Bytes data(tile_bytes);
+    for (size_t i = 0; i < tile_bytes / 2; ++i) {
+      const u64 exponent = 255 - step * std::min(random() % exponents, random() % exponents);
+      support::set_element(ElementType::bf16, data, i, exponent << 7 | random() % 128);
+    }
+    check_round_trip({}, ElementType::bf16, data);
+  }
+}
+
 TEST_CASE("every codec gives back data of every kind", "[codec][sanitize]") {
   const Codec codec = GENERATE(from_range(compressing_codecs()));
   for (const Kind& kind : all_kinds()) {
