@@ -24,7 +24,7 @@ struct Nvml {
 bool joined_by_nvlink(const DeviceIdentity& one, const DeviceIdentity& other) {
   if (one.pci_bus_id == other.pci_bus_id) return false;
   try {
-    static const Nvml nvml;
+    static const Nvml& nvml = *new Nvml;
     Nvml::Device first = nullptr;
     Nvml::Device second = nullptr;
     int status = -1;

@@ -8,13 +8,13 @@
 namespace venturi::codec {
 
 std::span<const std::string_view> codec_names() {
-  static const std::vector<std::string_view> names = [] {
-    std::vector<std::string_view> all = {"auto", "none"};
-    for_each_scheme([&](auto /*scheme*/) { all.emplace_back(); });
-    for_each_scheme([&]<class S>(S) { all.at(static_cast<size_t>(codec_of(S::id))) = S::name; });
+  static const auto* const names = [] {
+    auto* all = new std::vector<std::string_view>{"auto", "none"};
+    for_each_scheme([&](auto /*scheme*/) { all->emplace_back(); });
+    for_each_scheme([&]<class S>(S) { all->at(static_cast<size_t>(codec_of(S::id))) = S::name; });
     return all;
   }();
-  return names;
+  return *names;
 }
 
 Codec parse_codec(std::string_view what, std::string_view text) {

@@ -8,8 +8,9 @@ add_library(venturi SHARED api_codec.cpp api_communicators.cpp api_operations.cp
 add_library(venturi::venturi ALIAS venturi)
 target_include_directories(venturi PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(venturi PRIVATE venturi_comm)
+# It stays loaded, since threads call into it as they end.
 target_link_options(venturi PRIVATE
-  LINKER:--no-undefined LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  LINKER:--no-undefined,-z,nodelete LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(venturi PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}

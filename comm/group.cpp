@@ -4,12 +4,11 @@
 #include <future>
 #include <utility>
 
+#include "base/lasting.hpp"
+
 namespace venturi {
 
-Group& Group::current() {
-  thread_local Group group;
-  return group;
-}
+Group& Group::current() { return of_this_thread<Group>(); }
 
 void Group::end() {
   if (depth_ == 0) throw Error(Status::invalid_usage, "no group was started on this thread");

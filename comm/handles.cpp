@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/lasting.hpp"
 #include "codec/catalog.hpp"
 
 namespace venturi {
@@ -26,7 +27,7 @@ std::shared_ptr<Communicator> look_up(venturiComm_t handle) {
   return found == registry().alive.end() ? nullptr : found->second;
 }
 
-thread_local std::string thread_error;
+std::string& thread_error() { return of_this_thread<std::string, struct ThreadError>(); }
 
 OptionOverrides overrides_in(const venturiConfig_t& config) {
   OptionOverrides overrides;
@@ -92,8 +93,8 @@ std::function<Options()> options_reader(const venturiConfig_t* config) {
 venturiResult_t report_current_error(const char* function, venturiComm_t handle) noexcept {
   try {
     const Error error = current_error();
-    thread_error = concat(function, ": ", error.what());
-    if (const auto communicator = look_up(handle)) communicator->set_last_error(thread_error);
+    thread_error() = concat(function, ": ", error.what());
+    if (const auto communicator = look_up(handle)) communicator->set_last_error(thread_error());
     return static_cast<venturiResult_t>(error.status());
   } catch (...) {
     return venturiSystemError;
@@ -101,10 +102,10 @@ venturiResult_t report_current_error(const char* function, venturiComm_t handle)
 }
 
 const char* last_error_text(venturiComm_t handle) noexcept {
-  thread_local std::string text;
   try {
+    auto& text = of_this_thread<std::string, struct ErrorText>();
     const auto communicator = look_up(handle);
-    text = communicator ? communicator->last_error() : thread_error;
+    text = communicator ? communicator->last_error() : thread_error();
     return text.c_str();
   } catch (...) {
     return "out of host memory";

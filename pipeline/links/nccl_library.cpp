@@ -28,8 +28,8 @@ SharedLibrary open_nccl() {
 }
 
 const NcclLibrary& nccl() {
-  static const NcclLibrary functions;
-  return functions;
+  static const auto* const functions = new NcclLibrary;
+  return *functions;
 }
 
 void check_nccl(ncclResult_t result, std::string_view action) {

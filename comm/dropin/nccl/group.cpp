@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/lasting.hpp"
+
 namespace venturi::dropin {
 namespace {
 
@@ -19,10 +21,7 @@ ncclResult_t await_launches(std::span<const std::shared_ptr<Companion>> companio
 
 }  // namespace
 
-NcclGroup& NcclGroup::current() {
-  thread_local NcclGroup group;
-  return group;
-}
+NcclGroup& NcclGroup::current() { return of_this_thread<NcclGroup>(); }
 
 ncclResult_t NcclGroup::noted(ncclResult_t result) {
   if (depth_ > 0 && has_failed(result) && contents_.refusal == ncclSuccess)

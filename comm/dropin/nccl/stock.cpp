@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/lasting.hpp"
 #include "comm/dropin/common.hpp"
 
 namespace venturi::dropin {
@@ -47,10 +48,14 @@ ncclResult_t report(const Error& error) noexcept {
 }
 
 const char* own_last_error() noexcept {
-  thread_local std::string copy;
-  const std::lock_guard lock(LastError::instance().mutex);
-  copy = LastError::instance().text;
-  return copy.empty() ? nullptr : copy.c_str();
+  try {
+    auto& copy = of_this_thread<std::string, LastError>();
+    const std::lock_guard lock(LastError::instance().mutex);
+    copy = LastError::instance().text;
+    return copy.empty() ? nullptr : copy.c_str();
+  } catch (...) {
+    return "out of host memory";
+  }
 }
 
 ncclResult_t from_stock(ncclResult_t result) noexcept {
