@@ -46,6 +46,27 @@ VENTURI_SHARED void store_relaxed(u64& word, u64 value) {
   SharedWord<S>(word).store(value, orders::memory_order_relaxed);
 }
 
+/// Releases all that came before it through several stores. On a GPU they share one fence, which
+/// takes microseconds. On the host each is a release of its own, as ThreadSanitizer knows no
+/// fences.
+class Release {
+ public:
+  VENTURI_SHARED Release() {
+#ifdef __CUDA_ARCH__
+    cuda::atomic_thread_fence(orders::memory_order_release, cuda::thread_scope_system);
+#endif
+  }
+
+  template <Scope S = Scope::system>
+  VENTURI_SHARED void store(u64& word, u64 value) const {
+#ifdef __CUDA_ARCH__
+    store_relaxed<S>(word, value);
+#else
+    store_release<S>(word, value);
+#endif
+  }
+};
+
 /// Returns the value before. Never across PCIe, which may not have atomic additions.
 VENTURI_SHARED u64 add_relaxed(u64& word, u64 amount) {
   return SharedWord<Scope::device>(word).fetch_add(amount, orders::memory_order_relaxed);

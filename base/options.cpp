@@ -43,7 +43,7 @@ void assign_codec(Options& options, const Setting& setting) {
   options.codec = static_cast<Codec>(parse_choice(setting.what, setting.text, setting.codec_names));
 }
 
-constexpr std::array<Option, 14> all_options = {{
+constexpr std::array<Option, 15> all_options = {{
     {"VENTURI_LINK", "link", &OptionOverrides::link, assign_choice<&Options::link, link_names>},
     {"VENTURI_CODEC", "codec", &OptionOverrides::codec, assign_codec},
     {"VENTURI_MEMORY", "memory", &OptionOverrides::memory,
@@ -62,6 +62,7 @@ constexpr std::array<Option, 14> all_options = {{
      assign_parsed<&Options::deterministic, parse_switch>},
     {"VENTURI_VERIFY", "verify", &OptionOverrides::verify,
      assign_parsed<&Options::verify, parse_switch>},
+    {"VENTURI_RAW_BELOW", nullptr, nullptr, assign_parsed<&Options::raw_below_bytes, parse_bytes>},
     {"VENTURI_HOSTID", nullptr, nullptr, [](Options&, const Setting&) {}},
     {"VENTURI_NCCL_LIBRARY", nullptr, nullptr, [](Options&, const Setting&) {}},
     {"VENTURI_RUN_TALLY", nullptr, nullptr, [](Options&, const Setting&) {}},

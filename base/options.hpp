@@ -34,6 +34,8 @@ struct Options {
   size_t staging_bytes = 128 * mib;
   size_t max_sms = 0;    ///< 0 takes what the links need.
   double link_gbps = 0;  ///< Gbit/s. 0 takes what the system reports, or presumes a rate.
+  /// Less than this for one peer is left raw under `auto`. By default the link's rate decides.
+  std::optional<size_t> raw_below_bytes;
   bool deterministic = false;
   bool verify = false;
   /// The communicator stands beside one of the program's, which takes what is handed over.

@@ -84,11 +84,23 @@ struct Job {
   std::span<const u64> factors;       ///< The bits of an element, for each operand that has one.
 };
 
-/// The stage of the pipeline that a job is, for profilers.
+enum class JobKind : u8 { encode, decode, reduce, copy };
+
+VENTURI_SHARED JobKind kind_of(bool reduces, bool makes_frame, const Operand& first) {
+  if (reduces) return JobKind::reduce;
+  if (makes_frame) return JobKind::encode;
+  return first.is_frame() ? JobKind::decode : JobKind::copy;
+}
+
+/// The stage of the pipeline that a job is, for profilers and timelines.
+inline const char* stage_name(JobKind kind) {
+  constexpr std::array names = {"encode", "decode", "reduce", "copy"};
+  return names.at(static_cast<size_t>(kind));
+}
+
 inline const char* stage_name(const Job& job) {
-  if (job.work.reduces(job.operands.size())) return "reduce";
-  if (job.work.frame != nullptr) return "encode";
-  return job.operands.front().is_frame() ? "decode" : "copy";
+  return stage_name(kind_of(job.work.reduces(job.operands.size()), job.work.frame != nullptr,
+                            job.operands.front()));
 }
 
 }  // namespace venturi::codec

@@ -199,6 +199,29 @@ venturiResult_t venturiCommCuDevice(venturiComm_t comm, int* device) {
                  [&] { required(device, "device") = find_communicator(comm)->device(); });
 }
 
+venturiResult_t venturiCommStartTrace(venturiComm_t comm) {
+  return guarded(__func__, comm, [&] {
+    const std::shared_ptr<Communicator> communicator = find_communicator(comm);
+    const auto lock = communicator->lock();
+    communicator->start_timeline();
+  });
+}
+
+venturiResult_t venturiCommStopTrace(venturiComm_t comm, venturiSpanVisitor_t visit,
+                                     void* context) {
+  return guarded(__func__, comm, [&] {
+    const std::shared_ptr<Communicator> communicator = find_communicator(comm);
+    auto lock = communicator->lock();
+    const std::vector<Span> spans = communicator->stop_timeline();
+    lock.unlock();
+    if (visit == nullptr) return;
+    for (const Span& span : spans) {
+      const venturiSpan_t shown = {span.stage, span.begin_ns, span.end_ns, span.bytes};
+      visit(&shown, context);
+    }
+  });
+}
+
 venturiResult_t venturiCommGetStats(venturiComm_t comm, venturiStats_t* stats) {
   return guarded(__func__, comm, [&] {
     constexpr size_t first_size = offsetof(venturiStats_t, chunkBytes) + sizeof(uint64_t);

@@ -190,6 +190,36 @@ void Communicator::fail() {
   throw;
 }
 
+void Communicator::await_kernels() {
+  // Our kernels watch for an abort themselves, but may be queued behind NCCL's.
+  for (const Deadline idle(0);; idle.pause()) {
+    const bool kernels_done = kernels_are_over();
+    if (failure() || abort_requested_) stop_nccl();
+    if (kernels_done) break;
+  }
+}
+
+void Communicator::start_timeline() {
+  throw_if_unusable();
+  if (engines_.timeline->is_recording()) throw Error(Status::invalid_usage, "it is traced already");
+  engines_.timeline->start();
+}
+
+std::vector<Span> Communicator::stop_timeline() {
+  throw_if_unusable();
+  if (!engines_.timeline->is_recording())
+    throw Error(Status::invalid_usage, "no trace was started");
+  const DeviceScope scope(device());
+  await_kernels();
+  if (engines_.fabric) {
+    engines_.fabric->collect_steps(engines_.resident ? device::clock_offset(*engines_.resident)
+                                                     : 0);
+  }
+  std::vector<Span> spans = engines_.timeline->stop();
+  std::ranges::sort(spans, {}, &Span::begin_ns);
+  return spans;
+}
+
 void Communicator::close() {
   const DeviceScope scope(device());
   const bool told = [&] {
@@ -197,12 +227,7 @@ void Communicator::close() {
     return failure_.has_value();
   }();
   if (abort_requested_ && engines_.polled && !told) engines_.polled->abort();
-  // Our kernels watch for an abort themselves, but may be queued behind NCCL's.
-  for (const Deadline idle(0);; idle.pause()) {
-    const bool kernels_done = kernels_are_over();
-    if (failure() || abort_requested_) stop_nccl();
-    if (kernels_done) break;
-  }
+  await_kernels();
   const std::optional<Error> untold = told || abort_requested_ ? std::nullopt : failure();
   if (engines_.fabric) engines_.fabric->depart();  // While an abort can still reach it.
   Engines engines;

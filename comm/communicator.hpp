@@ -86,6 +86,11 @@ class Communicator {
   /// Waits for the streams, and throws if the communicator failed meanwhile.
   void await(std::vector<CUstream_st*> streams);
 
+  void start_timeline();
+
+  /// Waits for the kernels. The spans are in the order of their beginnings.
+  std::vector<Span> stop_timeline();
+
   /// Waits for the kernels and frees everything. Throws a failure that nobody has been told of.
   void close();
 
@@ -94,6 +99,7 @@ class Communicator {
 
   void throw_if_unusable();
   [[nodiscard]] bool kernels_are_over() const;
+  void await_kernels();
   void stop_nccl();
   [[nodiscard]] std::optional<HandOver> reason_to_hand_over(const Operation& operation,
                                                             bool capturing) const;

@@ -55,15 +55,30 @@ std::vector<Route> routes_from(const Routing& routing, Profiles profiles, int ra
   for (size_t peer = 0; peer < profiles.size(); ++peer) {
     const Rate rate = rate_between(routing, profiles, own, peer);
     // A peer without a GPU has to decode on its CPU.
-    routes.push_back({routing.between(own, peer),
-                      profiles[peer].host != profiles[own].host,
-                      {.on_gpu = affordable(rate, profiles[peer].gpu ? sms : 0),
-                       .on_cpu = affordable(rate, 0)}});
+    routes.push_back(
+        {routing.between(own, peer),
+         profiles[peer].host != profiles[own].host,
+         {.on_gpu = affordable(rate, profiles[peer].gpu ? sms : 0), .on_cpu = affordable(rate, 0)},
+         profiles[own].options.raw_below_bytes.value_or(tuning::least_coded_bytes(rate.value))});
   }
   // A loop carries what also goes to other hosts, or keeps pace with that.
   const auto remote = std::ranges::find_if(routes, &Route::leaves_host);
-  if (remote != routes.end()) routes[own].allowed = remote->allowed;
+  if (remote != routes.end()) {
+    routes[own].allowed = remote->allowed;
+    routes[own].least_coded_bytes = remote->least_coded_bytes;
+  }
   return routes;
+}
+
+size_t least_searched_bytes(const Routing& routing, Profiles profiles) {
+  u64 least = mib;
+  for (size_t rank = 0; rank < profiles.size(); ++rank) {
+    if (!profiles[rank].gpu) return 0;
+    for (const Route& route : routes_from(routing, profiles, static_cast<int>(rank), 0)) {
+      least = std::min(least, route.least_coded_bytes);
+    }
+  }
+  return tuning::search_delay * least;
 }
 
 }  // namespace venturi

@@ -17,4 +17,7 @@ std::optional<double> known_network_rate(std::span<const Profile> profiles, int 
 std::vector<Route> routes_from(const Routing& routing, std::span<const Profile> profiles, int rank,
                                size_t sms);
 
+/// See Geometry. The slowest link of all decides.
+size_t least_searched_bytes(const Routing& routing, std::span<const Profile> profiles);
+
 }  // namespace venturi

@@ -215,8 +215,12 @@ Routing choose_routing(Profiles profiles) {
   return routing;
 }
 
-size_t default_chunk_bytes(const Routing& routing) {
-  return routing.uses(mpi) ? tuning::cpu_chunk_bytes : tuning::gpu_chunk_bytes;
+size_t default_chunk_bytes(const Routing& routing, Profiles profiles) {
+  if (routing.uses(mpi)) return tuning::cpu_chunk_bytes;
+  const bool all_fast = std::ranges::all_of(
+      profiles, [&](const Profile& p) { return p.nvlink_to_all || p.gpu == profiles[0].gpu; });
+  return routing.name() == name_of(p2p) && all_fast ? tuning::fast_link_chunk_bytes
+                                                    : tuning::gpu_chunk_bytes;
 }
 
 device::SmLimits choose_sm_limits(const Routing& routing, Profiles profiles, int rank,

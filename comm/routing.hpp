@@ -42,7 +42,7 @@ bool may_use_ucx(std::span<const Profile> profiles);
 Routing choose_routing(std::span<const Profile> profiles);
 
 /// The upper bound on a chunk unless the options give one.
-size_t default_chunk_bytes(const Routing& routing);
+size_t default_chunk_bytes(const Routing& routing, std::span<const Profile> profiles);
 
 /// The SMs that a kernel of `rank` may take, of the `available` on its GPU.
 device::SmLimits choose_sm_limits(const Routing& routing, std::span<const Profile> profiles,

@@ -32,6 +32,7 @@ class Builder {
   }
 
   Setup build() && {
+    setup_.engines.timeline = std::make_unique<Timeline>();
     if (routing_.pacing == Routing::Pacing::host) build_host_paced();
     if (routing_.pacing == Routing::Pacing::device) build_device_paced();
     if (routing_.pacing == Routing::Pacing::none && !options_.drop_in)
@@ -51,8 +52,9 @@ class Builder {
 
  private:
   void fit(const Footprint& footprint) {
-    const size_t chunk =
-        options_.chunk_bytes != 0 ? options_.chunk_bytes : default_chunk_bytes(routing_);
+    const size_t chunk = options_.chunk_bytes != 0
+                             ? options_.chunk_bytes
+                             : default_chunk_bytes(routing_, survey_.profiles);
     setup_.facts.geometry =
         fit_geometry(setup_.facts.geometry, chunk, options_.staging_bytes, footprint);
   }
@@ -76,9 +78,9 @@ class Builder {
       // Encoding and decoding share the GPU.
       const int device = setup_.facts.device;
       const size_t sms = device == no_device ? 0 : multiprocessor_count(device) / 2;
-      engines.polled =
-          std::make_unique<HostExecutor>(setup_.facts.geometry, space, options_,
-                                         routes_of(bootstrap_.rank(), sms), std::move(link));
+      engines.polled = std::make_unique<HostExecutor>(setup_.facts.geometry, space, options_,
+                                                      routes_of(bootstrap_.rank(), sms),
+                                                      std::move(link), *engines.timeline);
     });
     setup_.facts.staging_bytes = engines.polled->staging_bytes();
   }
@@ -99,6 +101,7 @@ class Builder {
     for (int other = 0; other < bootstrap_.ranks(); ++other) {
       mailboxes = std::max(mailboxes, device::mailboxes_needed(routes_of(other, 0), other));
     }
+    setup_.facts.geometry.least_searched_bytes = least_searched_bytes(routing_, survey_.profiles);
     const bool any_gpu =
         std::ranges::any_of(survey_.profiles, [](const Profile& p) { return p.gpu.has_value(); });
     // The ucx link has slots at both ends.
@@ -114,7 +117,7 @@ class Builder {
     });
     engines.fabric = std::make_unique<device::Fabric>(bootstrap_, setup_.facts.geometry, options_,
                                                       routes_of(rank, sms.light), device,
-                                                      std::move(survey_.ucx));
+                                                      std::move(survey_.ucx), *engines.timeline);
     bootstrap_.together([&] {
       if (device == no_device) {
         engines.polled = device::make_cpu_executor(*engines.fabric);

@@ -11,7 +11,7 @@ namespace venturi {
 
 struct Survey {
   std::vector<Profile> profiles;
-  std::unique_ptr<UcxWorker> ucx;  ///< Opened only if it may be needed.
+  UcxWorkers ucx;  ///< Opened only if it may be needed.
 };
 
 /// Equal for ranks that can share memory.

@@ -11,6 +11,18 @@ namespace venturi::tuning {
 /// The CPU codec holds up the link for as long as a chunk takes, so its chunks are the smaller.
 inline constexpr size_t cpu_chunk_bytes = mib;
 inline constexpr size_t gpu_chunk_bytes = 4 * mib;
+/// A ring must hold what crosses while a slot goes round, which takes tens of microseconds.
+inline constexpr size_t fast_link_chunk_bytes = 10 * mib;
+
+/// Coding delays a message by about 10 us, and saves about a third of its time on the link. Past a
+/// chunk or so, the delay is hidden whatever the link.
+inline size_t least_coded_bytes(double rate) {
+  constexpr double break_even_seconds = 30e-6;
+  return static_cast<size_t>(std::min<double>(break_even_seconds * rate * 1e9, mib));
+}
+
+/// Looking for the type in plain bytes delays a message so many times as long.
+inline constexpr size_t search_delay = 4;
 
 /// `auto` hands smaller collectives to NCCL.
 inline constexpr size_t hand_over_between_hosts = 128 * kib;

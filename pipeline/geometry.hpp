@@ -25,6 +25,13 @@ struct Geometry {
       usual_slots;         ///< Of a ring: a power of two. Host-paced links have the usual number.
   size_t chunk_bytes = 0;  ///< A whole number of tiles.
   size_t slot_bytes = 0;   ///< Holds a header and any frame of a chunk.
+  /// Looking for the type in plain bytes takes a GPU long, and a slower kernel at both ends.
+  size_t least_searched_bytes = 0;
+
+  /// Whether `auto` leaves a stage raw on a device-paced link, as all its ranks know.
+  [[nodiscard]] VENTURI_SHARED bool leaves_raw(ElementType type, u64 stage_bytes) const {
+    return is_bytes(type) && stage_bytes < least_searched_bytes;
+  }
 
   /// Rings to other ranks. As many come from them.
   [[nodiscard]] size_t rings() const { return static_cast<size_t>(ranks - 1) * channel_count; }

@@ -10,6 +10,9 @@ struct Route {
   LinkKind link{};
   bool leaves_host = false;
   codec::Allowed allowed;
+  /// A GPU's lane that has less to send leaves it raw under `auto`: coding would take longer than
+  /// it saves.
+  u64 least_coded_bytes = 0;
 };
 
 struct Volume {

@@ -28,8 +28,9 @@ function(venturi_add_test name)
   if(mpi IN_LIST arg_LABELS)
     list(APPEND arg_ENVIRONMENT ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0)
   endif()
+  # The tests' messages are short, and are to pass through the codec.
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "TEST_MEMORY=${arg_MEMORY};${arg_ENVIRONMENT}"
+    ENVIRONMENT "TEST_MEMORY=${arg_MEMORY};VENTURI_RAW_BELOW=0;${arg_ENVIRONMENT}"
     LABELS "${arg_LABELS}"
     SKIP_RETURN_CODE 77
     TIMEOUT 600)

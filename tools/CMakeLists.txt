@@ -29,9 +29,9 @@ endif()
 add_executable(venturi_command
   main.cpp files/commands.cpp info/command.cpp info/machine.cpp
   run/command.cpp run/environment.cpp run/summary.cpp
-  bench/codec_bench.cpp bench/comm_bench.cpp bench/command.cpp bench/copy_peer.cpp
-  bench/matmul.cpp bench/mpi_peer.cpp bench/report.cpp bench/sample.cpp bench/summary.cpp
-  bench/venturi_transport.cpp bench/workbench.cpp bench/workload.cpp bench/nvcomp_peer.cpp
+  bench/codec_bench.cpp bench/comm_bench.cpp bench/command.cpp bench/contender.cpp
+  bench/copy_peer.cpp   bench/matmul.cpp bench/mpi_peer.cpp bench/report.cpp bench/sample.cpp bench/summary.cpp
+  bench/trace.cpp bench/venturi_transport.cpp bench/workbench.cpp bench/workload.cpp bench/nvcomp_peer.cpp
   bench/zstd_peer.cpp)
 if(VENTURI_WITH_NVCOMP)
   target_include_directories(venturi_command SYSTEM PRIVATE ${NVCOMP_INCLUDE_DIR})

@@ -200,6 +200,22 @@ VENTURI_API venturiResult_t venturiCommUserRank(venturiComm_t comm, int* rank);
 VENTURI_API venturiResult_t venturiCommCuDevice(venturiComm_t comm, int* device);
 VENTURI_API venturiResult_t venturiCommGetStats(venturiComm_t comm, venturiStats_t* stats);
 
+/* The time that one chunk spent in one stage of the pipeline. Later releases may add fields. */
+typedef struct {
+  const char* stage; /* "encode", "transfer", "decode", "reduce" or "copy". Never freed. */
+  uint64_t beginNs;  /* On CLOCK_MONOTONIC, also where the GPU took the time. */
+  uint64_t endNs;
+  uint64_t bytes; /* Raw bytes, or in a transfer those of the frame. */
+} venturiSpan_t;
+
+typedef void (*venturiSpanVisitor_t)(const venturiSpan_t* span, void* context);
+
+/* Traces this rank's operations in between, except those in graphs and those handed to NCCL.
+ * Stopping waits for them, and passes each span to `visit`, unless that is NULL, earliest first. */
+VENTURI_API venturiResult_t venturiCommStartTrace(venturiComm_t comm);
+VENTURI_API venturiResult_t venturiCommStopTrace(venturiComm_t comm, venturiSpanVisitor_t visit,
+                                                 void* context);
+
 /* Buffers are device or host memory, of any alignment. An operation starts after the earlier work
  * on `stream`, and later work on that stream sees its result. Its ranks must agree on the count,
  * the type, the operator and the root. On a device-paced link the call returns at once, and what

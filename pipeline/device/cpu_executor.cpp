@@ -1,7 +1,6 @@
 #include "pipeline/device/cpu_executor.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <deque>
 
 #include "base/trace.hpp"
@@ -22,6 +21,7 @@ class CpuEngine {
 
   static void submit(Step& step) {
     if (step.work.bytes == 0) return;
+    step.begin_ns = now_ns();
     if (step.frame_count > 0) step.work.frame = step.frames[0];
     const codec::Job job{
         step.work, {step.operands, step.operand_count}, {step.factors, step.operand_count}};
@@ -42,12 +42,9 @@ class CpuEngine {
 
   static bool is_done(const Step& /*step*/) { return true; }
 
-  void recycle(Step& step) { free_.push_back(&step); }
+  void recycle(Step& step, const Release& /*release*/) { free_.push_back(&step); }
 
-  static u64 now_ns() {
-    const auto now = std::chrono::steady_clock::now().time_since_epoch();
-    return static_cast<u64>(std::chrono::nanoseconds(now).count());
-  }
+  static u64 now_ns() { return host_clock_ns(); }
 
  private:
   std::deque<Step> steps_;
@@ -61,12 +58,14 @@ class CpuExecutor final : public PolledExecutor {
   void begin(Batch batch) override {
     call_ = fabric_.begin_call();
     ProgramBuilder builder;
-    builder.add({&endpoint_, call_}, batch);
+    builder.add(
+        {&endpoint_, call_, static_cast<u32>(endpoint_.geometry.ranks), fabric_.is_traced()},
+        batch);
     words_ = builder.build();
     const auto& program = *reinterpret_cast<const Program*>(words_.data());
     lanes_.clear();
     for (u32 lane = 0; lane < program.lane_count; ++lane) {
-      lanes_.emplace_back(program, lane, CpuEngine::now_ns());
+      lanes_.emplace_back(program, lane, endpoint_, CpuEngine::now_ns());
     }
   }
 

@@ -9,12 +9,25 @@
 
 namespace venturi::device {
 
+/// A step of a call that is traced, by the executor's clock.
+struct StepRecord {
+  u64 begin_ns;
+  u64 end_ns;
+  u32 bytes;
+  codec::JobKind kind;
+};
+
 /// What an executor and the host's other threads tell each other, in host memory.
 struct Dashboard {
+  static constexpr u64 kept_records = 2048;
+
   Notice notice;  ///< This rank's failure.
   u64 abort_requested;
   u64 finished_calls;  ///< Calls in graphs are not counted.
   Traffic traffic;
+  u64 recorded_steps;  ///< Up to the last traced call that is over.
+  u64 clock_reading;
+  StepRecord records[kept_records];
 };
 
 /// One end of a ring. Steps finish in the order in which they start.
@@ -43,13 +56,19 @@ struct Endpoint {
   u64 failures = 0;  ///< The lane that makes it 1 reports its failure.
   u64 last_progress_ns = 0;
   u64 finished_weaves = 0;  ///< Of this call's collectives, for fences.
+  u64 recorded_steps = 0;
   Traffic traffic;
   PeerEnds peers[max_ranks];  ///< The rank's own entry has its loops, in one mailbox.
+
+  VENTURI_SHARED void record(const StepRecord& step) {
+    dashboard->records[add_relaxed(recorded_steps, 1) % Dashboard::kept_records] = step;
+  }
 
   /// Tells the host that a call is over. `call` is its number, or 0 in a graph.
   VENTURI_SHARED void report(u64 call) {
     store_relaxed<Scope::device>(finished_weaves, 0);
     dashboard->traffic.write(traffic.read<Scope::device>());
+    store_relaxed(dashboard->recorded_steps, load_relaxed<Scope::device>(recorded_steps));
     if (call != 0) store_release(dashboard->finished_calls, call);
   }
 

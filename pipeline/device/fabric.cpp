@@ -8,8 +8,7 @@
 namespace venturi::device {
 namespace {
 
-constexpr size_t dashboard_bytes = 4 * kib;
-static_assert(sizeof(Dashboard) <= dashboard_bytes);
+constexpr size_t dashboard_bytes = round_up(sizeof(Dashboard), 4 * kib);
 
 /// Where a rank's inboxes are, as it tells the others.
 struct Directory {
@@ -35,9 +34,10 @@ size_t footprint(const Geometry& geometry, size_t mailboxes, bool has_gpu) {
 }
 
 Fabric::Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& options,
-               std::vector<Route> routes, int device, std::unique_ptr<UcxWorker> ucx)
+               std::vector<Route> routes, int device, UcxWorkers ucx, Timeline& timeline)
     : routes_(std::move(routes)),
       device_(device),
+      timeline_(timeline),
       endpoint_{.geometry = geometry,
                 .codec = options.codec,
                 .timeout_ns = static_cast<u64>(std::min(options.timeout_seconds, 1e9) * 1e9)} {
@@ -118,9 +118,12 @@ void Fabric::attach_peers(Bootstrap& bootstrap) {
   if (shm_inboxes_) shm_inboxes_->withdraw();
 }
 
-void Fabric::start_ucx(Bootstrap& bootstrap, std::unique_ptr<UcxWorker> ucx,
-                       double timeout_seconds) {
-  const std::vector<UcxAddress> addresses = bootstrap.gather(ucx ? ucx->address() : UcxAddress{});
+void Fabric::start_ucx(Bootstrap& bootstrap, UcxWorkers ucx, double timeout_seconds) {
+  const auto addresses_of = [&](const std::unique_ptr<UcxWorker>& worker) {
+    return bootstrap.gather(worker ? worker->address() : UcxAddress{});
+  };
+  const std::vector<UcxAddress> senders = addresses_of(ucx.sender);
+  const std::vector<UcxAddress> receivers = addresses_of(ucx.receiver);
   bootstrap.together([&] {
     if (peers_on(LinkKind::ucx) == 0) return;
     std::vector<UcxRoute> routes;
@@ -128,10 +131,11 @@ void Fabric::start_ucx(Bootstrap& bootstrap, std::unique_ptr<UcxWorker> ucx,
       const auto number = static_cast<int>(peer);
       if (number == bootstrap.rank() || routes_[peer].link != LinkKind::ucx) continue;
       const PeerEnds& ends = endpoint_.peers[peer];
-      routes.push_back({number, &addresses[peer], ends.inbox, ends.outbox});
+      routes.push_back({number, &senders[peer], &receivers[peer], ends.inbox, ends.outbox});
     }
-    mover_ = start_ucx_mover(std::move(ucx), routes,
-                             {endpoint_.geometry, &dashboard(), activity_, timeout_seconds});
+    mover_ =
+        start_ucx_mover(std::move(ucx), routes,
+                        {endpoint_.geometry, &dashboard(), activity_, &timeline_, timeout_seconds});
   });
 }
 
@@ -162,6 +166,17 @@ std::shared_ptr<void> Fabric::graph_token() {
   ++activity_->live_graphs;
   if (mover_) mover_->wake();
   return {nullptr, [activity = activity_](void*) { --activity->live_graphs; }};
+}
+
+void Fabric::collect_steps(u64 clock_offset) {
+  const u64 end = load_relaxed(dashboard().recorded_steps);
+  const u64 first =
+      end - std::min(end - std::exchange(collected_steps_, end), Dashboard::kept_records);
+  for (u64 number = first; number < end; ++number) {
+    const StepRecord& step = dashboard().records[number % Dashboard::kept_records];
+    timeline_.add({codec::stage_name(step.kind), step.begin_ns + clock_offset,
+                   step.end_ns + clock_offset, step.bytes});
+  }
 }
 
 std::optional<Error> Fabric::failure() const {

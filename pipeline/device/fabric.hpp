@@ -2,7 +2,8 @@
 //
 //   p2p  the inbox is device memory, which the peer's GPU writes
 //   shm  the inbox is shared host memory, which the peer writes
-//   ucx  each rank has an inbox and an outbox in its own host memory, and a thread moves the slots
+//   ucx  each rank has an inbox and an outbox in its own host memory, and two threads move the
+//   slots
 //
 // A rank's loops are one more mailbox in its own host memory.
 #pragma once
@@ -30,7 +31,7 @@ class Fabric {
   /// Collective. `routes` is by rank, and `ucx` is needed if one of them is ucx. With
   /// a `device`, which must be current, that GPU can address the mailboxes.
   Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& options,
-         std::vector<Route> routes, int device, std::unique_ptr<UcxWorker> ucx);
+         std::vector<Route> routes, int device, UcxWorkers ucx, Timeline& timeline);
 
   /// No executor may still be running.
   ~Fabric() { depart(); }
@@ -43,17 +44,23 @@ class Fabric {
   /// The number that begin_call() will return.
   [[nodiscard]] u64 next_call() const { return activity_->begun_calls + 1; }
 
-  /// Keeps the UCX thread polling until the executor reports the returned call as over.
+  /// Keeps the UCX threads polling until the executor reports the returned call as over.
   u64 begin_call();
 
-  /// Keeps the UCX thread polling for as long as it lives.
+  /// Keeps the UCX threads polling for as long as it lives.
   std::shared_ptr<void> graph_token();
 
   /// Sends what is left in the outboxes, and tells the peers that this rank has gone.
   void depart();
 
-  /// Sends what is left, and stops the UCX thread until the next call. It needs no CUDA.
+  /// Sends what is left, and stops the UCX threads until the next call. It needs no CUDA.
   void rest();
+
+  /// Whether calls are to record their steps.
+  [[nodiscard]] bool is_traced() const { return timeline_.is_recording(); }
+
+  /// Adds the steps that were recorded since the last time to the timeline. No call may be running.
+  void collect_steps(u64 clock_offset);
 
   // Any thread may call these.
   void request_abort() { store_relaxed(dashboard().abort_requested, 1); }
@@ -69,14 +76,16 @@ class Fabric {
   [[nodiscard]] Mailbox* mailbox_at(u8* first, size_t index) const;
   void allocate();
   void attach_peers(Bootstrap& bootstrap);
-  void start_ucx(Bootstrap& bootstrap, std::unique_ptr<UcxWorker> ucx, double timeout_seconds);
+  void start_ucx(Bootstrap& bootstrap, UcxWorkers ucx, double timeout_seconds);
 
   std::vector<Route> routes_;
   int device_;
+  Timeline& timeline_;
+  u64 collected_steps_ = 0;
   bool departed_ = false;
   Endpoint endpoint_;
   std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
-  /// Not from CUDA, which takes its memory away at a reset or at exit, while the UCX thread runs.
+  /// Not from CUDA, which takes its memory away at a reset or at exit, while the UCX threads run.
   std::unique_ptr<Segment> private_;  ///< The dashboard, the ucx link's mailboxes, and the loops.
   std::unique_ptr<Segment> p2p_inboxes_;
   std::unique_ptr<Segment> shm_inboxes_;

@@ -18,7 +18,7 @@ class GpuExecutor {
       : fabric_(fabric), limits_(limits), memory_(MemorySpace::device, sizeof(Workspace)) {
     const Endpoint endpoint = fabric.endpoint();
     codec_ = endpoint.codec;
-    verifies_ = endpoint.geometry.verifies;
+    geometry_ = endpoint.geometry;
     VENTURI_CUDA(cudaMemsetAsync(memory_.data(), 0, memory_.size(), own_stream_.get()));
     VENTURI_CUDA(cudaMemcpyAsync(&workspace()->endpoint, &endpoint, sizeof(endpoint),
                                  cudaMemcpyHostToDevice, own_stream_.get()));
@@ -29,6 +29,11 @@ class GpuExecutor {
 
   [[nodiscard]] bool is_idle() const {
     return cudaEventQuery(last_kernel_.get()) != cudaErrorNotReady;
+  }
+
+  [[nodiscard]] u64 clock_offset() const {
+    return ResidentKernel::clock_offset(&fabric_.endpoint().dashboard->clock_reading,
+                                        own_stream_.get());
   }
 
   static std::function<void()> launch(std::span<const Submission> submissions, bool alone) {
@@ -42,11 +47,11 @@ class GpuExecutor {
     bool all_schemes = false;
     for (const auto& [executor, batch] : submissions) {
       const u64 call = capture == 0 ? executor->fabric_.next_call() : 0;
-      program.add({&executor->workspace()->endpoint, call}, *batch);
-      for (const Operation& operation : batch->operations) {
-        all_schemes = all_schemes || executor->verifies_ ||
-                      codec::needs_all_schemes(executor->codec_, operation.signature.type);
-      }
+      program.add(
+          {&executor->workspace()->endpoint, call, static_cast<u32>(executor->geometry_.ranks),
+           capture == 0 && executor->fabric_.is_traced()},
+          *batch);
+      all_schemes = all_schemes || executor->needs_all_schemes(*batch);
     }
     check_size(program);
     size_t max_sms = 0;
@@ -72,6 +77,17 @@ class GpuExecutor {
  private:
   [[nodiscard]] Workspace* workspace() const {
     return reinterpret_cast<Workspace*>(memory_.data());
+  }
+
+  [[nodiscard]] bool needs_all_schemes(const Batch& batch) const {
+    const auto needs_them = [&](const Stage& stage) {
+      const ElementType type = batch.operations[stage.operation].signature.type;
+      const bool raw = codec_ == Codec::automatic && geometry_.leaves_raw(type, stage.bytes);
+      return !raw && codec::needs_all_schemes(codec_, type);
+    };
+    return geometry_.verifies || std::ranges::any_of(batch.plan.lanes(), [&](const auto& lane) {
+             return std::ranges::any_of(lane.second, needs_them);
+           });
   }
 
   /// The id of the capture that all the streams are in, or 0 if they are in none.
@@ -123,7 +139,7 @@ class GpuExecutor {
 
   Fabric& fabric_;
   Codec codec_;
-  bool verifies_;
+  Geometry geometry_;
   SmLimits limits_;
   Block memory_;
   ResidentKernel kernel_;
@@ -145,6 +161,8 @@ GpuExecutorPointer make_gpu_executor(Fabric& fabric, SmLimits limits) {
 }
 
 bool is_idle(const GpuExecutor& executor) { return executor.is_idle(); }
+
+u64 clock_offset(const GpuExecutor& executor) { return executor.clock_offset(); }
 
 std::function<void()> launch_resident(std::span<const Submission> submissions, bool alone) {
   return GpuExecutor::launch(submissions, alone);

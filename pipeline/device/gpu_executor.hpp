@@ -34,6 +34,9 @@ GpuExecutorPointer make_gpu_executor(Fabric& fabric, SmLimits limits);
 /// Whether all its kernels are over, or can never run because the device has failed.
 bool is_idle(const GpuExecutor& executor);
 
+/// What to add to its GPU's clock to get the host's, modulo 2^64. It must be idle.
+u64 clock_offset(const GpuExecutor& executor);
+
 struct Submission {
   GpuExecutor* executor;
   const Batch* batch;

@@ -11,6 +11,8 @@ GpuExecutorPointer make_gpu_executor(Fabric& /*fabric*/, SmLimits /*limits*/) { 
 
 bool is_idle(const GpuExecutor& /*executor*/) { return true; }
 
+u64 clock_offset(const GpuExecutor& /*executor*/) { throw_no_cuda(); }
+
 std::function<void()> launch_resident(std::span<const Submission> /*submissions*/, bool /*alone*/) {
   throw_no_cuda();
 }

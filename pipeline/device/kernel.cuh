@@ -1,9 +1,9 @@
-// The resident kernel. The first team to arrive drives the lanes, a thread each, and all the others
+// The resident kernel. One team of the first block to arrive drives the lanes, and all the others
 // work on the tiles of the steps that those post. A block fills an SM.
 #pragma once
 
 #include "codec/gpu/accumulator.cuh"
-#include "pipeline/device/step_queue.cuh"
+#include "pipeline/device/driver.cuh"
 
 namespace venturi::device {
 
@@ -22,50 +22,16 @@ struct TeamMemory {
   codec::gpu::TeamScratch scratch;
   Step step;  ///< A copy of the one that the team last worked on.
   Claim claim;
+  bool is_beside_lanes;  ///< On their SM.
 };
 
-/// A reduction's totals take half a thread's registers, and the further schemes some more, so those
-/// variants have fewer teams.
-constexpr __host__ __device__ u32 max_teams_per_block(bool reduces, bool all_schemes) {
-  return (reduces ? 1 : 2) * (all_schemes ? 3 : 4);
-}
+__device__ __forceinline__ u32 teams_in_grid() { return gridDim.x * (blockDim.x / team_threads); }
 
 using Kernel = void (*)(KernelArguments);
 
 // In files of their own, so that they compile side by side.
 Kernel moving_kernel(bool all_schemes);
 Kernel reducing_kernel(bool all_schemes);
-
-// This and forward_tiles() are not inlined, or they would take registers from the codec.
-inline __device__ __noinline__ void drive_lanes(Team team, Workspace& workspace,
-                                                const Program& program) {
-  QueueEngine engine(workspace);
-  // Every acquire empties the SM's cache, so the lanes are best kept in this team's idle scratch.
-  const bool fit =
-      program.lane_count * sizeof(Lane) <= offsetof(codec::gpu::TeamScratch, histogram);
-  Lane* const lanes = fit ? reinterpret_cast<Lane*>(&team.scratch) : workspace.lanes;
-  // Neighbouring lanes go to different warps, which do not wait for each other's loads.
-  const u32 first = team.lane() * codec::gpu::team_warps + team.warp();
-  for (u32 i = first; i < program.lane_count; i += team_threads) {
-    lanes[i] = Lane(program, i, engine.now_ns());
-  }
-  for (bool pending = true; pending;) {
-    pending = false;
-    for (u32 i = first; i < program.lane_count; i += team_threads) {
-      Lane& lane = lanes[i];
-      if (lane.done()) continue;
-      lane.advance(engine);
-      pending = true;
-    }
-    // The warp goes round together, so that none of its threads can starve the others.
-    pending = __any_sync(codec::gpu::all_lanes, pending);
-  }
-  team.sync();
-  if (team.thread == 0) store_relaxed<Scope::device>(workspace.lanes_done, 1);
-  for (u32 i = team.thread; i < program.member_count; i += team_threads) {
-    program.members()[i].endpoint->report(program.members()[i].call);
-  }
-}
 
 template <bool Reduces, bool AllSchemes>
 __device__ __forceinline__ void run_tile(Team& team, codec::Habit& habit, const Step& step,
@@ -98,7 +64,7 @@ __device__ __forceinline__ void run_tile(Team& team, codec::Habit& habit, const 
   if (encoded.frame_bytes != 0) entry.step.frame_bytes = encoded.frame_bytes;
 }
 
-/// The decoding that follows finds the payloads in the cache.
+/// The decoding that follows finds the payloads in the cache. Inlined, it would take registers.
 inline __device__ __noinline__ void forward_tiles(Team team, const Step& step, const Claim& claim) {
 #pragma unroll 1
   for (u32 tile = 0; tile < claim.tiles; ++tile) {
@@ -117,7 +83,12 @@ __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
   static_assert(copied_vectors <= team_threads && offsetof(Step, factors) % sizeof(uint4) == 0);
   codec::Habit habit;
   for (u64 copied_step = ~u64{0};;) {
-    if (team.thread == 0) memory.claim = claim_tiles(workspace);
+    if (team.thread == 0) {
+      const bool steps_aside =
+          memory.is_beside_lanes &&
+          load_relaxed<Scope::device>(workspace.arrivals) >= blocks_that_spare_one;
+      memory.claim = steps_aside ? Claim{} : claim_tiles(workspace, teams_in_grid());
+    }
     team.sync();
     const Claim& claim = memory.claim;
     if (claim.tiles == 0) return;
@@ -135,8 +106,10 @@ __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
     for (u32 tile = 0; tile < claim.tiles; ++tile) {
       run_tile<Reduces, AllSchemes>(team, habit, memory.step, entry, claim.first_tile + tile);
     }
+    const u32 tiles = claim.tiles;
     team.sync();
-    if (team.thread == 0) finish_tiles(entry, claim.tiles);
+    // In another warp than the next claim, so that their waits overlap.
+    if (team.thread == codec::warp_threads) finish_tiles(entry, tiles);
   }
 }
 
@@ -146,17 +119,22 @@ __global__ __launch_bounds__(max_teams_per_block(Reduces, AllSchemes) * team_thr
   extern __shared__ uint4 shared_memory[];
   const u32 team_index = threadIdx.x / team_threads;
   TeamMemory& memory = reinterpret_cast<TeamMemory*>(shared_memory)[team_index];
-  Team team(memory.scratch, threadIdx.x % team_threads, team_index);
+  // A team's first warp has the most to do, and a block's warps go to the SM's four schedulers in
+  // turn. So each team starts at another of its warps.
+  const u32 thread = (threadIdx.x + team_index * codec::warp_threads) % team_threads;
+  Team team(memory.scratch, thread, team_index);
   Workspace& workspace = *arguments.workspace;
 
-  const bool first_to_arrive = team.thread == 0 && add_relaxed(workspace.arrivals, 1) == 0;
-  if (team.bitwise_or(first_to_arrive) != 0) {
+  const bool first_to_arrive =
+      __syncthreads_or(threadIdx.x == 0 && add_relaxed(workspace.arrivals, 1) == 0) != 0;
+  if (team.thread == 0) memory.is_beside_lanes = first_to_arrive;
+  if (first_to_arrive && team_index == 0) {
     const u64* words = arguments.program_is_inline ? arguments.program : workspace.program;
     drive_lanes(team, workspace, *reinterpret_cast<const Program*>(words));
   } else {
     work_on_tiles<Reduces, AllSchemes>(team, memory, workspace);
   }
-  if (team.thread == 0) leave_queue(workspace, gridDim.x * (blockDim.x / team_threads));
+  if (team.thread == 0) leave_queue(workspace, teams_in_grid());
 }
 
 }  // namespace venturi::device

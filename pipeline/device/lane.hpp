@@ -6,7 +6,7 @@
 //   Step* acquire()            a blank step, or null if there is none just now
 //   void submit(Step&)
 //   bool is_done(Step&)        with acquire
-//   void recycle(Step&)
+//   void recycle(Step&, const Release&)
 //   u64 now_ns()
 #pragma once
 
@@ -29,6 +29,7 @@ struct alignas(16) Step {
 
   // What the engine reports.
   u64 frame_bytes;
+  u64 begin_ns;
   codec::Fault fault;
 };
 
@@ -36,13 +37,16 @@ class Lane {
  public:
   Lane() = default;
 
-  VENTURI_SHARED Lane(const Program& program, u32 index, u64 now_ns)
-      : endpoint_(program.members()[program.lanes()[index].member].endpoint),
+  /// `endpoint` is that of the lane's member, or a copy that stands in for it.
+  VENTURI_SHARED Lane(const Program& program, u32 index, Endpoint& endpoint, u64 now_ns)
+      : endpoint_(&endpoint),
         ports_(program.ports()),
         next_(program.stages() + program.lanes()[index].first_stage,
               program.stages() + program.lanes()[index].end_stage),
+        bytes_(program.lanes()[index].bytes),
         last_watch_ns_(now_ns),
-        is_collective_(program.lanes()[index].is_collective) {
+        is_collective_(program.lanes()[index].is_collective),
+        is_traced_(program.members()[program.lanes()[index].member].is_traced) {
     store_relaxed<Scope::device>(endpoint_->last_progress_ns, now_ns);
   }
 
@@ -201,10 +205,13 @@ class Lane {
         work.output = port->buffer + next_.offset();
       } else {
         const Ring ring = ring_of(*port, false);
-        work.allowed.restrict_to(endpoint_->peers[port->ring.peer].route.allowed);
+        const Route& route = endpoint_->peers[port->ring.peer].route;
+        work.allowed.restrict_to(route.allowed);
+        if (bytes_ < route.least_coded_bytes) work.allowed.on_gpu = 0;
         step.frames[frames++] = ring.slot(ring.end->started++) + Geometry::slot_header_bytes;
       }
     }
+    if (endpoint_->geometry.leaves_raw(work.type, stage.bytes)) work.allowed = {0, 0};
     // A step that was acquired must be submitted, so after a failure it is emptied.
     if (endpoint_->has_failed()) work.bytes = 0;
     step.work = work;
@@ -236,29 +243,48 @@ class Lane {
     if (!engine.is_done(*running.step)) return false;
     if (running.step->fault != codec::Fault::none)
       fail_on_frame(running.step->fault, *running.stage);
-    if (!endpoint_->has_failed()) publish(*running.stage, *running.step);
-    engine.recycle(*running.step);
+    if (is_traced_ && running.step->work.bytes > 0) record(*running.step, engine.now_ns());
+    const bool sound = !endpoint_->has_failed();
+    if (sound) write_headers(*running.stage, *running.step);
+    const Release release;
+    if (sound) publish(*running.stage, release);
+    engine.recycle(*running.step, release);
     if (running.ends_weave && is_collective_) add_release(endpoint_->finished_weaves, 1);
     ++retired_;
     return true;
   }
 
-  /// Hands a finished step's frames to their consumers, and the slots it read to their producers.
-  VENTURI_SHARED void publish(const FlatStage& stage, const Step& step) {
-    const FlatPort* ports = ports_ + stage.first_port;
+  VENTURI_SHARED void record(const Step& step, u64 now) {
+    const codec::JobKind kind = codec::kind_of(step.work.reduces(step.operand_count),
+                                               step.frame_count > 0, step.operands[0]);
+    endpoint_->record({step.begin_ns, now, static_cast<u32>(step.work.bytes), kind});
+  }
+
+  /// Completes the slots that a finished step has filled, and counts them.
+  VENTURI_SHARED void write_headers(const FlatStage& stage, const Step& step) {
+    const FlatPort* sinks = ports_ + stage.first_port + stage.sources;
     SlotHeader header{stage.signature, step.frame_bytes};
     header.signature.factor = own_factor(stage);
     header.inverted_factor = ~header.signature.factor;
+    for (u32 i = 0; i < stage.sinks; ++i) {
+      if (sinks[i].buffer != nullptr) continue;
+      const Ring ring = ring_of(sinks[i], false);
+      ring.header(ring.end->finished) = header;
+      if (sinks[i].ring.peer == endpoint_->geometry.rank) continue;
+      endpoint_->traffic.add(endpoint_->peers[sinks[i].ring.peer].route,
+                             {step.work.bytes, Geometry::slot_header_bytes + header.frame_bytes});
+    }
+  }
+
+  /// Hands those slots to their consumers, and the slots that the step read to their producers.
+  VENTURI_SHARED void publish(const FlatStage& stage, const Release& release) {
+    const FlatPort* ports = ports_ + stage.first_port;
     for (u32 i = u32{stage.sources} + stage.sinks; i-- > 0;) {
       if (ports[i].buffer != nullptr) continue;
       const bool taking = i < stage.sources;
       const Ring ring = ring_of(ports[i], taking);
-      const u64 sequence = ring.end->finished++;
-      if (!taking) ring.header(sequence) = header;
-      store_release(taking ? ring.counters().released : ring.counters().published, sequence + 1);
-      if (taking || ports[i].ring.peer == endpoint_->geometry.rank) continue;
-      endpoint_->traffic.add(endpoint_->peers[ports[i].ring.peer].route,
-                             {step.work.bytes, Geometry::slot_header_bytes + step.frame_bytes});
+      release.store(taking ? ring.counters().released : ring.counters().published,
+                    ++ring.end->finished);
     }
   }
 
@@ -286,11 +312,13 @@ class Lane {
   Endpoint* endpoint_ = nullptr;
   const FlatPort* ports_ = nullptr;
   StepCursor<FlatStage> next_;
+  u64 bytes_ = 0;
   u64 last_watch_ns_ = 0;
   u32 started_ = 0;
   u32 retired_ = 0;
   u32 passed_fence_ = 0;
   bool is_collective_ = false;
+  bool is_traced_ = false;
   Running running_[most_running] = {};
 };
 

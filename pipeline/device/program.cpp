@@ -24,8 +24,13 @@ u32 count_of(const std::vector<T>& records) {
 void ProgramBuilder::add(const Member& member, const Batch& batch) {
   for (const auto& [id, stages] : batch.plan.lanes()) {
     const u32 first_stage = count_of(stages_);
-    for (const Stage& stage : stages) add_stage(stage, batch.operations[stage.operation]);
-    lanes_.push_back({count_of(members_), first_stage, count_of(stages_), id.is_collective()});
+    u64 bytes = 0;
+    for (const Stage& stage : stages) {
+      add_stage(stage, batch.operations[stage.operation]);
+      bytes += stage.bytes;
+    }
+    lanes_.push_back(
+        {bytes, count_of(members_), first_stage, count_of(stages_), id.is_collective()});
   }
   members_.push_back(member);
 }

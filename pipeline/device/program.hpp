@@ -25,7 +25,8 @@ struct FlatStage {
   bool forwards;
 };
 
-struct alignas(u64) FlatLane {
+struct FlatLane {
+  u64 bytes;  ///< Of all its stages.
   u32 member;
   u32 first_stage;
   u32 end_stage;
@@ -36,6 +37,8 @@ struct alignas(u64) FlatLane {
 struct Member {
   Endpoint* endpoint;
   u64 call;  ///< For Endpoint::report().
+  u32 ranks;
+  bool is_traced;
 };
 
 /// The head of a program. Its members, lanes, stages and ports follow, in that order.

@@ -1,8 +1,10 @@
 #include <algorithm>
 
 #include "base/cuda.hpp"
+#include "base/waiting.hpp"
 #include "pipeline/device/kernel.cuh"
 #include "pipeline/device/resident.hpp"
+#include "pipeline/timeline.hpp"
 
 namespace venturi::device {
 namespace {
@@ -33,6 +35,8 @@ void upload_program(Workspace* workspace, std::span<const u64> words, cudaStream
   }
 }
 
+__global__ void read_clock(u64* time) { store_relaxed(*time, gpu_clock_ns()); }
+
 constexpr Variant variants[] = {{false, false}, {false, true}, {true, false}, {true, true}};
 
 Kernel kernel_of(Variant variant) {
@@ -49,6 +53,7 @@ ResidentKernel::ResidentKernel() {
       cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
   cudaFuncAttributes loaded{};
   VENTURI_CUDA(cudaFuncGetAttributes(&loaded, upload));
+  VENTURI_CUDA(cudaFuncGetAttributes(&loaded, read_clock));
   teams_that_fit_ = static_cast<u32>(shared_bytes) / sizeof(TeamMemory);
   for (const Variant variant : variants) {
     VENTURI_CUDA(
@@ -74,6 +79,22 @@ void ResidentKernel::warm_up(Workspace* workspace, CUstream_st* stream) const {
   const std::vector<u64> nothing = ProgramBuilder().build();
   upload_program(workspace, nothing, stream);
   for (const Variant variant : variants) launch_variant(variant, workspace, nothing, 1, stream);
+}
+
+u64 ResidentKernel::clock_offset(u64* word, CUstream_st* stream) {
+  // The host sees each reading late, so the least difference is the best.
+  constexpr int readings = 8;
+  auto least = std::numeric_limits<std::int64_t>::max();
+  for (int i = 0; i < readings; ++i) {
+    store_relaxed(*word, 0);
+    void* pointer = static_cast<void*>(&word);
+    check_cuda(cudaLaunchKernel(read_clock, 1, 1, &pointer, 0, stream), "reading the GPU's clock");
+    for (const Deadline spin(0.001); load_relaxed(*word) == 0 && !spin.expired();) {
+    }
+    if (load_relaxed(*word) == 0) VENTURI_CUDA(cudaStreamSynchronize(stream));
+    least = std::min(least, static_cast<std::int64_t>(host_clock_ns() - load_relaxed(*word)));
+  }
+  return static_cast<u64>(least);
 }
 
 void ResidentKernel::launch_variant(Variant variant, Workspace* workspace,

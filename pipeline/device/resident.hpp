@@ -25,6 +25,9 @@ class ResidentKernel {
   /// Runs each kernel once, since a first launch can wait for everything else on the device.
   void warm_up(Workspace* workspace, CUstream_st* stream) const;
 
+  /// What to add to the GPU's clock to get the host's, modulo 2^64. `word` is in pinned memory.
+  static u64 clock_offset(u64* word, CUstream_st* stream);
+
  private:
   void launch_variant(Variant variant, Workspace* workspace, std::span<const u64> words, u32 blocks,
                       CUstream_st* stream) const;

@@ -1,21 +1,22 @@
 // Hands steps from the lanes' threads to the teams that work on tiles.
 //
 // Steps are numbered, and step n uses entry n % queue_entries. A team draws a *ticket*, which is a
-// step's number above a tile's, and waits for that step to be posted. Only steps that can run are
-// posted, so a team never waits for another rank, and no block needs another to be resident.
+// step's number above that of one or two of its tiles, and waits for that step to be posted. Only
+// steps that can run are posted, so a team never waits for another rank, and no block needs another
+// to be resident.
 //
 // Posting is a release and a team's look at it an acquire, and a team counts its tiles with a
 // release that the lane reads with an acquire. With the team's barriers, that orders every access
 // to a slot between the lane's two accesses to the ring's counters.
 #pragma once
 
+#include "base/gpu_clock.cuh"
 #include "codec/gpu/team.cuh"
+#include "pipeline/device/tuning.hpp"
 #include "pipeline/device/workspace.hpp"
 
 namespace venturi::device {
 
-/// More would save atomics, but leave teams idle at the end of a step.
-inline constexpr u32 tiles_per_ticket = 2;
 inline constexpr u32 ticket_bits = 20;
 inline constexpr u64 ticket_mask = (u64{1} << ticket_bits) - 1;
 
@@ -48,16 +49,12 @@ class QueueEngine {
            codec::tile_count(step.work.bytes);
   }
 
-  __device__ static void recycle(Step& step) {
+  __device__ static void recycle(Step& step, const Release& release) {
     u64& recycled = entry_of(step).recycled;
-    store_release<Scope::device>(recycled, load_relaxed<Scope::device>(recycled) + 1);
+    release.store<Scope::device>(recycled, load_relaxed<Scope::device>(recycled) + 1);
   }
 
-  __device__ static u64 now_ns() {
-    u64 time;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
-    return time;
-  }
+  __device__ static u64 now_ns() { return gpu_clock_ns(); }
 
  private:
   __device__ static QueueEntry& entry_of(Step& step) { return reinterpret_cast<QueueEntry&>(step); }
@@ -73,22 +70,29 @@ struct Claim {
 };
 
 /// The teams' side. Called by one thread of a team.
-__device__ __forceinline__ Claim claim_tiles(Workspace& workspace) {
+__device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 teams) {
   for (;;) {
-    const u64 ticket = add_relaxed(workspace.next_ticket, tiles_per_ticket);
+    const u64 ticket = add_relaxed(workspace.next_ticket, 1);
     const u64 step = ticket >> ticket_bits;
-    const u64& posting = workspace.entries[step % queue_entries].posting;
-    // Waiting with acquires would keep emptying the cache that this SM's busy teams use.
-    while (load_relaxed<Scope::device>(posting) >> ticket_bits <= step) {
-      if (load_relaxed<Scope::device>(workspace.lanes_done) != 0) return {};
-      __nanosleep(100);
+    QueueEntry& entry = workspace.entries[step % queue_entries];
+    u64 posted = load_acquire<Scope::device>(entry.posting);
+    if (posted >> ticket_bits <= step) {
+      // Waiting with acquires would keep emptying the cache that this SM's busy teams use.
+      while (load_relaxed<Scope::device>(entry.posting) >> ticket_bits <= step) {
+        if (load_relaxed<Scope::device>(workspace.lanes_done) != 0) return {};
+        __nanosleep(100);
+      }
+      posted = load_acquire<Scope::device>(entry.posting);
     }
-    const u64 posted = load_acquire<Scope::device>(posting);
-    const auto first_tile = static_cast<u32>(ticket & ticket_mask);
     const auto tiles = static_cast<u32>(posted & ticket_mask);
+    // A step's last tiles go one to a ticket, so that no team holds up its end.
+    const u32 pairs = (tiles - min(tiles, teams)) / 2;
+    const auto number = static_cast<u32>(ticket & ticket_mask);
+    const u32 first_tile = number + min(number, pairs);
     // If a later step has the entry, ours finished without us, so the ticket was beyond its end.
     if (posted >> ticket_bits == step + 1 && first_tile < tiles) {
-      return {step, first_tile, min(u32{tiles_per_ticket}, tiles - first_tile)};
+      if (first_tile == 0) entry.step.begin_ns = gpu_clock_ns();
+      return {step, first_tile, number < pairs ? 2U : 1U};
     }
     atomicMax(reinterpret_cast<unsigned long long*>(&workspace.next_ticket), (step + 1)
                                                                                  << ticket_bits);

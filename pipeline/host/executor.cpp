@@ -22,13 +22,14 @@ bool uses_peer(const Stage& stage, int peer) {
 }  // namespace
 
 HostExecutor::HostExecutor(const Geometry& geometry, MemorySpace space, const Options& options,
-                           std::vector<Route> routes, std::unique_ptr<Link> link)
+                           std::vector<Route> routes, std::unique_ptr<Link> link,
+                           Timeline& timeline)
     : geometry_(geometry),
       codec_(options.codec),
       routes_(std::move(routes)),
       link_(std::move(link)),
-      rings_(geometry, space, *link_),
-      worker_(make_worker(space, geometry.chunk_bytes)),
+      rings_(geometry, space, *link_, timeline),
+      worker_(make_worker(space, geometry.chunk_bytes, timeline)),
       handshake_(geometry.rank, geometry.ranks),
       deadline_(options.timeout_seconds) {}
 

@@ -22,7 +22,7 @@ class HostExecutor final : public PolledExecutor, private LinkListener {
   /// Allocates all staging in `space`. The link must be able to move that memory. `routes` is by
   /// peer.
   HostExecutor(const Geometry& geometry, MemorySpace space, const Options& options,
-               std::vector<Route> routes, std::unique_ptr<Link> link);
+               std::vector<Route> routes, std::unique_ptr<Link> link, Timeline& timeline);
   ~HostExecutor() override;
   HostExecutor(const HostExecutor&) = delete;
   HostExecutor& operator=(const HostExecutor&) = delete;

@@ -7,8 +7,9 @@
 
 namespace venturi {
 
-GpuWorker::GpuWorker(MemorySpace ring_space, size_t chunk_bytes)
-    : ring_space_(ring_space),
+GpuWorker::GpuWorker(MemorySpace ring_space, size_t chunk_bytes, Timeline& timeline)
+    : Worker(timeline),
+      ring_space_(ring_space),
       outcomes_(MemorySpace::pinned, max_flights * sizeof(codec::gpu::Outcome)),
       bounce_(MemorySpace::pinned, chunk_bytes),
       flights_(max_flights),
@@ -20,6 +21,22 @@ codec::gpu::Outcome* GpuWorker::outcome(size_t flight) const {
   return reinterpret_cast<codec::gpu::Outcome*>(outcomes_.data()) + flight;
 }
 
+void GpuWorker::set_clock() {
+  // The time between two events is a float, so the origin must be near.
+  constexpr u64 lasts_ns = 100'000'000;
+  const bool idle = free_flights_.size() == max_flights;
+  if (!idle || host_clock_ns() - origin_ns_ < lasts_ns) return;
+  VENTURI_CUDA(cudaEventRecord(origin_.get(), encode_.stream.get()));
+  VENTURI_CUDA(cudaEventSynchronize(origin_.get()));
+  origin_ns_ = host_clock_ns();
+}
+
+u64 GpuWorker::host_time_of(const Event& event) const {
+  float milliseconds = 0;
+  VENTURI_CUDA(cudaEventElapsedTime(&milliseconds, origin_.get(), event.get()));
+  return origin_ns_ + static_cast<u64>(milliseconds * 1e6);
+}
+
 bool GpuWorker::can_start(const Placement& placement) const {
   if (on_cpu(placement)) return true;
   const bool bounces = placement.operand_on_host || placement.output_on_host;
@@ -28,6 +45,8 @@ bool GpuWorker::can_start(const Placement& placement) const {
 
 Worker::Ticket GpuWorker::start(const codec::Job& job, const Placement& placement) {
   if (on_cpu(placement)) return Worker::start(job, placement);
+  const bool timed = timeline().is_recording();
+  if (timed) set_clock();
   const size_t index = free_flights_.back();
   free_flights_.pop_back();
   Flight& flight = flights_[index];
@@ -50,7 +69,13 @@ Worker::Ticket GpuWorker::start(const codec::Job& job, const Placement& placemen
 
   Queue& queue = std::ranges::any_of(operands, &codec::Operand::is_frame) ? decode_ : encode_;
   *outcome(index) = {};
+  flight.span.reset();
+  if (timed) {
+    flight.span = {.stage = stage_name(job), .bytes = work.bytes};
+    VENTURI_CUDA(cudaEventRecord(flight.began.get(), queue.stream.get()));
+  }
   queue.launcher.launch({work, operands, job.factors}, outcome(index));
+  if (timed) VENTURI_CUDA(cudaEventRecord(flight.ended.get(), queue.stream.get()));
   VENTURI_CUDA(cudaEventRecord(flight.done.get(), queue.stream.get()));
   return {.flight = index};
 }
@@ -60,6 +85,10 @@ bool GpuWorker::poll(Ticket& ticket) {
   Flight& flight = flights_[ticket.flight];
   if (!has_passed(flight.done)) return false;
   flight.range = {};
+  if (flight.span) {
+    timeline().add({flight.span->stage, host_time_of(flight.began), host_time_of(flight.ended),
+                    flight.span->bytes});
+  }
   codec::throw_if_faulty(outcome(ticket.flight)->fault);
   std::copy_n(bounce_.data(), flight.host_output.size(), flight.host_output.begin());
   if (flight.bounced) bounce_in_use_ = false;

@@ -13,7 +13,7 @@ namespace venturi {
 
 class GpuWorker final : public Worker {
  public:
-  GpuWorker(MemorySpace ring_space, size_t chunk_bytes);
+  GpuWorker(MemorySpace ring_space, size_t chunk_bytes, Timeline& timeline);
 
   [[nodiscard]] bool can_start(const Placement& placement) const override;
   Ticket start(const codec::Job& job, const Placement& placement) override;
@@ -32,6 +32,9 @@ class GpuWorker final : public Worker {
 
   struct Flight {
     Event done = make_event();
+    Event began = make_event(cudaEventDefault);  ///< This and `ended` only for a timeline.
+    Event ended = make_event(cudaEventDefault);
+    std::optional<Span> span;
     trace::Range range;
     bool bounced = false;
     std::span<u8> host_output;  ///< Filled from the bounce buffer when the job is done.
@@ -41,6 +44,9 @@ class GpuWorker final : public Worker {
     return ring_space_ == MemorySpace::pinned && !placement.any_on_device;
   }
   [[nodiscard]] codec::gpu::Outcome* outcome(size_t flight) const;
+  /// Notes the host's time at an event, unless that was done just now.
+  void set_clock();
+  [[nodiscard]] u64 host_time_of(const Event& event) const;
 
   MemorySpace ring_space_;
   Queue encode_;
@@ -51,6 +57,8 @@ class GpuWorker final : public Worker {
   bool bounce_in_use_ = false;
   std::vector<Flight> flights_;
   std::vector<size_t> free_flights_;
+  Event origin_ = make_event(cudaEventDefault);
+  u64 origin_ns_ = 0;
 };
 
 }  // namespace venturi

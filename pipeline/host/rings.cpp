@@ -2,9 +2,10 @@
 
 namespace venturi {
 
-HostRings::HostRings(const Geometry& geometry, MemorySpace space, Link& link)
+HostRings::HostRings(const Geometry& geometry, MemorySpace space, Link& link, Timeline& timeline)
     : geometry_(geometry),
       link_(link),
+      timeline_(timeline),
       memory_(space, footprint(geometry)),
       incoming_(geometry.rings() + geometry.loops()),
       outgoing_(incoming_.size()) {
@@ -59,7 +60,8 @@ void HostRings::put(Slot& slot, RingId ring) {
   ++slot.users;
   const size_t index = geometry_.index_of(ring);
   if (ring.peer == geometry_.rank) return incoming_[index].frames.push_back(&slot);
-  outgoing_[index].in_flight.push_back({&slot, trace::Range("transfer")});
+  outgoing_[index].in_flight.push_back({&slot, trace::Range(transfer_stage)});
+  outgoing_[index].timer.on_send(slot.frame_bytes);
   ++sends_in_flight_;
   link_.send(ring, slot.data, slot.frame_bytes);
 }
@@ -76,9 +78,10 @@ void HostRings::on_received(RingId ring, size_t bytes) {
 }
 
 void HostRings::on_sent(RingId ring) {
-  auto& in_flight = outgoing_[geometry_.index_of(ring)].in_flight;
-  Slot& slot = *in_flight.front().slot;
-  in_flight.pop_front();
+  Outgoing& out = outgoing_[geometry_.index_of(ring)];
+  Slot& slot = *out.in_flight.front().slot;
+  out.in_flight.pop_front();
+  out.timer.on_arrival(timeline_);
   --sends_in_flight_;
   release(slot);
 }

@@ -12,6 +12,7 @@
 #include "codec/job.hpp"
 #include "pipeline/geometry.hpp"
 #include "pipeline/link.hpp"
+#include "pipeline/timeline.hpp"
 
 namespace venturi {
 
@@ -24,7 +25,7 @@ class HostRings {
     std::optional<RingId> receives_from;
   };
 
-  HostRings(const Geometry& geometry, MemorySpace space, Link& link);
+  HostRings(const Geometry& geometry, MemorySpace space, Link& link, Timeline& timeline);
 
   static size_t footprint(const Geometry& geometry) {
     return (2 * geometry.rings() + geometry.loops()) * geometry.ring_bytes();
@@ -70,12 +71,14 @@ class HostRings {
     u64 claimed = first_sequence;
     std::array<Slot, depth> slots;
     std::deque<Send> in_flight;
+    TransferTimer timer;
   };
 
   void post_receives(RingId ring);
 
   Geometry geometry_;
   Link& link_;
+  Timeline& timeline_;
   Block memory_;
   std::vector<Incoming> incoming_;
   std::vector<Outgoing> outgoing_;

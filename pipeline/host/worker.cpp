@@ -10,15 +10,18 @@ namespace venturi {
 
 Worker::Ticket Worker::start(const codec::Job& job, const Placement& /*placement*/) {
   const trace::Range range(stage_name(job));
-  return {.frame_bytes = codec::cpu::run(job)};
+  const u64 begin_ns = host_clock_ns();
+  const size_t frame_bytes = codec::cpu::run(job);
+  timeline_.add({stage_name(job), begin_ns, host_clock_ns(), job.work.bytes});
+  return {.frame_bytes = frame_bytes};
 }
 
 std::unique_ptr<Worker> make_worker([[maybe_unused]] MemorySpace space,
-                                    [[maybe_unused]] size_t chunk_bytes) {
+                                    [[maybe_unused]] size_t chunk_bytes, Timeline& timeline) {
 #if VENTURI_WITH_CUDA
-  if (space != MemorySpace::host) return std::make_unique<GpuWorker>(space, chunk_bytes);
+  if (space != MemorySpace::host) return std::make_unique<GpuWorker>(space, chunk_bytes, timeline);
 #endif
-  return std::make_unique<Worker>();
+  return std::make_unique<Worker>(timeline);
 }
 
 }  // namespace venturi

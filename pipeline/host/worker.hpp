@@ -6,6 +6,7 @@
 
 #include "base/memory.hpp"
 #include "codec/job.hpp"
+#include "pipeline/timeline.hpp"
 
 namespace venturi {
 
@@ -25,6 +26,7 @@ class Worker {
     size_t frame_bytes = 0;  ///< Valid once poll() has returned true.
   };
 
+  explicit Worker(Timeline& timeline) : timeline_(timeline) {}
   virtual ~Worker() = default;
 
   [[nodiscard]] virtual bool can_start(const Placement& /*placement*/) const { return true; }
@@ -42,9 +44,15 @@ class Worker {
   virtual void drain() noexcept {}
 
   [[nodiscard]] virtual size_t staging_bytes() const { return 0; }
+
+ protected:
+  [[nodiscard]] Timeline& timeline() const { return timeline_; }
+
+ private:
+  Timeline& timeline_;
 };
 
 /// A worker for rings in `space`. Unless that is plain host memory, it uses the current device.
-std::unique_ptr<Worker> make_worker(MemorySpace space, size_t chunk_bytes);
+std::unique_ptr<Worker> make_worker(MemorySpace space, size_t chunk_bytes, Timeline& timeline);
 
 }  // namespace venturi

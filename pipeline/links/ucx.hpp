@@ -1,5 +1,6 @@
-// The `ucx` link: a thread that is the consumer of a rank's outboxes and the producer of its
-// inboxes, and moves their slots by UCX. It never calls CUDA. This header needs no UCX.
+// The `ucx` link: a thread that is the consumer of a rank's outboxes, and one that is the producer
+// of its inboxes. They move the slots by UCX, and never call CUDA. Over TCP each direction takes a
+// core, so one thread for both would halve the rate. This header needs no UCX.
 #pragma once
 
 #include <array>
@@ -8,6 +9,7 @@
 #include <span>
 
 #include "pipeline/device/endpoint.hpp"
+#include "pipeline/timeline.hpp"
 
 namespace venturi {
 
@@ -21,10 +23,15 @@ class UcxWorker {
   [[nodiscard]] virtual UcxAddress address() const = 0;
 };
 
-/// Opens the network devices that NCCL would use. Throws, saying why, if UCX cannot be had.
-std::unique_ptr<UcxWorker> open_ucx();
+struct UcxWorkers {
+  std::unique_ptr<UcxWorker> sender;
+  std::unique_ptr<UcxWorker> receiver;
+};
 
-/// A GPU cannot wake a thread, so the thread polls while an executor may be filling the outboxes.
+/// Opens the network devices that NCCL would use. Throws, saying why, if UCX cannot be had.
+UcxWorkers open_ucx();
+
+/// A GPU cannot wake a thread, so the threads poll while an executor may be using the mailboxes.
 struct Activity {
   std::atomic<u64> begun_calls = 0;
   std::atomic<u64> live_graphs = 0;
@@ -32,7 +39,8 @@ struct Activity {
 
 struct UcxRoute {
   int peer;
-  const UcxAddress* address;
+  const UcxAddress* sender;  ///< The peer's workers.
+  const UcxAddress* receiver;
   device::Mailbox* inbox;
   device::Mailbox* outbox;
 };
@@ -41,6 +49,7 @@ struct UcxMoverSettings {
   Geometry geometry;
   const device::Dashboard* dashboard;
   std::shared_ptr<const Activity> activity;
+  Timeline* timeline;
   double timeout_seconds;
 };
 
@@ -58,8 +67,7 @@ class UcxMover {
 };
 
 /// Returns once every peer, which must call it too, has answered.
-std::unique_ptr<UcxMover> start_ucx_mover(std::unique_ptr<UcxWorker> worker,
-                                          std::span<const UcxRoute> routes,
+std::unique_ptr<UcxMover> start_ucx_mover(UcxWorkers workers, std::span<const UcxRoute> routes,
                                           const UcxMoverSettings& settings);
 
 }  // namespace venturi

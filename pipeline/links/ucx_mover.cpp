@@ -19,107 +19,51 @@ constexpr double parting_seconds = 0.5;
 /// All ranks are known to be connecting, so even without a timeout this wait has an end.
 constexpr double connecting_seconds = 120;
 
-/// Owns the connections, so that they are closed however its owner ends.
-class Connections {
+/// The connections of one direction, and the thread that serves them.
+class Courier {
  public:
-  explicit Connections(std::unique_ptr<UcxWorker> worker) : worker_(std::move(worker)) {}
-
-  ~Connections() {
-    for (UcxPeer& peer : peers_) peer.close(flush_);
-    for (const Deadline deadline(parting_seconds);
-         !std::ranges::all_of(peers_, &UcxPeer::closed) && !deadline.expired(); deadline.pause()) {
-      progress();
-    }
-    for (const UcxPeer& peer : peers_) peer.cancel_receives();
-  }
-
-  Connections(const Connections&) = delete;
-  Connections& operator=(const Connections&) = delete;
-
-  [[nodiscard]] const OpenUcxWorker& worker() const {
-    return static_cast<const OpenUcxWorker&>(*worker_);
-  }
-
-  bool progress() const { return ucx().ucp_worker_progress(worker().get()) != 0; }
-
-  [[nodiscard]] std::list<UcxPeer>& peers() { return peers_; }
-
-  /// Has the connections deliver what they hold before they close.
-  void flush_at_end() { flush_ = true; }
-
- private:
-  std::unique_ptr<UcxWorker> worker_;
-  std::list<UcxPeer> peers_;
-  bool flush_ = false;
-};
-
-class MoverThread final : public UcxMover {
- public:
-  MoverThread(std::unique_ptr<UcxWorker> worker, std::span<const UcxRoute> routes,
-              UcxMoverSettings settings)
-      : settings_(std::move(settings)),
-        connections_(std::move(worker)),
+  Courier(std::unique_ptr<UcxWorker> worker, const UcxMoverSettings& settings)
+      : settings_(settings),
+        worker_(std::move(worker)),
         alarm_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
     if (!alarm_) throw_errno("eventfd");
-    for (const UcxRoute& route : routes) {
-      connections_.peers().emplace_back(connections_.worker(), route, settings_.geometry);
-    }
-    for (const Deadline deadline(settings_.timeout_seconds > 0 ? settings_.timeout_seconds
-                                                               : connecting_seconds);
-         !std::ranges::all_of(connections_.peers(), &UcxPeer::connected); deadline.pause()) {
-      if (deadline.expired()) throw_start_up_timeout(deadline);
-      connections_.progress();
-    }
-    thread_ = std::thread([this] { run(); });
   }
 
-  ~MoverThread() override {
-    rest();
-    if (is_in_order()) connections_.flush_at_end();
-    move_while(&UcxPeer::has_unsent_notice, parting_seconds);
+  void connect(Direction direction, const UcxRoute& route) {
+    peers_.emplace_back(worker(), direction, route, settings_.geometry, *settings_.timeline);
   }
-
-  MoverThread(const MoverThread&) = delete;
-  MoverThread& operator=(const MoverThread&) = delete;
 
   // Sequentially consistent, like the activity: the thread sees the rise, or this sees it asleep.
-  void wake() override {
-    if (stopping_.exchange(false)) thread_ = std::thread([this] { run(); });
+  void wake() {
+    if (!thread_.joinable()) {
+      stopping_ = false;
+      thread_ = std::thread([this] { run(); });
+    }
     if (asleep_) eventfd_write(alarm_.get(), 1);
   }
 
-  void rest() override {
-    if (!stopping_.exchange(true)) {
-      eventfd_write(alarm_.get(), 1);
-      thread_.join();
-    }
-    move_while([&](const UcxPeer& peer) { return is_in_order() && peer.has_unsent_frames(); },
-               settings_.timeout_seconds);
+  void stop() {
+    if (!thread_.joinable()) return;
+    stopping_ = true;
+    eventfd_write(alarm_.get(), 1);
+    thread_.join();
   }
 
- private:
-  /// Whether all its calls are over, and none failed or was aborted.
-  [[nodiscard]] bool is_in_order() const {
-    const device::Dashboard& dashboard = *settings_.dashboard;
-    return !dashboard.notice.is_posted() && load_relaxed(dashboard.abort_requested) == 0 &&
-           settings_.activity->begun_calls == load_acquire(dashboard.finished_calls);
-  }
+  // These are for the thread, or for others while it is stopped.
+
+  [[nodiscard]] std::list<UcxPeer>& peers() { return peers_; }
+
+  bool progress() const { return ucx().ucp_worker_progress(worker().get()) != 0; }
 
   bool move() {
-    bool moved = connections_.progress();
-    for (UcxPeer& peer : connections_.peers()) moved = peer.advance() || moved;
+    bool moved = progress();
+    for (UcxPeer& peer : peers_) moved = peer.advance() || moved;
     return moved;
   }
 
-  void move_while(const std::function<bool(const UcxPeer&)>& unfinished, double patience_seconds) {
-    for (Deadline deadline(patience_seconds);
-         std::ranges::any_of(connections_.peers(), unfinished) && !deadline.expired();) {
-      if (move()) {
-        deadline.restart();
-      } else {
-        deadline.pause();
-      }
-    }
+ private:
+  [[nodiscard]] const OpenUcxWorker& worker() const {
+    return static_cast<const OpenUcxWorker&>(*worker_);
   }
 
   [[nodiscard]] bool executor_may_run() const {
@@ -149,28 +93,136 @@ class MoverThread final : public UcxMover {
 
   /// Also returns for the alarm, and after `timeout` if there is one.
   void wait_for_network(const timespec* timeout) {
-    if (ucx().ucp_worker_arm(connections_.worker().get()) != UCS_OK) return;
+    if (ucx().ucp_worker_arm(worker().get()) != UCS_OK) return;
     std::array<pollfd, 2> watched = {
-        {{alarm_.get(), POLLIN, 0}, {connections_.worker().event_descriptor(), POLLIN, 0}}};
+        {{alarm_.get(), POLLIN, 0}, {worker().event_descriptor(), POLLIN, 0}}};
     ppoll(watched.data(), watched.size(), timeout, nullptr);
     eventfd_t rings = 0;
     if (watched[0].revents != 0) eventfd_read(alarm_.get(), &rings);
   }
 
-  UcxMoverSettings settings_;
-  Connections connections_;
+  const UcxMoverSettings& settings_;
+  std::unique_ptr<UcxWorker> worker_;
+  std::list<UcxPeer> peers_;
   Descriptor alarm_;
   std::atomic<bool> asleep_ = false;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;
 };
 
+/// Both directions. It closes their connections however its owner ends.
+class Couriers {
+ public:
+  Couriers(UcxWorkers workers, const UcxMoverSettings& settings)
+      : outgoing(std::move(workers.sender), settings),
+        incoming(std::move(workers.receiver), settings) {}
+
+  ~Couriers() {
+    stop();
+    for_each_peer([&](UcxPeer& peer) { peer.close(flushes_at_end); });
+    for (const Deadline deadline(parting_seconds); !all(&UcxPeer::closed) && !deadline.expired();
+         deadline.pause()) {
+      progress();
+    }
+    for_each_peer(&UcxPeer::cancel_receives);
+  }
+
+  Couriers(const Couriers&) = delete;
+  Couriers& operator=(const Couriers&) = delete;
+
+  void stop() {
+    outgoing.stop();
+    incoming.stop();
+  }
+
+  void progress() const {
+    outgoing.progress();
+    incoming.progress();
+  }
+
+  [[nodiscard]] bool all(bool (UcxPeer::*holds)() const) {
+    return std::ranges::all_of(outgoing.peers(), holds) &&
+           std::ranges::all_of(incoming.peers(), holds);
+  }
+
+  Courier outgoing;
+  Courier incoming;
+  bool flushes_at_end = false;  ///< The connections deliver what they hold before they close.
+
+ private:
+  void for_each_peer(const std::function<void(UcxPeer&)>& visit) {
+    std::ranges::for_each(outgoing.peers(), visit);
+    std::ranges::for_each(incoming.peers(), visit);
+  }
+};
+
+class MoverThreads final : public UcxMover {
+ public:
+  MoverThreads(UcxWorkers workers, std::span<const UcxRoute> routes, UcxMoverSettings settings)
+      : settings_(std::move(settings)), couriers_(std::move(workers), settings_) {
+    for (const UcxRoute& route : routes) {
+      couriers_.outgoing.connect(Direction::outgoing, route);
+      couriers_.incoming.connect(Direction::incoming, route);
+    }
+    for (const Deadline deadline(settings_.timeout_seconds > 0 ? settings_.timeout_seconds
+                                                               : connecting_seconds);
+         !couriers_.all(&UcxPeer::connected); deadline.pause()) {
+      if (deadline.expired()) throw_start_up_timeout(deadline);
+      couriers_.progress();
+    }
+    wake();
+  }
+
+  ~MoverThreads() override {
+    rest();
+    couriers_.flushes_at_end = is_in_order();
+    move_while(&UcxPeer::has_unsent_notice, parting_seconds);
+  }
+
+  MoverThreads(const MoverThreads&) = delete;
+  MoverThreads& operator=(const MoverThreads&) = delete;
+
+  void wake() override {
+    couriers_.outgoing.wake();
+    couriers_.incoming.wake();
+  }
+
+  void rest() override {
+    couriers_.stop();
+    move_while([&](const UcxPeer& peer) { return is_in_order() && peer.has_unsent_frames(); },
+               settings_.timeout_seconds);
+  }
+
+ private:
+  /// Whether all its calls are over, and none failed or was aborted.
+  [[nodiscard]] bool is_in_order() const {
+    const device::Dashboard& dashboard = *settings_.dashboard;
+    return !dashboard.notice.is_posted() && load_relaxed(dashboard.abort_requested) == 0 &&
+           settings_.activity->begun_calls == load_acquire(dashboard.finished_calls);
+  }
+
+  /// In both directions, since the peers may be waiting in the same way.
+  void move_while(const std::function<bool(const UcxPeer&)>& unsent, double patience_seconds) {
+    for (Deadline deadline(patience_seconds);
+         std::ranges::any_of(couriers_.outgoing.peers(), unsent) && !deadline.expired();) {
+      const bool received = couriers_.incoming.move();
+      if (couriers_.outgoing.move() || received) {
+        deadline.restart();
+      } else {
+        deadline.pause();
+      }
+    }
+  }
+
+  UcxMoverSettings settings_;
+  Couriers couriers_;
+};
+
 }  // namespace
 
-std::unique_ptr<UcxMover> start_ucx_mover(std::unique_ptr<UcxWorker> worker,
-                                          std::span<const UcxRoute> routes,
+std::unique_ptr<UcxMover> start_ucx_mover(UcxWorkers workers, std::span<const UcxRoute> routes,
                                           const UcxMoverSettings& settings) {
-  return std::make_unique<MoverThread>(std::move(worker), routes, settings);
+  return std::make_unique<MoverThreads>(std::move(workers), routes, settings);
 }
 
 }  // namespace venturi

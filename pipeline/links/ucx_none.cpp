@@ -3,11 +3,11 @@
 
 namespace venturi {
 
-std::unique_ptr<UcxWorker> open_ucx() {
+UcxWorkers open_ucx() {
   throw Error(Status::invalid_usage, "this build of Venturi has no UCX support");
 }
 
-std::unique_ptr<UcxMover> start_ucx_mover(std::unique_ptr<UcxWorker> /*worker*/,
+std::unique_ptr<UcxMover> start_ucx_mover(UcxWorkers /*workers*/,
                                           std::span<const UcxRoute> /*routes*/,
                                           const UcxMoverSettings& /*settings*/) {
   throw Error(Status::internal_error, "there is no UCX worker to start");

@@ -20,16 +20,20 @@ ucp_tag_t tag_of(int sender, Subject subject) {
 
 }  // namespace
 
-UcxPeer::UcxPeer(const OpenUcxWorker& worker, const UcxRoute& route, const Geometry& geometry)
+UcxPeer::UcxPeer(const OpenUcxWorker& worker, Direction direction, const UcxRoute& route,
+                 const Geometry& geometry, Timeline& timeline)
     : worker_(worker),
+      direction_(direction),
       geometry_(geometry),
+      timeline_(timeline),
       peer_(route.peer),
       inbox_(*route.inbox),
       outbox_(*route.outbox) {
   ucp_ep_params_t parameters{};
   parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                           UCP_EP_PARAM_FIELD_ERR_HANDLER;
-  parameters.address = reinterpret_cast<const ucp_address_t*>(route.address->bytes.data());
+  const UcxAddress* address = direction == Direction::outgoing ? route.receiver : route.sender;
+  parameters.address = reinterpret_cast<const ucp_address_t*>(address->bytes.data());
   parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
   parameters.err_handler = {[](void* self, ucp_ep_h, ucs_status_t status) {
                               static_cast<UcxPeer*>(self)->broken_ = status;
@@ -40,6 +44,7 @@ UcxPeer::UcxPeer(const OpenUcxWorker& worker, const UcxRoute& route, const Geome
   greeting_in_ = worker.receive(&greeting_, 0, tag_of(peer_, Topic::greeting));
   greeting_out_ =
       OpenUcxWorker::send(endpoint_, &greeting_, 0, tag_of(geometry.rank, Topic::greeting));
+  if (direction == Direction::outgoing) return;
   notice_in_ = worker.receive(&their_failure_, sizeof(Failure), tag_of(peer_, Topic::notice));
 }
 
@@ -50,20 +55,23 @@ bool UcxPeer::connected() const {
 
 bool UcxPeer::advance() {
   bool moved = false;
+  if (direction_ == Direction::incoming) {
+    for (const Channel channel : all_channels) moved = advance_incoming(channel) || moved;
+    return receive_notice() || moved;
+  }
   // First, so that every frame that was published before it is sent before it.
   const bool leaving = outbox_.notice.is_posted();
-  for (const Channel channel : all_channels) {
-    moved = advance_outgoing(channel) || moved;
-    moved = advance_incoming(channel) || moved;
-  }
+  for (const Channel channel : all_channels) moved = advance_outgoing(channel) || moved;
+  return (leaving && send_notice()) || moved;
+}
+
+bool UcxPeer::send_notice() {
   const bool must_wait =
-      leaving && outbox_.notice.failure.kind == Failure::Kind::departed && has_unsent_frames();
-  if (leaving && !must_wait && !notice_out_ && broken_ == UCS_OK) {
-    notice_out_ = OpenUcxWorker::send(endpoint_, &outbox_.notice.failure, sizeof(Failure),
-                                      tag_of(geometry_.rank, Topic::notice));
-    moved = true;
-  }
-  return advance_notices() || moved;
+      outbox_.notice.failure.kind == Failure::Kind::departed && has_unsent_frames();
+  if (must_wait || notice_out_ || broken_ != UCS_OK) return false;
+  notice_out_ = OpenUcxWorker::send(endpoint_, &outbox_.notice.failure, sizeof(Failure),
+                                    tag_of(geometry_.rank, Topic::notice));
+  return true;
 }
 
 bool UcxPeer::complete(Queue& queue, u64& counter) {
@@ -74,6 +82,7 @@ bool UcxPeer::complete(Queue& queue, u64& counter) {
       break;
     }
     queue.requests.pop_front();
+    if (direction_ == Direction::outgoing) queue.timer.on_arrival(timeline_);
   }
   if (queue.completed() == before) return false;
   store_release(counter, queue.completed());
@@ -81,12 +90,13 @@ bool UcxPeer::complete(Queue& queue, u64& counter) {
 }
 
 bool UcxPeer::advance_outgoing(Channel channel) {
-  Queue& queue = outgoing_[static_cast<size_t>(channel)];
+  Queue& queue = queues_[static_cast<size_t>(channel)];
   device::RingCounters& ring = outbox_.ring(channel);
   bool moved = false;
   for (; broken_ == UCS_OK && queue.posted != load_acquire(ring.published); ++queue.posted) {
     const u8* slot = outbox_.slot(channel, queue.posted, geometry_);
     const size_t bytes = Geometry::slot_header_bytes + load<device::SlotHeader>(slot).frame_bytes;
+    queue.timer.on_send(bytes);
     queue.requests.push_back(
         OpenUcxWorker::send(endpoint_, slot, bytes, tag_of(geometry_.rank, channel)));
     moved = true;
@@ -95,7 +105,7 @@ bool UcxPeer::advance_outgoing(Channel channel) {
 }
 
 bool UcxPeer::advance_incoming(Channel channel) {
-  Queue& queue = incoming_[static_cast<size_t>(channel)];
+  Queue& queue = queues_[static_cast<size_t>(channel)];
   device::RingCounters& ring = inbox_.ring(channel);
   bool moved = false;
   for (; queue.posted - load_acquire(ring.released) < geometry_.slots; ++queue.posted) {
@@ -106,18 +116,18 @@ bool UcxPeer::advance_incoming(Channel channel) {
   return complete(queue, ring.published) || moved;
 }
 
-bool UcxPeer::advance_notices() {
-  if (inbox_.notice.is_posted() || (!notice_arrived() && broken_ == UCS_OK)) return false;
-  inbox_.notice.post(notice_arrived() ? their_failure_
-                                      : Failure{Failure::Kind::unreachable, peer_});
+bool UcxPeer::receive_notice() {
+  const bool arrived = notice_in_.status() == UCS_OK;
+  if (inbox_.notice.is_posted() || (!arrived && broken_ == UCS_OK)) return false;
+  inbox_.notice.post(arrived ? their_failure_ : Failure{Failure::Kind::unreachable, peer_});
   return true;
 }
 
 bool UcxPeer::has_unsent_frames() const {
   // A peer that has failed takes no more. One that has left in order has all that it wanted.
-  if (broken_ != UCS_OK || notice_arrived()) return false;
+  if (broken_ != UCS_OK || inbox_.notice.is_posted()) return false;
   return std::ranges::any_of(all_channels, [&](Channel channel) {
-    return outgoing_[static_cast<size_t>(channel)].completed() !=
+    return queues_[static_cast<size_t>(channel)].completed() !=
            load_acquire(outbox_.ring(channel).published);
   });
 }
@@ -135,7 +145,8 @@ void UcxPeer::close(bool flush) {
 }
 
 void UcxPeer::cancel_receives() const {
-  for (const Queue& queue : incoming_) {
+  for (const Queue& queue : queues_) {
+    if (direction_ == Direction::outgoing) break;
     for (const UcxRequest& request : queue.requests) request.cancel(worker_.get());
   }
   greeting_in_.cancel(worker_.get());

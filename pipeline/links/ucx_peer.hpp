@@ -1,5 +1,5 @@
-// The ucx link to one peer. A slot is one tagged message, and a receive is posted for each free
-// slot.
+// One direction of the ucx link to one peer. A slot is one tagged message, and a receive is posted
+// for each free slot. A rank's notice follows its frames.
 #pragma once
 
 #include <deque>
@@ -8,11 +8,14 @@
 
 namespace venturi {
 
+enum class Direction : u8 { outgoing, incoming };
+
 /// UCX keeps its address, so it cannot move.
 class UcxPeer {
  public:
   /// Starts to connect.
-  UcxPeer(const OpenUcxWorker& worker, const UcxRoute& route, const Geometry& geometry);
+  UcxPeer(const OpenUcxWorker& worker, Direction direction, const UcxRoute& route,
+          const Geometry& geometry, Timeline& timeline);
   UcxPeer(const UcxPeer&) = delete;
   UcxPeer& operator=(const UcxPeer&) = delete;
 
@@ -22,7 +25,7 @@ class UcxPeer {
   /// Does what the rings and UCX allow, and returns whether there was anything.
   bool advance();
 
-  /// Whether frames that the peer can still take are in the outbox.
+  /// For the outgoing direction: whether frames that the peer can still take are in the outbox.
   [[nodiscard]] bool has_unsent_frames() const;
   [[nodiscard]] bool has_unsent_notice() const;
 
@@ -37,6 +40,7 @@ class UcxPeer {
   struct Queue {
     u64 posted = first_sequence;
     std::deque<UcxRequest> requests;
+    TransferTimer timer;
 
     [[nodiscard]] u64 completed() const { return posted - requests.size(); }
   };
@@ -45,18 +49,19 @@ class UcxPeer {
   bool complete(Queue& queue, u64& counter);
   bool advance_outgoing(Channel channel);
   bool advance_incoming(Channel channel);
-  bool advance_notices();
-  [[nodiscard]] bool notice_arrived() const { return notice_in_.status() == UCS_OK; }
+  bool send_notice();
+  bool receive_notice();
 
   const OpenUcxWorker& worker_;
+  Direction direction_;
   Geometry geometry_;
+  Timeline& timeline_;
   int peer_;
   device::Mailbox& inbox_;
   device::Mailbox& outbox_;
   ucp_ep_h endpoint_ = nullptr;
   ucs_status_t broken_ = UCS_OK;
-  std::array<Queue, channel_count> outgoing_;
-  std::array<Queue, channel_count> incoming_;
+  std::array<Queue, channel_count> queues_;
   u8 greeting_ = 0;
   UcxRequest greeting_out_;
   UcxRequest greeting_in_;

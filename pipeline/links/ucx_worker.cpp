@@ -63,8 +63,8 @@ ucp_request_param_t on_host_memory() {
 }  // namespace
 
 const UcxLibrary& ucx() {
-  static const UcxLibrary functions;
-  return functions;
+  static const auto* const functions = new UcxLibrary;
+  return *functions;
 }
 
 void check_ucx(ucs_status_t status, const char* action) {
@@ -127,6 +127,10 @@ UcxRequest OpenUcxWorker::receive(void* data, size_t capacity, ucp_tag_t tag) co
   return UcxRequest(ucx().ucp_tag_recv_nbx(get(), data, capacity, tag, ~ucp_tag_t{0}, &parameters));
 }
 
-std::unique_ptr<UcxWorker> open_ucx() { return std::make_unique<OpenUcxWorker>(); }
+UcxWorkers open_ucx() {
+  auto sender = std::make_unique<OpenUcxWorker>();
+  auto receiver = std::make_unique<OpenUcxWorker>();
+  return {std::move(sender), std::move(receiver)};
+}
 
 }  // namespace venturi

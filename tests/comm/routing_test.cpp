@@ -67,6 +67,21 @@ TEST_CASE("auto leaves out the schemes that are too slow for each link", "[comm]
   CHECK(allowed(1) == "");
 }
 
+TEST_CASE("the faster the link, the longer the messages that are left raw", "[comm]") {
+  std::vector<Profile> profiles = cluster(2, 2);
+  const auto least_coded = [&](size_t peer) {
+    return routes_from(choose_routing(profiles), profiles, 0, 16)[peer].least_coded_bytes;
+  };
+  CHECK(least_coded(2) > 16 * kib);
+  CHECK(least_coded(2) < 64 * kib);
+  CHECK(least_coded(0) == least_coded(2));
+  CHECK(least_coded(1) > 512 * kib);
+  profiles[0].options.link_gbps = 1e6;
+  CHECK(least_coded(2) == mib);
+  profiles[0].options.raw_below_bytes = 0;
+  CHECK(least_coded(2) == 0);
+}
+
 TEST_CASE("auto steps aside for NVLink and RDMA, and does without what is missing", "[comm]") {
   std::vector<Profile> profiles = cluster(1, 8);
   for (Profile& profile : profiles) profile.nvlink_to_all = true;

@@ -35,7 +35,7 @@ class ThreadRank {
                               HostExecutor::footprint),
                  MemorySpace::host, {.timeout_seconds = 20},
                  std::vector<Route>(ranks, {.leaves_host = true}),
-                 make_round_link(bootstrap, fabric.transport(rank), 20)) {}
+                 make_round_link(bootstrap, fabric.transport(rank), 20), timeline) {}
 
   void run(const std::vector<Operation>& group) {
     executor.begin({group, plan_group(rank, topology, group)});
@@ -50,6 +50,7 @@ class ThreadRank {
   int rank;
   int ranks;
   Topology topology;
+  Timeline timeline;
   HostExecutor executor;
 };
 

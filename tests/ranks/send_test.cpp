@@ -137,6 +137,36 @@ TEST_CASE("a tensor crosses compressed, and the statistics say so", "[several]")
   CHECK(after.wireBytes - before.wireBytes > count);
 }
 
+TEST_CASE("a GPU leaves a short message raw, whatever its peer would do", "[cuda-async]") {
+  const bool waits_for_more = World::own_rank() == 0;
+  const ScopedVariable threshold("VENTURI_RAW_BELOW", waits_for_more ? "100K" : "0");
+  const World world;
+  for (const size_t bytes : {100 * kib - 2, 100 * kib}) {
+    const Buffer input(world.space, support::tensor_like(ElementType::bf16, bytes / 2, 1));
+    const Buffer output(world.space, bytes);
+    const u64 before = world.stats().wireBytes;
+    CHECK_OK(venturiSendRecv(input.data(), bytes / 2, world.right(), output.data(), bytes / 2,
+                             world.left(), venturiBfloat16, world.comm, nullptr));
+    CHECK(difference(output.read(), input.read()) == "");
+    CHECK((world.stats().wireBytes - before > bytes) == (waits_for_more && bytes < 100 * kib));
+  }
+}
+
+TEST_CASE("short messages of plain bytes go raw, beside long ones that do not", "[cuda-async]") {
+  const ScopedVariable threshold("VENTURI_RAW_BELOW", World::own_rank() == 0 ? "16K" : "32K");
+  const World world;
+  for (const size_t bytes : {64 * kib - 1, 64 * kib}) {
+    const Bytes data(bytes, 7);
+    const Buffer input(world.space, data);
+    const Buffer output(world.space, bytes);
+    const u64 before = world.stats().wireBytes;
+    CHECK_OK(venturiSendRecv(input.data(), bytes, world.right(), output.data(), bytes, world.left(),
+                             venturiUint8, world.comm, nullptr));
+    CHECK(difference(output.read(), data) == "");
+    CHECK((world.stats().wireBytes - before > bytes) == (bytes < 64 * kib));
+  }
+}
+
 TEST_CASE("messages beyond 2 and 4 GiB arrive exactly, in the same staging", "[huge]") {
   const World world(venturiConfig_t VENTURI_CONFIG_INITIALIZER);
   const u64 staging = world.stats().stagingBytes;

@@ -1,6 +1,7 @@
 #include <map>
 
 #include "codec/catalog.hpp"
+#include "pipeline/timeline.hpp"
 #include "tests/ranks/world.hpp"
 
 namespace venturi::test {
@@ -32,6 +33,43 @@ TEST_CASE("statistics count what took each link, and what left the host", "[plac
                                                        {LinkKind::ucx, venturiLinkUcx}};
     CHECK(stats.links[indices.at(asked)].rawBytes == stats.rawBytes);
     CHECK(stats.links[indices.at(asked)].wireBytes == stats.wireBytes);
+  }
+}
+
+TEST_CASE("a trace has each chunk of the calls in between, in each stage", "[several]") {
+  const World& world = World::shared();
+  constexpr size_t chunks = 5;
+  const Call call = world.call(Pattern::sendrecv, ElementType::bf16, chunks * test_chunk_bytes / 2);
+  CHECK_THAT(refusal(venturiCommStopTrace(world.comm, nullptr, nullptr), venturiInvalidUsage),
+             mentions("no trace"));
+  for (int round = 0; round < 2; ++round) {
+    world.run(call);
+    const u64 start_ns = host_clock_ns();
+    CHECK_OK(venturiCommStartTrace(world.comm));
+    CHECK_THAT(refusal(venturiCommStartTrace(world.comm), venturiInvalidUsage),
+               mentions("already"));
+    world.run(call);
+    using Stages = std::map<std::string, std::vector<venturiSpan_t>>;
+    Stages stages;
+    CHECK_OK(venturiCommStopTrace(
+        world.comm,
+        [](const venturiSpan_t* span, void* to) {
+          (*static_cast<Stages*>(to))[span->stage].push_back(*span);
+        },
+        &stages));
+    for (const char* stage : {"encode", "decode"}) {
+      REQUIRE(stages[stage].size() == chunks);
+      for (const venturiSpan_t& span : stages[stage]) {
+        CHECK(span.bytes == test_chunk_bytes);
+        CHECK(span.beginNs <= span.endNs);
+        // Only that the clock is the host's: ranks that share a GPU read it late.
+        constexpr u64 slack_ns = 500'000'000;
+        CHECK(span.beginNs + slack_ns > start_ns);
+        CHECK(span.endNs < host_clock_ns() + slack_ns);
+      }
+    }
+    const std::string link = world.stats().link;
+    if (link == "nccl" || link == "mpi") CHECK(stages["transfer"].size() == chunks);
   }
 }
 

@@ -60,6 +60,12 @@ if [[ $memory == host ]]; then
   expect 2 '--split 3 does not divide' "$ranks" "$venturi" bench reduce --split 3
 fi
 
+for link in mpi ucx; do
+  expect 0 'spans of one call' "$ranks" --hosts 2 "${bench[@]}" send --link $link --bytes 16M --trace "$folder/trace.json"
+  python3 "$here/check_trace.py" "$folder/trace.json" $((16 << 20)) || fail "the trace of $link is wrong"
+done
+expect 2 'needs an operation between ranks' "$venturi" bench codec --trace "$folder/trace.json"
+
 head -c 4096 /dev/zero >"$folder/my zeros.F32"
 expect 0 'my zeros.F32' "${bench[@]}" codec --data "$folder/my zeros.F32" --bytes 64k
 field type 'x == "f32"'

@@ -6,9 +6,11 @@
 #include "base/error.hpp"
 #include "base/waiting.hpp"
 #include "tools/bench/codec_bench.hpp"
+#include "tools/bench/contender.hpp"
 #include "tools/bench/matmul.hpp"
 #include "tools/bench/summary.hpp"
 #include "tools/bench/timing.hpp"
+#include "tools/bench/trace.hpp"
 #include "tools/bench/transport.hpp"
 #include "tools/bench/workload.hpp"
 
@@ -17,16 +19,6 @@ namespace {
 
 using support::Call;
 using support::Pattern;
-
-struct Measurement {
-  double seconds = 0;  ///< Of one call, on the slowest rank.
-  u64 wrong = 0;
-  u64 calls = 0;
-  std::optional<double> error;  ///< Of a reduction of floats.
-};
-
-/// A peer's reductions round in their own way, so only their error is worked out.
-enum class Check : u8 { nothing, as_peer, as_ours };
 
 /// What nccl-tests multiplies by, so that all operations show the rate of a link.
 double bus_factor(const Call& call) {
@@ -68,43 +60,57 @@ class CommBench {
     const Call call = call_of(settings_, sample_.type, world_.ranks, size);
     const size_t bytes = call.bytes();
     const venturiStats_t before = ours_->stats();
-    Measurement ours;
-    const auto growth = device_bytes_taken_by([&] { ours = time(*ours_, call, Check::as_ours); });
-    const Row traffic = traffic_since(before, ours.calls);
-    const Measurement plain = time(*plain_, call, Check::as_ours);
-    const Measurement peer =
-        time(*peer_, call, peer_->gives_result(call) ? Check::as_peer : Check::nothing);
+    std::optional<Contender> warmed_up;
+    const auto growth =
+        device_bytes_taken_by([&] { warmed_up.emplace(contender(*ours_, call, Check::as_ours)); });
+    Contender& ours = *warmed_up;
+    Contender plain = contender(*plain_, call, Check::as_ours);
+    Contender peer =
+        contender(*peer_, call, peer_->gives_result(call) ? Check::as_peer : Check::nothing);
+    take_turns({&ours, &plain, &peer});
+    const Row traffic = traffic_since(before, ours.calls());
 
-    const double rate = gbps(bytes, ours.seconds);
+    u64 wrong = 0;
+    for (const Contender* each : {&ours, &plain, &peer}) wrong += each->wrong();
+    const double rate = gbps(bytes, ours.seconds());
     Row row = start_row(settings_, sample_, bytes, workbench_->space());
     row.update({{"ranks", world_.ranks},
                 {"link", before.link},
                 {"codec", name_of(resolve_options(settings_.options).codec)},
                 {"redop", call.reduces() ? name_of(call.op) : "none"},
                 {"in_place", settings_.in_place},
-                {"time_us", ours.seconds * 1e6},
+                {"time_us", ours.seconds() * 1e6},
                 {"gbps", rate},
                 {"algbw", rate},
                 {"busbw", rate * bus_factor(call)},
-                {"plain_time_us", plain.seconds * 1e6},
-                {"plain_gbps", gbps(bytes, plain.seconds)},
+                {"plain_time_us", plain.seconds() * 1e6},
+                {"plain_gbps", gbps(bytes, plain.seconds())},
                 {"peer", peer_->name()},
-                {"peer_time_us", peer.seconds * 1e6},
-                {"peer_gbps", gbps(bytes, peer.seconds)},
-                {"speedup", peer.seconds / ours.seconds},
-                {"wrong", ours.wrong + plain.wrong + peer.wrong},
+                {"peer_time_us", peer.seconds() * 1e6},
+                {"peer_gbps", gbps(bytes, peer.seconds())},
+                {"speedup", peer.seconds() / ours.seconds()},
+                {"wrong", wrong},
                 {"staging_bytes",
                  static_cast<u64>(World::greatest(static_cast<double>(before.stagingBytes)))},
                 {"gpu_bytes_at_creation", creation_bytes_},
                 {"gpu_bytes_in_calls", growth}});
     row.update(traffic);
-    if (ours.error) row["error"] = *ours.error;
-    if (peer.error) row["peer_error"] = *peer.error;
-    if (settings_.stages) row.update(measure_stages(bytes, row["ratio"], ours.seconds));
+    if (ours.error()) row["error"] = *ours.error();
+    if (peer.error()) row["peer_error"] = *peer.error();
+    if (settings_.stages) row.update(measure_stages(bytes, row["ratio"], ours.seconds()));
     if (settings_.host_time) row["host_time_us"] = host_seconds(call) * 1e6;
     if (settings_.beside_matmul)
-      row.update(measure_beside_matmul(call, ours.seconds, row["wrong"]));
+      row.update(measure_beside_matmul(call, ours.seconds(), row["wrong"]));
     return row;
+  }
+
+  void trace(size_t size) {
+    const Call call = call_of(settings_, sample_.type, world_.ranks, size);
+    const support::Buffers buffers = workload_.prepare(call, settings_.in_place);
+    trace_call(*ours_, world_, settings_.trace_file, [&] {
+      ours_->run(call, buffers);
+      workbench_->finish();
+    });
   }
 
  private:
@@ -149,32 +155,8 @@ class CommBench {
     return static_cast<std::int64_t>(before - after);
   }
 
-  Measurement time(Transport& transport, const Call& call, Check check) {
-    const bool in_place = settings_.in_place && transport.works_in_place();
-    // In place, a reduction uses up its input.
-    const size_t calls = settings_.in_place && call.reduces() ? 1 : calls_per_run(call.bytes());
-    const u64 handed_over = transport.handed_over_bytes();
-    Measurement measurement;
-    measurement.seconds = median_seconds(settings_.runs, [&] {
-      const support::Buffers buffers = workload_.prepare(call, in_place);
-      World::barrier();
-      const Deadline stopwatch(0);
-      for (size_t i = 0; i < calls; ++i) transport.run(call, buffers);
-      workbench_->finish();
-      const double seconds = World::greatest(stopwatch.elapsed_seconds());
-      if (check == Check::as_ours || (check == Check::as_peer && !call.reduces())) {
-        // A reduction that was handed over has NCCL's bits.
-        measurement.wrong +=
-            workload_.count_wrong(call, in_place, transport.handed_over_bytes() == handed_over);
-      }
-      measurement.calls += calls;
-      return seconds / static_cast<double>(calls);
-    });
-    measurement.wrong = World::total(measurement.wrong);
-    if (check != Check::nothing && call.reduces() && is_float(call.type)) {
-      measurement.error = workload_.rounding_error(call, in_place);
-    }
-    return measurement;
+  Contender contender(Transport& transport, const Call& call, Check check) {
+    return {settings_, workload_, *workbench_, transport, call, check};
   }
 
   /// Each stage alone: the codec over the message's chunks, and the peer on the bytes that crossed.
@@ -189,9 +171,10 @@ class CommBench {
     const double encode = World::greatest(codec.encode_seconds * to_whole);
     const double decode = World::greatest(codec.decode_seconds * to_whole);
     const auto crossed = static_cast<size_t>(static_cast<double>(bytes) / std::max(ratio, 1.0));
-    const double link =
-        time(*peer_, call_of(settings_, sample_.type, world_.ranks, crossed), Check::nothing)
-            .seconds;
+    Contender link_alone =
+        contender(*peer_, call_of(settings_, sample_.type, world_.ranks, crossed), Check::nothing);
+    take_turns({&link_alone});
+    const double link = link_alone.seconds();
     return {{"encode_alone_us", encode * 1e6},
             {"link_alone_us", link * 1e6},
             {"decode_alone_us", decode * 1e6},
@@ -256,6 +239,7 @@ class CommBench {
 bool measure_all(const Settings& settings, const Sample& sample, const World& world) {
   const bool speaks = world.rank_in_job == 0;
   Report report(speaks ? settings.json_file : "");
+  if (speaks) check_writable(settings.trace_file);
   CommBench bench(settings, sample, world);
   if (speaks) bench.introduce();
   Row row;
@@ -265,6 +249,7 @@ bool measure_all(const Settings& settings, const Sample& sample, const World& wo
     right = right && row["wrong"] == 0;
     if (speaks) report.add(row);
   }
+  if (!settings.trace_file.empty()) bench.trace(settings.sizes.back());
   if (speaks) {
     summarise(row);
     report.finish();

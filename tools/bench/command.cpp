@@ -48,6 +48,9 @@ Settings settings_of(const Arguments& arguments) {
   if (const size_t op = parse_choice("OP", arguments.op, op_names()); op > 0) {
     settings.pattern = static_cast<support::Pattern>(op - 1);
   }
+  if (!settings.pattern && !settings.trace_file.empty()) {
+    throw Error(Status::invalid_usage, "--trace needs an operation between ranks, not codec");
+  }
   settings.sizes = sizes_of(arguments);
   settings.reduction =
       static_cast<ReduceOp>(parse_choice("--op", arguments.reduction, reduce_op_names));
@@ -99,6 +102,10 @@ void add_command(CLI::App& app, int& exit_code) {
   bench
       .add_option("-n,--runs", settings.runs, "Timed runs, of which the median counts (default: 5)")
       ->check(CLI::Range(1, 100000));
+  bench
+      .add_option("--seconds", settings.enough_seconds,
+                  "Between ranks: make no further run of a size once its runs took this long")
+      ->check(CLI::PositiveNumber);
   bench.add_flag("!--no-peers", settings.peers, "For codec: leave out nvCOMP and zstd");
   bench.add_flag("--stages", settings.stages, "Also time encode, link and decode, each alone");
   bench.add_flag("--host-time", settings.host_time,
@@ -109,6 +116,8 @@ void add_command(CLI::App& app, int& exit_code) {
           "Also run beside matrix products on rank 0, with cuBLAS told to spare this many SMs")
       ->check(CLI::Range(0, 64));
   bench.add_option("--json", settings.json_file, "Also write the rows to this file");
+  bench.add_option("--trace", settings.trace_file,
+                   "Also write a timeline of one call of the last size, for ui.perfetto.dev");
   bench.callback([arguments, &exit_code] {
     const Settings parsed = settings_of(*arguments);
     Sample sample = load_sample(parsed);

@@ -62,10 +62,19 @@ Row start_row(const Settings& settings, const Sample& sample, size_t bytes, Memo
           {"memory", space == MemorySpace::device ? "device" : "host"}};
 }
 
+void check_writable(const std::string& file) {
+  if (!file.empty() && !std::ofstream(file, std::ios::app))
+    throw_errno(concat("cannot write ", file));
+}
+
+void write_json(const std::string& file, const Row& contents) {
+  std::ofstream stream(file);
+  stream << contents.dump(2, ' ', false, Row::error_handler_t::replace) << '\n' << std::flush;
+  if (!stream) throw_errno(concat("cannot write ", file));
+}
+
 Report::Report(std::string json_file) : json_file_(std::move(json_file)) {
-  if (!json_file_.empty() && !std::ofstream(json_file_, std::ios::app)) {
-    throw_errno(concat("cannot write ", json_file_));
-  }
+  check_writable(json_file_);
 }
 
 void Report::comment(const std::string& text) { std::cout << "# " << text << '\n' << std::flush; }
@@ -90,11 +99,7 @@ bool Report::finish() {
   u64 wrong = 0;
   for (const Row& row : rows_) wrong += row["wrong"].get<u64>();
   comment(concat("Out of bounds values : ", wrong, wrong == 0 ? " OK" : " FAILED"));
-  if (!json_file_.empty()) {
-    std::ofstream file(json_file_);
-    file << rows_.dump(2, ' ', false, Row::error_handler_t::replace) << '\n' << std::flush;
-    if (!file) throw_errno(concat("cannot write ", json_file_));
-  }
+  if (!json_file_.empty()) write_json(json_file_, rows_);
   return wrong == 0;
 }
 

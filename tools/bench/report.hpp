@@ -13,9 +13,14 @@ using Row = nlohmann::ordered_json;
 /// The fields that every row has, as for one rank without a link.
 Row start_row(const Settings& settings, const Sample& sample, size_t bytes, MemorySpace space);
 
+/// Throws unless `file`, if there is one, can be written, but leaves it as it is.
+void check_writable(const std::string& file);
+
+void write_json(const std::string& file, const Row& contents);
+
 class Report {
  public:
-  /// Checks at once that `json_file`, if there is one, can be written, but leaves it as it is.
+  /// Checks at once that `json_file` can be written.
   explicit Report(std::string json_file);
 
   static void comment(const std::string& text);

@@ -1,6 +1,7 @@
 // What `venturi bench` was asked to do.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,11 +25,13 @@ struct Settings {
   int parts = 1;  ///< The communicators that the ranks are split into.
   bool in_place = false;
   int runs = 5;
-  bool peers = true;  ///< Other libraries' codecs.
+  double enough_seconds = HUGE_VAL;  ///< For the timed runs of one size and contender.
+  bool peers = true;                 ///< Other libraries' codecs.
   bool stages = false;
   bool host_time = false;
   std::optional<size_t> beside_matmul;  ///< The SMs that cuBLAS is told to spare.
   std::string json_file;
+  std::string trace_file;
 
   [[nodiscard]] std::string_view op_name() const { return pattern ? name_of(*pattern) : "codec"; }
 };

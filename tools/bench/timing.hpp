@@ -11,14 +11,18 @@ namespace venturi::bench {
 /// Calls made back to back in one timed run, so that a short one outlasts a shaped link's burst.
 inline size_t calls_per_run(size_t bytes) { return std::clamp<size_t>(64 * mib / bytes, 1, 64); }
 
+inline double median_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
 /// The median of what `timed_run` returns, after one run to warm up.
 template <class TimedRun>
 double median_seconds(int runs, TimedRun timed_run) {
   timed_run();
   std::vector<double> seconds(static_cast<size_t>(runs));
   std::ranges::generate(seconds, timed_run);
-  std::ranges::sort(seconds);
-  return seconds[seconds.size() / 2];
+  return median_of(seconds);
 }
 
 /// The median time of `call(0)` to `call(calls - 1)`, back to back.

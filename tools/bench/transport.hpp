@@ -42,6 +42,7 @@ class VenturiTransport final : public Transport {
   [[nodiscard]] u64 handed_over_bytes() const override { return stats().handedOverBytes; }
   void run(const support::Call& call, const support::Buffers& buffers) override;
   [[nodiscard]] venturiStats_t stats() const;
+  [[nodiscard]] venturiComm_t comm() const { return comm_.get(); }
 
  private:
   std::unique_ptr<venturiComm, venturiResult_t (*)(venturiComm_t)> comm_{nullptr,

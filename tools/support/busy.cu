@@ -1,17 +1,12 @@
 #include "base/cuda.hpp"
+#include "base/gpu_clock.cuh"
 #include "tools/support/busy.hpp"
 
 namespace venturi::support {
 namespace {
 
-__device__ u64 now_ns() {
-  u64 time;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
-  return time;
-}
-
 __global__ void spin(u64 nanoseconds) {
-  for (const u64 start = now_ns(); now_ns() - start < nanoseconds;) __nanosleep(1000);
+  for (const u64 start = gpu_clock_ns(); gpu_clock_ns() - start < nanoseconds;) __nanosleep(1000);
 }
 
 }  // namespace

@@ -1,0 +1,83 @@
+// The team of the resident kernel that drives the lanes, a thread each.
+#pragma once
+
+#include "pipeline/device/step_queue.cuh"
+
+namespace venturi::device {
+
+/// Where the lanes' state is while the kernel runs. Every acquire empties the SM's cache, so the
+/// lanes, and the endpoint of the first member, are kept in the team's idle scratch if they fit.
+class DriverState {
+ public:
+  __device__ DriverState(codec::gpu::Team& team, Workspace& workspace, const Program& program)
+      : lanes(workspace.lanes), team_(team), program_(program) {
+    auto* const scratch = reinterpret_cast<u8*>(&team.scratch);
+    constexpr size_t room = offsetof(codec::gpu::TeamScratch, histogram);
+    const size_t lane_bytes = program.lane_count * sizeof(Lane);
+    if (program.member_count == 0 || lane_bytes > room) return;
+    lanes = reinterpret_cast<Lane*>(scratch);
+    if (lane_bytes + endpoint_bytes() > room) return;
+    near_ = reinterpret_cast<Endpoint*>(scratch + lane_bytes);
+    copy_endpoint(near_, program.members()->endpoint);
+    team.sync();
+  }
+
+  __device__ Endpoint& endpoint_of(u32 member) const {
+    return member == 0 && near_ != nullptr ? *near_ : *program_.members()[member].endpoint;
+  }
+
+  /// After a barrier, once the lanes are done.
+  __device__ void write_back() const {
+    if (near_ != nullptr) copy_endpoint(program_.members()->endpoint, near_);
+  }
+
+  Lane* lanes;
+
+ private:
+  __device__ size_t endpoint_bytes() const {
+    return offsetof(Endpoint, peers) + program_.members()->ranks * sizeof(PeerEnds);
+  }
+
+  __device__ void copy_endpoint(Endpoint* to, const Endpoint* from) const {
+    for (u32 i = team_.thread; i < endpoint_bytes() / sizeof(u64); i += codec::team_threads) {
+      reinterpret_cast<u64*>(to)[i] = reinterpret_cast<const u64*>(from)[i];
+    }
+  }
+
+  const codec::gpu::Team& team_;
+  const Program& program_;
+  Endpoint* near_ = nullptr;
+};
+
+/// Not inlined, or it would take registers from the codec.
+inline __device__ __noinline__ void drive_lanes(codec::gpu::Team team, Workspace& workspace,
+                                                const Program& program) {
+  QueueEngine engine(workspace);
+  const DriverState state(team, workspace, program);
+  // Neighbouring lanes go to different warps, which do not wait for each other's loads.
+  const u32 first = team.lane() * codec::gpu::team_warps + team.warp();
+  for (u32 i = first; i < program.lane_count; i += codec::team_threads) {
+    state.lanes[i] =
+        Lane(program, i, state.endpoint_of(program.lanes()[i].member), engine.now_ns());
+  }
+  for (bool pending = true; pending;) {
+    pending = false;
+    for (u32 i = first; i < program.lane_count; i += codec::team_threads) {
+      Lane& lane = state.lanes[i];
+      if (lane.done()) continue;
+      lane.advance(engine);
+      pending = true;
+    }
+    // The warp goes round together, so that none of its threads can starve the others.
+    pending = __any_sync(codec::gpu::all_lanes, pending);
+  }
+  team.sync();
+  if (team.thread == 0) store_relaxed<Scope::device>(workspace.lanes_done, 1);
+  for (u32 i = team.thread; i < program.member_count; i += codec::team_threads) {
+    state.endpoint_of(i).report(program.members()[i].call);
+  }
+  team.sync();
+  state.write_back();
+}
+
+}  // namespace venturi::device
