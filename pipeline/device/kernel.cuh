@@ -117,7 +117,8 @@ template <bool Reduces, bool AllSchemes>
 __global__ __launch_bounds__(max_teams_per_block(Reduces, AllSchemes) * team_threads,
                              1) void resident(const __grid_constant__ KernelArguments arguments) {
   extern __shared__ uint4 shared_memory[];
-  const u32 team_index = threadIdx.x / team_threads;
+  // The shuffle tells the compiler that a warp has one value, which saves each thread registers.
+  const u32 team_index = __shfl_sync(codec::gpu::all_lanes, threadIdx.x / team_threads, 0);
   TeamMemory& memory = reinterpret_cast<TeamMemory*>(shared_memory)[team_index];
   // A team's first warp has the most to do, and a block's warps go to the SM's four schedulers in
   // turn. So each team starts at another of its warps.

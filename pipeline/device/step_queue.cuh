@@ -85,8 +85,8 @@ __device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 teams) {
       posted = load_acquire<Scope::device>(entry.posting);
     }
     const auto tiles = static_cast<u32>(posted & ticket_mask);
-    // A step's last tiles go one to a ticket, so that no team holds up its end.
-    const u32 pairs = (tiles - min(tiles, teams)) / 2;
+    // Pairs save claims. A short step, and the end of a long one, are sooner over without.
+    const u32 pairs = tiles < teams ? 0 : (tiles - teams / 2) / 2;
     const auto number = static_cast<u32>(ticket & ticket_mask);
     const u32 first_tile = number + min(number, pairs);
     // If a later step has the entry, ours finished without us, so the ticket was beyond its end.
