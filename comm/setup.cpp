@@ -158,12 +158,11 @@ class Builder {
 };
 
 DeviceSearch choose_device(const Options& options, const Origin& origin) {
-  if (options.memory == MemoryUse::host) return {.why_none = "the memory option is 'host'"};
-  DeviceSearch search = find_devices();
+  DeviceSearch search = usable_devices(options);
   if (origin.device == no_device && search.current != no_device) {
     return {.why_none = "the communicator that it was split from has no GPU"};
   }
-  if (origin.device) search.current = *origin.device;
+  if (origin.device && options.memory != MemoryUse::host) search.current = *origin.device;
   return search;
 }
 

@@ -69,6 +69,11 @@ u64 host_of(const Surroundings& surroundings) {
       concat(boot_id(), std::filesystem::read_symlink("/proc/self/ns/pid", unknown), getuid()));
 }
 
+DeviceSearch usable_devices(const Options& options) {
+  if (options.memory == MemoryUse::host) return {.why_none = "the memory option is 'host'"};
+  return find_devices();
+}
+
 Survey survey_ranks(Bootstrap& bootstrap, const Options& options, const DeviceSearch& gpu,
                     bool has_mpi) {
   Profile own;

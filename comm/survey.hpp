@@ -9,6 +9,9 @@
 
 namespace venturi {
 
+/// Starts CUDA only if the options allow a GPU.
+DeviceSearch usable_devices(const Options& options);
+
 struct Survey {
   std::vector<Profile> profiles;
   UcxWorkers ucx;  ///< Opened only if it may be needed.

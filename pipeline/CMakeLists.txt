@@ -22,7 +22,7 @@ else()
 endif()
 if(VENTURI_WITH_UCX)
   target_sources(venturi_pipeline PRIVATE
-    links/ucx_mover.cpp links/ucx_peer.cpp links/ucx_worker.cpp)
+    links/ucx_courier.cpp links/ucx_mover.cpp links/ucx_peer.cpp links/ucx_worker.cpp)
   target_include_directories(venturi_pipeline SYSTEM PRIVATE ${UCX_INCLUDE_DIR})
 else()
   target_sources(venturi_pipeline PRIVATE links/ucx_none.cpp)

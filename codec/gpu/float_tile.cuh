@@ -3,6 +3,7 @@
 
 #include "codec/float_fields.hpp"
 #include "codec/gpu/ladder.cuh"
+#include "codec/gpu/ladder_plan.cuh"
 #include "codec/gpu/planes.cuh"
 #include "codec/gpu/zeros.cuh"
 #include "codec/team.hpp"
@@ -36,6 +37,13 @@ template <class Fields>
 __device__ __forceinline__ u32 survey_fields(Team& team, const Tile& dense, u32 kept) {
   using Split = VectorFields<Fields>;
   u32 any[Fields::planes] = {};
+  const auto include = [&](const Split& fields) {
+#pragma unroll
+    for (u32 q = 0; q < Split::quads; ++q) {
+#pragma unroll
+      for (u32 plane = 0; plane < Fields::planes; ++plane) any[plane] |= fields.quad[q][plane];
+    }
+  };
 #pragma unroll
   for (u32 r = 0; r < vectors_per_thread; ++r) {
     const u32 first = vector_index(team, r) * Split::elements;
@@ -46,12 +54,10 @@ __device__ __forceinline__ u32 survey_fields(Team& team, const Tile& dense, u32 
     for (u32 i = 0; i < Split::elements; ++i) {
       count_byte(team.scratch.histogram, fields.quad[i / 4][Fields::symbol_field], i % 4);
     }
-#pragma unroll
-    for (u32 q = 0; q < Split::quads; ++q) {
-#pragma unroll
-      for (u32 plane = 0; plane < Fields::planes; ++plane) any[plane] |= fields.quad[q][plane];
-    }
+    if (Fields::bytes == 8) include(fields);
   }
+  // The other types' planes only move bits, so one split of the rows' union tells as much.
+  if (Fields::bytes < 8) include(Split::split(union_of_rows(dense), Split::elements));
   u32 widths = 0;
 #pragma unroll
   for (u32 group = 0; group < Fields::planes; group += 4) {
@@ -102,10 +108,11 @@ __device__ __forceinline__ FloatDraft draft_payload(Team& team, Tile& tile, u32 
 
   store_vectors(team, Tile{}, scratch.payload, tile_bytes);
   FloatHeader header{static_cast<u16>(kept), 0, survey_fields<Fields>(team, tile, kept)};
-  if (team.warp() == 0) {
+  // The last warp has the least to do in the ladder.
+  if (team.warp() == team_warps - 1) {
     choose_ladder(team, kept, round_up(kept, VectorFields<Fields>::elements) - kept);
   }
-  if (team.thread == 0) {
+  if (team.thread == team_threads - warp_threads) {
     as<FloatHeader>(scratch.payload) = {header.kept, static_cast<u16>(scratch.plan.levels),
                                         header.widths};
   }

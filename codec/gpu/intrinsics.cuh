@@ -64,18 +64,17 @@ __device__ __forceinline__ void count_byte(u32* histogram, u32 word, u32 index) 
   atomicAdd(static_cast<u32*>(__cvta_shared_to_generic(__dp4a(word, 4U << 8 * index, base))), 1);
 }
 
-/// `if (condition) *next++ = byte` in shared memory, in two instructions where that takes three.
+/// `*next++ = byte` in shared memory. Under a condition, that takes an instruction more than this.
 class SharedAppender {
  public:
   __device__ explicit SharedAppender(u8* first)
       : address_(static_cast<u32>(__cvta_generic_to_shared(first))) {}
 
-  __device__ void put_if(u32 condition, u32 byte) {
-    asm volatile(
-        "{ .reg .pred p; setp.ne.u32 p, %1, 0; @p st.shared.u8 [%0], %2; @p add.u32 %0, %0, 1; }"
-        : "+r"(address_)
-        : "r"(condition), "r"(byte)
-        : "memory");
+  __device__ void put(u32 byte) {
+    asm volatile("st.shared.u8 [%0], %1; add.u32 %0, %0, 1;"
+                 : "+r"(address_)
+                 : "r"(byte)
+                 : "memory");
   }
 
  private:

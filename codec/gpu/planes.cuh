@@ -5,6 +5,7 @@
 #pragma once
 
 #include "codec/bit_fields.hpp"
+#include "codec/float_fields.hpp"
 #include "codec/gpu/tile.cuh"
 
 namespace venturi::codec::gpu {
@@ -49,6 +50,11 @@ struct VectorFields {
         }
       }
       Fields::split(byte, fields.quad[q]);
+      if constexpr (std::is_same_v<Fields, FloatFields<u16, SingleHead>>) {
+        // The same in half the instructions: twice a bf16 has its exponent as its upper byte.
+        fields.quad[q][Fields::symbol_field] =
+            __byte_perm(2 * vector.word[2 * q], 2 * vector.word[2 * q + 1], 0x7531);
+      }
     }
     // Only in f64 does a zero, and so an element that is not there, have a rest that is not zero.
     if constexpr (Fields::bytes == 8) {

@@ -6,8 +6,10 @@ namespace venturi::codec::gpu {
 namespace {
 
 template <bool AllSchemes>
-__global__ __launch_bounds__(team_threads, encode_blocks_per_sm) void encode(Arguments arguments,
-                                                                             Operand buffer) {
+__global__ __launch_bounds__(team_threads,
+                             AllSchemes ? encode_all_blocks_per_sm
+                                        : encode_blocks_per_sm) void encode(Arguments arguments,
+                                                                            Operand buffer) {
   __shared__ TeamScratch scratch;
   Team team(scratch, threadIdx.x, 0);
   put_in_frame<AllSchemes>(team, arguments,

@@ -68,7 +68,7 @@ class Team {
   __device__ static void sync_warp() { __syncwarp(); }
 
   __device__ void sync() const {
-    asm volatile("barrier.sync.aligned %0, %1;" : : "r"(barrier_), "n"(team_threads) : "memory");
+    asm volatile("barrier.sync %0, %1;" : : "r"(barrier_), "n"(team_threads) : "memory");
   }
 
   __device__ void post_sum(u32 slot, Each<u32> each) {

@@ -49,6 +49,16 @@ struct Tile {
   Vector row[vectors_per_thread];
 };
 
+__device__ __forceinline__ Vector union_of_rows(const Tile& tile) {
+  Vector any{};
+#pragma unroll
+  for (const Vector& row : tile.row) {
+#pragma unroll
+    for (u32 w = 0; w < 4; ++w) any.word[w] |= row.word[w];
+  }
+  return any;
+}
+
 __device__ __forceinline__ u32 vector_index(const Team& team, u32 row) {
   return row * team_threads + team.thread;
 }

@@ -1,14 +1,8 @@
-#include <poll.h>
-#include <sys/eventfd.h>
-
 #include <algorithm>
-#include <list>
-#include <thread>
 
-#include "base/descriptor.hpp"
 #include "base/waiting.hpp"
 #include "pipeline/bootstrap.hpp"
-#include "pipeline/links/ucx_peer.hpp"
+#include "pipeline/links/ucx_courier.hpp"
 
 namespace venturi {
 namespace {
@@ -18,97 +12,6 @@ constexpr double parting_seconds = 0.5;
 
 /// All ranks are known to be connecting, so even without a timeout this wait has an end.
 constexpr double connecting_seconds = 120;
-
-/// The connections of one direction, and the thread that serves them.
-class Courier {
- public:
-  Courier(std::unique_ptr<UcxWorker> worker, const UcxMoverSettings& settings)
-      : settings_(settings),
-        worker_(std::move(worker)),
-        alarm_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-    if (!alarm_) throw_errno("eventfd");
-  }
-
-  void connect(Direction direction, const UcxRoute& route) {
-    peers_.emplace_back(worker(), direction, route, settings_.geometry, *settings_.timeline);
-  }
-
-  // Sequentially consistent, like the activity: the thread sees the rise, or this sees it asleep.
-  void wake() {
-    if (!thread_.joinable()) {
-      stopping_ = false;
-      thread_ = std::thread([this] { run(); });
-    }
-    if (asleep_) eventfd_write(alarm_.get(), 1);
-  }
-
-  void stop() {
-    if (!thread_.joinable()) return;
-    stopping_ = true;
-    eventfd_write(alarm_.get(), 1);
-    thread_.join();
-  }
-
-  // These are for the thread, or for others while it is stopped.
-
-  [[nodiscard]] std::list<UcxPeer>& peers() { return peers_; }
-
-  bool progress() const { return ucx().ucp_worker_progress(worker().get()) != 0; }
-
-  bool move() {
-    bool moved = progress();
-    for (UcxPeer& peer : peers_) moved = peer.advance() || moved;
-    return moved;
-  }
-
- private:
-  [[nodiscard]] const OpenUcxWorker& worker() const {
-    return static_cast<const OpenUcxWorker&>(*worker_);
-  }
-
-  [[nodiscard]] bool executor_may_run() const {
-    return settings_.activity->live_graphs > 0 ||
-           settings_.activity->begun_calls != load_acquire(settings_.dashboard->finished_calls);
-  }
-
-  void run() {
-    constexpr double spin_seconds = 0.002;
-    constexpr timespec nap{.tv_sec = 0, .tv_nsec = 50'000};
-    for (Deadline quiet(0); !stopping_;) {
-      if (move()) {
-        quiet.restart();
-      } else if (quiet.elapsed_seconds() < spin_seconds) {
-        std::this_thread::yield();
-      } else if (executor_may_run()) {
-        wait_for_network(&nap);
-      } else {
-        asleep_ = true;
-        // The last call may have published a frame since the last look at the rings.
-        if (!executor_may_run() && !move()) wait_for_network(nullptr);
-        asleep_ = false;
-        quiet.restart();
-      }
-    }
-  }
-
-  /// Also returns for the alarm, and after `timeout` if there is one.
-  void wait_for_network(const timespec* timeout) {
-    if (ucx().ucp_worker_arm(worker().get()) != UCS_OK) return;
-    std::array<pollfd, 2> watched = {
-        {{alarm_.get(), POLLIN, 0}, {worker().event_descriptor(), POLLIN, 0}}};
-    ppoll(watched.data(), watched.size(), timeout, nullptr);
-    eventfd_t rings = 0;
-    if (watched[0].revents != 0) eventfd_read(alarm_.get(), &rings);
-  }
-
-  const UcxMoverSettings& settings_;
-  std::unique_ptr<UcxWorker> worker_;
-  std::list<UcxPeer> peers_;
-  Descriptor alarm_;
-  std::atomic<bool> asleep_ = false;
-  std::atomic<bool> stopping_ = false;
-  std::thread thread_;
-};
 
 /// Both directions. It closes their connections however its owner ends.
 class Couriers {

@@ -23,8 +23,7 @@ std::string host_name() {
 
 /// A host's ranks take its GPUs in turn, as most programs' do.
 DeviceSearch choose_gpu(const Options& options, int rank_in_host) {
-  if (options.memory == MemoryUse::host) return {.why_none = "the memory option is 'host'"};
-  DeviceSearch gpus = find_devices();
+  DeviceSearch gpus = usable_devices(options);
   if (gpus.count > 0) gpus.current = rank_in_host % gpus.count;
   return gpus;
 }
