@@ -169,10 +169,7 @@ std::shared_ptr<void> Fabric::graph_token() {
 }
 
 void Fabric::collect_steps(u64 clock_offset) {
-  if (mover_) {
-    mover_->rest();  // The last transfers are timed only when they are over.
-    mover_->wake();
-  }
+  if (mover_) mover_->flush();  // The last transfers are timed only when they are over.
   const u64 end = load_relaxed(dashboard().recorded_steps);
   const u64 first =
       end - std::min(end - std::exchange(collected_steps_, end), Dashboard::kept_records);

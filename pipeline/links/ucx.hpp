@@ -43,6 +43,8 @@ struct UcxRoute {
   const UcxAddress* receiver;
   device::Mailbox* inbox;
   device::Mailbox* outbox;
+  /// Either direction sets it, and the incoming one tells the executor.
+  std::shared_ptr<std::atomic<bool>> is_broken = std::make_shared<std::atomic<bool>>(false);
 };
 
 struct UcxMoverSettings {
@@ -64,6 +66,9 @@ class UcxMover {
   /// Until the next wake(), nothing touches UCX. If no call is running, it first sends what is
   /// left.
   virtual void rest() = 0;
+
+  /// Sends what the peers have room for, and goes on as before.
+  virtual void flush() = 0;
 };
 
 /// Returns once every peer, which must call it too, has answered.

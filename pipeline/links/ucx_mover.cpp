@@ -90,13 +90,20 @@ class MoverThreads final : public UcxMover {
     couriers_.incoming.wake();
   }
 
-  void rest() override {
-    couriers_.stop();
-    move_while([&](const UcxPeer& peer) { return is_in_order() && peer.has_unsent_frames(); },
-               settings_.timeout_seconds);
+  void rest() override { stop_and_send(settings_.timeout_seconds); }
+
+  void flush() override {
+    stop_and_send(parting_seconds);
+    wake();
   }
 
  private:
+  void stop_and_send(double patience_seconds) {
+    couriers_.stop();
+    move_while([&](const UcxPeer& peer) { return is_in_order() && peer.has_unsent_frames(); },
+               patience_seconds);
+  }
+
   /// Whether all its calls are over, and none failed or was aborted.
   [[nodiscard]] bool is_in_order() const {
     const device::Dashboard& dashboard = *settings_.dashboard;

@@ -28,7 +28,8 @@ UcxPeer::UcxPeer(const OpenUcxWorker& worker, Direction direction, const UcxRout
       timeline_(timeline),
       peer_(route.peer),
       inbox_(*route.inbox),
-      outbox_(*route.outbox) {
+      outbox_(*route.outbox),
+      route_is_broken_(route.is_broken) {
   ucp_ep_params_t parameters{};
   parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                           UCP_EP_PARAM_FIELD_ERR_HANDLER;
@@ -54,6 +55,7 @@ bool UcxPeer::connected() const {
 }
 
 bool UcxPeer::advance() {
+  if (broken_ != UCS_OK) *route_is_broken_ = true;
   bool moved = false;
   if (direction_ == Direction::incoming) {
     for (const Channel channel : all_channels) moved = advance_incoming(channel) || moved;
@@ -118,7 +120,8 @@ bool UcxPeer::advance_incoming(Channel channel) {
 
 bool UcxPeer::receive_notice() {
   const bool arrived = notice_in_.status() == UCS_OK;
-  if (inbox_.notice.is_posted() || (!arrived && broken_ == UCS_OK)) return false;
+  if (inbox_.notice.is_posted() || (!arrived && broken_ == UCS_OK && !*route_is_broken_))
+    return false;
   inbox_.notice.post(arrived ? their_failure_ : Failure{Failure::Kind::unreachable, peer_});
   return true;
 }

@@ -61,6 +61,7 @@ class UcxPeer {
   device::Mailbox& outbox_;
   ucp_ep_h endpoint_ = nullptr;
   ucs_status_t broken_ = UCS_OK;
+  std::shared_ptr<std::atomic<bool>> route_is_broken_;
   std::array<Queue, channel_count> queues_;
   u8 greeting_ = 0;
   UcxRequest greeting_out_;

@@ -73,6 +73,24 @@ TEST_CASE("a trace has each chunk of the calls in between, in each stage", "[sev
   }
 }
 
+TEST_CASE("stopping a trace does not wait for the receives of buffered sends", "[device-paced]") {
+  venturiConfig_t config = test_config();
+  config.timeoutSeconds = -1;
+  const World world(config);
+  // On ucx both ends have four slots.
+  const size_t messages = world.stats().link == std::string("ucx") ? 8 : 4;
+  const Buffer sent(world.space, support::random_bytes(100, 1));
+  const Buffer received(world.space, 100);
+  CHECK_OK(venturiCommStartTrace(world.comm));
+  for (size_t i = 0; i < messages; ++i)
+    CHECK_OK(venturiSend(sent.data(), 100, venturiUint8, world.right(), world.comm, nullptr));
+  CHECK_OK(venturiCommStopTrace(world.comm, nullptr, nullptr));
+  MPI_Barrier(MPI_COMM_WORLD);
+  for (size_t i = 0; i < messages; ++i)
+    CHECK_OK(venturiRecv(received.data(), 100, venturiUint8, world.left(), world.comm, nullptr));
+  CHECK(received.read() == sent.read());
+}
+
 TEST_CASE("a program built against shorter statistics gets no more than those", "[any]") {
   venturiStats_t stats = VENTURI_STATS_INITIALIZER;
   stats.size = offsetof(venturiStats_t, host);
