@@ -1,4 +1,4 @@
-"""Checks the trace of a send from rank 0 to rank 1. Arguments: the file, and the message's bytes."""
+"""Checks the trace of a send from rank 0 to rank 1. Arguments: the file, and the bytes sent."""
 
 import itertools
 import json
