@@ -44,6 +44,7 @@ if(VENTURI_WITH_UCX)
   venturi_add_test(threads-ucx MEMORY host COMMAND venturi_tests [links],[ucx] ENVIRONMENT VENTURI_LINK=ucx)
 endif()
 venturi_add_test(codec-device MEMORY device COMMAND venturi_tests [codec],[codec-graph])
+venturi_add_test(checks-device MEMORY device COMMAND venturi_tests [checks])
 
 venturi_add_layer(venturi_fault_workload faults/workload.cpp)
 target_link_libraries(venturi_fault_workload PUBLIC venturi venturi_support)

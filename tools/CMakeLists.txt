@@ -3,7 +3,7 @@ venturi_add_layer(venturi_support
   support/buffer.cpp support/call.cpp support/generate.cpp support/reference.cpp)
 target_link_libraries(venturi_support PUBLIC venturi_base)
 if(VENTURI_WITH_CUDA)
-  target_sources(venturi_support PRIVATE support/busy.cu)
+  target_sources(venturi_support PRIVATE support/busy.cu support/same_bytes.cu)
 endif()
 
 venturi_add_layer(venturi_files
@@ -30,9 +30,9 @@ add_executable(venturi_command
   main.cpp files/commands.cpp info/command.cpp info/machine.cpp
   run/command.cpp run/environment.cpp run/summary.cpp
   bench/codec_bench.cpp bench/comm_bench.cpp bench/command.cpp bench/contender.cpp
-  bench/copy_peer.cpp   bench/matmul.cpp bench/mpi_peer.cpp bench/report.cpp bench/sample.cpp bench/summary.cpp
-  bench/trace.cpp bench/venturi_transport.cpp bench/workbench.cpp bench/workload.cpp bench/nvcomp_peer.cpp
-  bench/zstd_peer.cpp)
+  bench/copy_peer.cpp bench/matmul.cpp bench/mpi_peer.cpp bench/nvcomp_peer.cpp bench/report.cpp
+  bench/sample.cpp bench/summary.cpp bench/trace.cpp bench/venturi_transport.cpp bench/workbench.cpp
+  bench/workload.cpp bench/zstd_peer.cpp)
 if(VENTURI_WITH_NVCOMP)
   target_include_directories(venturi_command SYSTEM PRIVATE ${NVCOMP_INCLUDE_DIR})
   set_property(TARGET venturi_command APPEND PROPERTY BUILD_RPATH ${nvcomp_folders})

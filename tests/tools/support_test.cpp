@@ -3,14 +3,33 @@
 
 namespace venturi::test {
 
-TEST_CASE("wrong elements are counted wherever they are", "[tools]") {
+TEST_CASE("wrong elements are counted wherever they are", "[tools][checks]") {
   const Bytes period = support::random_bytes(4004, 1);
   const size_t bytes = 3 * mib + 4;
-  const Buffer buffer(MemorySpace::host, bytes);
-  buffer.repeat(period, bytes);
-  CHECK(buffer.count_wrong(period, bytes, ElementType::f32) == 0);
-  for (const size_t offset : {size_t{0}, size_t{1}, 2 * mib, bytes - 1}) buffer.data()[offset] ^= 1;
-  CHECK(buffer.count_wrong(period, bytes, ElementType::f32) == 3);
+  const size_t start = 12;
+  const Buffer buffer(memory_under_test(), start + bytes);
+  const auto wrong = [&] { return buffer.count_wrong(period, bytes, ElementType::f32, {}, start); };
+  const auto flip = [&](size_t offset) {
+    buffer.write(start + offset, Bytes{static_cast<u8>(buffer.read(start + offset, 1)[0] ^ 1)});
+  };
+  buffer.repeat(period, bytes, start);
+  CHECK(wrong() == 0);
+
+  SECTION("alone") {
+    flip(GENERATE_COPY(size_t{0}, period.size(), 2 * mib + 1, bytes - 1));
+    CHECK(wrong() == 1);
+  }
+  SECTION("together") {
+    for (const size_t offset : {size_t{0}, size_t{1}, 2 * mib, bytes - 1}) flip(offset);
+    CHECK(wrong() == 3);
+  }
+  SECTION("the same in every period, of which the last is cut short") {
+    Bytes other = period;
+    other.front() ^= 1;
+    other.back() ^= 1;
+    buffer.repeat(other, bytes, start);
+    CHECK(wrong() == 2 * (bytes / period.size()) + 1);
+  }
 }
 
 TEST_CASE("rounding at each hop is excused, and a missing operand is not", "[tools]") {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 namespace venturi::bench {
 
@@ -33,6 +34,8 @@ Workload::Workload(const Settings& settings, const Sample& sample, const World& 
                                           largest_.layout(world.rank).output_bytes})),
       output_(workbench.space(), input_.size()) {
   input_.repeat(sample.rotated(world.rank, world.ranks), input_.size());
+  // This loads the checks' kernel, whose memory would otherwise be put down to the first call.
+  std::ignore = input_.repeats(0, 1);
 }
 
 void Workload::place(std::vector<u64> hosts) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tools/support/same_bytes.hpp"
+
 namespace venturi::support {
 
 void Buffer::write(size_t offset, std::span<const u8> contents) const {
@@ -21,8 +23,29 @@ void Buffer::repeat(std::span<const u8> period, size_t bytes, size_t start) cons
   }
 }
 
+bool Buffer::repeats(size_t period_bytes, size_t bytes, size_t start) const {
+  const u8* first = data() + start;
+#if VENTURI_WITH_CUDA
+  if (space_ == MemorySpace::device) {
+    return same_device_bytes(first, first + period_bytes, bytes - period_bytes);
+  }
+#endif
+  return std::memcmp(first, first + period_bytes, bytes - period_bytes) == 0;
+}
+
 u64 Buffer::count_wrong(std::span<const u8> period, size_t bytes, ElementType type,
                         const Excuse& excuse, size_t start) const {
+  const auto wrong_in_first = [&](size_t length) {
+    return read_and_count_wrong(period, length, type, excuse, start);
+  };
+  if (bytes <= period.size() || !repeats(period.size(), bytes, start)) return wrong_in_first(bytes);
+  // One period stands for all, which saves reading gigabytes back from a GPU.
+  return bytes / period.size() * wrong_in_first(period.size()) +
+         wrong_in_first(bytes % period.size());
+}
+
+u64 Buffer::read_and_count_wrong(std::span<const u8> period, size_t bytes, ElementType type,
+                                 const Excuse& excuse, size_t start) const {
   Bytes expected(period.begin(), period.end());
   while (expected.size() < std::min(mib, bytes)) {
     expected.insert(expected.end(), period.begin(), period.end());

@@ -25,6 +25,9 @@ class Buffer {
   /// Repeats `period` over `bytes` from `start`.
   void repeat(std::span<const u8> period, size_t bytes, size_t start = 0) const;
 
+  /// Whether `bytes` from `start` are their first `period_bytes`, repeated.
+  [[nodiscard]] bool repeats(size_t period_bytes, size_t bytes, size_t start = 0) const;
+
   /// Says whether an element of the period may have these other bits.
   using Excuse = std::function<bool(size_t index, u64 bits)>;
 
@@ -33,6 +36,9 @@ class Buffer {
                                 const Excuse& excuse = {}, size_t start = 0) const;
 
  private:
+  [[nodiscard]] u64 read_and_count_wrong(std::span<const u8> period, size_t bytes, ElementType type,
+                                         const Excuse& excuse, size_t start) const;
+
   MemorySpace space_;
   Block block_;
 };
