@@ -71,6 +71,22 @@ expect 0 'my zeros.F32' "${bench[@]}" codec --data "$folder/my zeros.F32" --byte
 field type 'x == "f32"'
 field ratio 'x > 20'
 
+head -c 64K /dev/urandom >"$folder/noise.u8"
+both=(--data "$folder/my zeros.F32" "$folder/noise.u8" --bytes 64k)
+# cases ROWS: the operation and the file of each row
+cases() {
+  [[ $(awk -F'"' '/^    "(op|data)"/ { printf "%s ", $4 }' "$folder/rows.json") == "$1 " ]] ||
+    fail "the rows are not: $1"
+}
+expect 0 'noise.u8' "${bench[@]}" codec "${both[@]}"
+cases 'codec my zeros.F32 codec noise.u8'
+field ratio 'x < 1'
+expect 0 'Out of bounds values : 0 OK' "$ranks" "${bench[@]}" send allreduce "${both[@]}"
+cases 'send my zeros.F32 send noise.u8 allreduce my zeros.F32 allreduce noise.u8'
+expect 0 'noise.u8' "${bench[@]}" --bytes 64k --data "$folder/noise.u8" codec
+expect 2 'cannot share a job' "$venturi" bench send codec
+expect 2 'one operation and one file' "$venturi" bench send "${both[@]}" --trace "$folder/trace.json"
+
 head -c 5 /dev/zero >"$folder/odd.f32"
 touch "$folder/empty.f32" "$folder/table.csv"
 expect 2 'No such file' "$venturi" bench codec --data "$folder/absent.f32"

@@ -101,12 +101,14 @@ CodecResult measure_codec(Workbench& workbench, const Sample& sample, Codec code
           .wrong = output.count_wrong(sample.bytes, total, sample.type)};
 }
 
-bool run_codec_bench(const Settings& settings, const Sample& sample) {
+namespace {
+
+void measure_case(const Settings& settings, const Sample& sample, Report& report) {
   const Codec codec = resolve_options(settings.options).codec;
   const std::unique_ptr<Workbench> workbench = make_workbench(settings.memory, 0);
-  Report report(settings.json_file);
   report.comment(concat("venturi bench codec: codec ", name_of(codec), " on ", workbench->name()));
   report.comment(concat("data: ", sample.description));
+  report.start_table();
   for (const size_t size : settings.sizes) {
     const size_t bytes = sample.whole_elements(size);
     // On the GPU, together they outgrow its cache.
@@ -132,6 +134,13 @@ bool run_codec_bench(const Settings& settings, const Sample& sample) {
     report.add(row);
     for (const PeerResult& peer : peers) report.comment(describe(peer, total));
   }
+}
+
+}  // namespace
+
+bool run_codec_bench(std::span<const Case> cases) {
+  Report report(cases.front().settings.json_file);
+  for (const auto& [settings, sample] : cases) measure_case(settings, sample, report);
   return report.finish();
 }
 

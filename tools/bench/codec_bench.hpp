@@ -13,6 +13,6 @@ CodecResult measure_codec(Workbench& workbench, const Sample& sample, Codec code
                           size_t chunk_bytes, size_t chunks, int runs);
 
 /// Returns whether every result was right.
-bool run_codec_bench(const Settings& settings, const Sample& sample);
+bool run_codec_bench(std::span<const Case> cases);
 
 }  // namespace venturi::bench

@@ -236,12 +236,14 @@ class CommBench {
   std::int64_t creation_bytes_ = 0;
 };
 
-bool measure_all(const Settings& settings, const Sample& sample, const World& world) {
+/// Only the job's first rank prints, and adds to the report.
+bool measure_case(const Settings& settings, const Sample& sample, const World& world,
+                  Report& report) {
   const bool speaks = world.rank_in_job == 0;
-  Report report(speaks ? settings.json_file : "");
   if (speaks) check_writable(settings.trace_file);
   CommBench bench(settings, sample, world);
   if (speaks) bench.introduce();
+  report.start_table();
   Row row;
   bool right = true;
   for (const size_t size : settings.sizes) {
@@ -250,10 +252,7 @@ bool measure_all(const Settings& settings, const Sample& sample, const World& wo
     if (speaks) report.add(row);
   }
   if (!settings.trace_file.empty()) bench.trace(settings.sizes.back());
-  if (speaks) {
-    summarise(row);
-    report.finish();
-  }
+  if (speaks) summarise(row);
   return right;
 }
 
@@ -275,13 +274,21 @@ std::string objection_to(const Settings& settings, const World& world) {
 
 }  // namespace
 
-bool run_comm_bench(const Settings& settings, const Sample& sample) {
-  const World world(settings.parts);
-  if (const std::string objection = objection_to(settings, world); !objection.empty()) {
-    World::finalize();
-    throw Error(Status::invalid_usage, objection);
+bool run_comm_bench(std::span<const Case> cases) {
+  const Settings& common = cases.front().settings;
+  const World world(common.parts);
+  for (const Case& each : cases) {
+    if (const std::string objection = objection_to(each.settings, world); !objection.empty()) {
+      World::finalize();
+      throw Error(Status::invalid_usage, objection);
+    }
   }
-  const bool right = measure_all(settings, sample, world);
+  Report report(world.rank_in_job == 0 ? common.json_file : "");
+  bool right = true;
+  for (const auto& [settings, sample] : cases) {
+    right = measure_case(settings, sample, world, report) && right;
+  }
+  if (world.rank_in_job == 0) report.finish();
   World::finalize();
   return right;
 }

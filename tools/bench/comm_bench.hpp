@@ -6,6 +6,6 @@
 namespace venturi::bench {
 
 /// Returns whether every result was right.
-bool run_comm_bench(const Settings& settings, const Sample& sample);
+bool run_comm_bench(std::span<const Case> cases);
 
 }  // namespace venturi::bench

@@ -14,7 +14,8 @@ namespace {
 
 /// As typed. The library's parsers read them, so that flags and variables take the same spellings.
 struct Arguments {
-  std::string op, type, memory, link, codec, min_bytes, max_bytes;
+  std::vector<std::string> ops, data_files;
+  std::string type, memory, link, codec, min_bytes, max_bytes;
   std::string bytes = "256M";
   std::string reduction = "sum";
   size_t factor = 2;
@@ -43,9 +44,9 @@ std::vector<std::string_view> op_names() {
   return names;
 }
 
-Settings settings_of(const Arguments& arguments) {
+Settings settings_of(const Arguments& arguments, const std::string& op_name) {
   Settings settings = arguments.settings;
-  if (const size_t op = parse_choice("OP", arguments.op, op_names()); op > 0) {
+  if (const size_t op = parse_choice("OP", op_name, op_names()); op > 0) {
     settings.pattern = static_cast<support::Pattern>(op - 1);
   }
   if (!settings.pattern && !settings.trace_file.empty()) {
@@ -65,16 +66,42 @@ Settings settings_of(const Arguments& arguments) {
   return settings;
 }
 
+/// Each operation on each file. All are read first, so that a mistake costs no measurements.
+std::vector<Case> cases_of(const Arguments& arguments) {
+  std::vector<std::string> files = arguments.data_files;
+  if (files.empty()) files.emplace_back();
+  std::vector<Case> cases;
+  for (const std::string& op_name : arguments.ops) {
+    Settings settings = settings_of(arguments, op_name);
+    if (!cases.empty() && settings.pattern.has_value() != cases[0].settings.pattern.has_value()) {
+      throw Error(Status::invalid_usage, "codec cannot share a job with operations between ranks");
+    }
+    for (const std::string& file : files) {
+      settings.data_file = file;
+      Sample sample = load_sample(settings);
+      // Programs send as bytes what NCCL has no type for.
+      if (settings.pattern && static_cast<size_t>(sample.type) >= operation_type_count) {
+        sample.type = ElementType::u8;
+      }
+      cases.push_back({settings, std::move(sample)});
+    }
+  }
+  if (cases.size() > 1 && !arguments.settings.trace_file.empty()) {
+    throw Error(Status::invalid_usage, "--trace takes one operation and one file");
+  }
+  return cases;
+}
+
 }  // namespace
 
 void add_command(CLI::App& app, int& exit_code) {
   const auto arguments = std::make_shared<Arguments>();
   Settings& settings = arguments->settings;
   CLI::App& bench = *app.add_subcommand(
-      "bench", "Time the codec, or an operation under mpirun, beside its peer, and check it");
-  bench.add_option("OP", arguments->op, listed(op_names()))->required();
-  bench.add_option("--data", settings.data_file,
-                   "Raw array, repeated to the size (default: generated tensor-like data)");
+      "bench", "Time the codec, or operations under mpirun, beside their peers, and check them");
+  bench.add_option("OP", arguments->ops, "One or more of: " + listed(op_names()))->required();
+  bench.add_option("--data", arguments->data_files,
+                   "Raw arrays, each repeated to the size (default: generated tensor-like data)");
   bench.add_option("--type", arguments->type,
                    listed(element_type_names) + " (default: the file's extension, or bf16)");
   CLI::Option* bytes = bench.add_option("--bytes", arguments->bytes,
@@ -119,14 +146,9 @@ void add_command(CLI::App& app, int& exit_code) {
   bench.add_option("--trace", settings.trace_file,
                    "Also write a timeline of one call of the last size, for ui.perfetto.dev");
   bench.callback([arguments, &exit_code] {
-    const Settings parsed = settings_of(*arguments);
-    Sample sample = load_sample(parsed);
-    // Programs send as bytes what NCCL has no type for.
-    if (parsed.pattern && static_cast<size_t>(sample.type) >= operation_type_count) {
-      sample.type = ElementType::u8;
-    }
-    const auto run = parsed.pattern ? run_comm_bench : run_codec_bench;
-    exit_code = run(parsed, sample) ? 0 : 1;
+    const std::vector<Case> cases = cases_of(*arguments);
+    const auto run = cases.front().settings.pattern ? run_comm_bench : run_codec_bench;
+    exit_code = run(cases) ? 0 : 1;
   });
 }
 

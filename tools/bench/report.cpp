@@ -3,6 +3,7 @@
 #include <fstream>
 #include <iomanip>
 #include <iostream>
+#include <utility>
 
 #include "base/error.hpp"
 
@@ -80,7 +81,7 @@ Report::Report(std::string json_file) : json_file_(std::move(json_file)) {
 void Report::comment(const std::string& text) { std::cout << "# " << text << '\n' << std::flush; }
 
 void Report::add(const Row& row) {
-  if (rows_.empty()) {
+  if (!std::exchange(has_titles_, true)) {
     std::cout << "#\n";
     print_line('#', row, [](const Column& column, const Row&) { std::cout << column.title; });
     print_line('#', row, [](const Column& column, const Row&) { std::cout << column.unit; });

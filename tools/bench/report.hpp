@@ -25,6 +25,9 @@ class Report {
 
   static void comment(const std::string& text);
 
+  /// The next row gets the columns' titles above it.
+  void start_table() { has_titles_ = false; }
+
   /// Prints the row's fields that the table has a column for.
   void add(const Row& row);
 
@@ -34,6 +37,7 @@ class Report {
  private:
   std::string json_file_;
   Row rows_ = Row::array();
+  bool has_titles_ = false;
 };
 
 }  // namespace venturi::bench

@@ -26,4 +26,10 @@ support::Bytes poison_for(support::Bytes expected);
 
 Sample load_sample(const Settings& settings);
 
+/// One operation on one file, at all sizes.
+struct Case {
+  Settings settings;
+  Sample sample;
+};
+
 }  // namespace venturi::bench

@@ -1,4 +1,4 @@
-// What `venturi bench` was asked to do.
+// What `venturi bench` was asked to do with one operation and one file.
 #pragma once
 
 #include <cmath>
