@@ -9,6 +9,11 @@
 #include "codec/float_fields.hpp"
 #include "codec/float_layout.hpp"
 
+// A tile of zeros keeps no values, and GCC 13 takes its empty columns for ones that are read.
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 namespace venturi::codec::cpu {
 namespace {
 

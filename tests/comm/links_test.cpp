@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <venturi.h>
 
+#include <algorithm>
 #include <barrier>
 #include <filesystem>
 #include <future>

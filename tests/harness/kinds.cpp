@@ -141,7 +141,7 @@ const std::vector<Kind>& all_kinds() {
   return kinds;
 }
 
-const Kind& kind_named(const std::string& name) {
+const Kind& kind_named(std::string_view name) {
   return all_kinds().at(
       static_cast<size_t>(std::ranges::find(all_kinds(), name, &Kind::name) - all_kinds().begin()));
 }

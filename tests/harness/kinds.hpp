@@ -18,6 +18,6 @@ struct Kind {
 };
 
 const std::vector<Kind>& all_kinds();
-const Kind& kind_named(const std::string& name);
+const Kind& kind_named(std::string_view name);
 
 }  // namespace venturi::test

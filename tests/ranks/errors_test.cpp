@@ -1,5 +1,6 @@
 #include <future>
 #include <thread>
+#include <utility>
 
 #include "tests/ranks/world.hpp"
 

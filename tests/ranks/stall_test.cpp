@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <thread>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/waiting.hpp"

@@ -15,9 +15,10 @@ void summarise(const Row& last) {
                          "Bytes saved: ", in_mib("raw_bytes") - in_mib("wire_bytes"), " MiB of ",
                          in_mib("raw_bytes"), " MiB (", 100 * (1 - 1 / number("ratio")),
                          "%) in each call of the last size"));
-  if (number("hosts") > 1) {
-    Report::comment(concat(std::fixed, std::setprecision(1), "Network: the busiest of ",
-                           last["hosts"], " hosts sent ", in_mib("network_bytes"), " MiB"));
+  // Given a JSON value, concat() would be nlohmann's own, by argument-dependent lookup.
+  if (const auto hosts = last["hosts"].get<size_t>(); hosts > 1) {
+    Report::comment(concat(std::fixed, std::setprecision(1), "Network: the busiest of ", hosts,
+                           " hosts sent ", in_mib("network_bytes"), " MiB"));
   }
   Report::comment(concat(std::fixed, std::setprecision(2), "Time: ", in_ms("time_us"),
                          " ms compressed, ", in_ms("plain_time_us"), " ms uncompressed, ",
