@@ -58,7 +58,7 @@ def plot_operation(op: str, rows: list[Row], series: list[str], axes: Axes) -> N
         axes.plot(sizes, [speed_up(row) for row in line], **style_of(series.index(name)))
     axes.axhline(1, color="black", linewidth=0.8, linestyle="--")
     axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_locator(LogLocator(base=2, numticks=6))
+    axes.xaxis.set_major_locator(LogLocator(base=2, numticks=5))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda size, _: size_text(size)))
     axes.set(title=op, xlabel="message size", ylabel="speed-up")
     axes.set_ylim(0, 1.1 * max(1, *map(speed_up, rows)))
