@@ -138,9 +138,11 @@ void measure_case(const Settings& settings, const Sample& sample, Report& report
 
 }  // namespace
 
-bool run_codec_bench(std::span<const Case> cases) {
-  Report report(cases.front().settings.json_file);
-  for (const auto& [settings, sample] : cases) measure_case(settings, sample, report);
+bool run_codec_bench(std::span<const Settings> operations, std::span<const Sample> samples) {
+  Report report(operations.front().json_file);
+  for (const Settings& settings : operations) {
+    for (const Sample& sample : samples) measure_case(settings, sample, report);
+  }
   return report.finish();
 }
 

@@ -12,7 +12,7 @@ namespace venturi::bench {
 CodecResult measure_codec(Workbench& workbench, const Sample& sample, Codec codec,
                           size_t chunk_bytes, size_t chunks, int runs);
 
-/// Returns whether every result was right.
-bool run_codec_bench(std::span<const Case> cases);
+/// Measures each operation on each sample. Returns whether every result was right.
+bool run_codec_bench(std::span<const Settings> operations, std::span<const Sample> samples);
 
 }  // namespace venturi::bench

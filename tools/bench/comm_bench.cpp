@@ -274,19 +274,21 @@ std::string objection_to(const Settings& settings, const World& world) {
 
 }  // namespace
 
-bool run_comm_bench(std::span<const Case> cases) {
-  const Settings& common = cases.front().settings;
+bool run_comm_bench(std::span<const Settings> operations, std::span<const Sample> samples) {
+  const Settings& common = operations.front();
   const World world(common.parts);
-  for (const Case& each : cases) {
-    if (const std::string objection = objection_to(each.settings, world); !objection.empty()) {
+  for (const Settings& settings : operations) {
+    if (const std::string objection = objection_to(settings, world); !objection.empty()) {
       World::finalize();
       throw Error(Status::invalid_usage, objection);
     }
   }
   Report report(world.rank_in_job == 0 ? common.json_file : "");
   bool right = true;
-  for (const auto& [settings, sample] : cases) {
-    right = measure_case(settings, sample, world, report) && right;
+  for (const Settings& settings : operations) {
+    for (const Sample& sample : samples) {
+      right = measure_case(settings, sample, world, report) && right;
+    }
   }
   if (world.rank_in_job == 0) report.finish();
   World::finalize();

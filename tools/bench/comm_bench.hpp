@@ -5,7 +5,7 @@
 
 namespace venturi::bench {
 
-/// Returns whether every result was right.
-bool run_comm_bench(std::span<const Case> cases);
+/// Measures each operation on each sample. Returns whether every result was right.
+bool run_comm_bench(std::span<const Settings> operations, std::span<const Sample> samples);
 
 }  // namespace venturi::bench

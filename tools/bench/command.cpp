@@ -66,30 +66,29 @@ Settings settings_of(const Arguments& arguments, const std::string& op_name) {
   return settings;
 }
 
-/// Each operation on each file. All are read first, so that a mistake costs no measurements.
-std::vector<Case> cases_of(const Arguments& arguments) {
-  std::vector<std::string> files = arguments.data_files;
-  if (files.empty()) files.emplace_back();
-  std::vector<Case> cases;
+std::vector<Settings> operations_of(const Arguments& arguments) {
+  std::vector<Settings> operations;
   for (const std::string& op_name : arguments.ops) {
-    Settings settings = settings_of(arguments, op_name);
-    if (!cases.empty() && settings.pattern.has_value() != cases[0].settings.pattern.has_value()) {
+    operations.push_back(settings_of(arguments, op_name));
+    if (operations.back().pattern.has_value() != operations.front().pattern.has_value()) {
       throw Error(Status::invalid_usage, "codec cannot share a job with operations between ranks");
     }
-    for (const std::string& file : files) {
-      settings.data_file = file;
-      Sample sample = load_sample(settings);
-      // Programs send as bytes what NCCL has no type for.
-      if (settings.pattern && static_cast<size_t>(sample.type) >= operation_type_count) {
-        sample.type = ElementType::u8;
-      }
-      cases.push_back({settings, std::move(sample)});
+  }
+  return operations;
+}
+
+/// All are read first, so that a mistake costs no measurements.
+std::vector<Sample> samples_of(std::vector<std::string> files, const Settings& settings) {
+  if (files.empty()) files.emplace_back();
+  std::vector<Sample> samples;
+  for (const std::string& file : files) {
+    Sample& sample = samples.emplace_back(load_sample(settings, file));
+    // Programs send as bytes what NCCL has no type for.
+    if (settings.pattern && static_cast<size_t>(sample.type) >= operation_type_count) {
+      sample.type = ElementType::u8;
     }
   }
-  if (cases.size() > 1 && !arguments.settings.trace_file.empty()) {
-    throw Error(Status::invalid_usage, "--trace takes one operation and one file");
-  }
-  return cases;
+  return samples;
 }
 
 }  // namespace
@@ -146,9 +145,14 @@ void add_command(CLI::App& app, int& exit_code) {
   bench.add_option("--trace", settings.trace_file,
                    "Also write a timeline of one call of the last size, for ui.perfetto.dev");
   bench.callback([arguments, &exit_code] {
-    const std::vector<Case> cases = cases_of(*arguments);
-    const auto run = cases.front().settings.pattern ? run_comm_bench : run_codec_bench;
-    exit_code = run(cases) ? 0 : 1;
+    const std::vector<Settings> operations = operations_of(*arguments);
+    const Settings& common = operations.front();
+    const std::vector<Sample> samples = samples_of(arguments->data_files, common);
+    if (operations.size() * samples.size() > 1 && !common.trace_file.empty()) {
+      throw Error(Status::invalid_usage, "--trace takes one operation and one file");
+    }
+    const auto run = common.pattern ? run_comm_bench : run_codec_bench;
+    exit_code = run(operations, samples) ? 0 : 1;
   });
 }
 

@@ -51,8 +51,8 @@ support::Bytes poison_for(support::Bytes expected) {
   return expected;
 }
 
-Sample load_sample(const Settings& settings) {
-  if (settings.data_file.empty()) {
+Sample load_sample(const Settings& settings, const std::string& file) {
+  if (file.empty()) {
     // A prime, so that a chunk in the wrong place cannot look right.
     constexpr size_t count = 524309;
     const ElementType type = settings.type.value_or(ElementType::bf16);
@@ -61,14 +61,14 @@ Sample load_sample(const Settings& settings) {
         concat("generated tensor-like ", name_of(type), " values; --data FILE measures your own"),
         type, support::tensor_like(type, count, 1)};
   }
-  const std::filesystem::path path = settings.data_file;
-  Sample sample{.name = path.filename().string(), .description = settings.data_file};
-  sample.bytes = read_start_of(settings.data_file,
-                               round_up(std::max(std::ranges::max(settings.sizes), 16 * mib), kib));
+  const std::filesystem::path path = file;
+  Sample sample{.name = path.filename().string(), .description = file};
+  sample.bytes =
+      read_start_of(file, round_up(std::max(std::ranges::max(settings.sizes), 16 * mib), kib));
   sample.type = settings.type ? *settings.type : type_of_file(path);
-  if (sample.bytes.empty()) throw Error(Status::invalid_argument, settings.data_file, " is empty");
+  if (sample.bytes.empty()) throw Error(Status::invalid_argument, file, " is empty");
   if (sample.bytes.size() % element_bytes(sample.type) != 0) {
-    throw Error(Status::invalid_argument, settings.data_file, " has ", sample.bytes.size(),
+    throw Error(Status::invalid_argument, file, " has ", sample.bytes.size(),
                 " bytes, which is not a whole number of ", name_of(sample.type), " elements");
   }
   return sample;

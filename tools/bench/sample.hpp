@@ -24,12 +24,7 @@ struct Sample {
 /// Differs from `expected` in every byte, so that what an operation leaves out shows as wrong.
 support::Bytes poison_for(support::Bytes expected);
 
-Sample load_sample(const Settings& settings);
-
-/// One operation on one file, at all sizes.
-struct Case {
-  Settings settings;
-  Sample sample;
-};
+/// Generates the data if `file` is empty.
+Sample load_sample(const Settings& settings, const std::string& file);
 
 }  // namespace venturi::bench

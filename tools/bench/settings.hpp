@@ -1,4 +1,4 @@
-// What `venturi bench` was asked to do with one operation and one file.
+// What `venturi bench` was asked to do with one operation.
 #pragma once
 
 #include <cmath>
@@ -15,7 +15,6 @@ namespace venturi::bench {
 
 struct Settings {
   std::optional<support::Pattern> pattern;  ///< Without one, the codec alone.
-  std::string data_file;                    ///< Empty for generated data.
   std::optional<ElementType> type;
   std::vector<size_t> sizes;
   OptionOverrides options;
