@@ -9,11 +9,6 @@
 #include "codec/float_fields.hpp"
 #include "codec/float_layout.hpp"
 
-// A tile of zeros keeps no values, and GCC 13 takes its empty columns for ones that are read.
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
-
 namespace venturi::codec::cpu {
 namespace {
 
@@ -73,6 +68,11 @@ Fault restore_zeros(const u8* kept, u32 kept_count, const u8* map, u8* tile, u32
   return taken == kept_count ? Fault::none : Fault::bad_zero_map;
 }
 
+// A tile of zeros keeps no values, and GCC 13 takes its empty columns for ones that are read.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 template <class Fields>
 u32 encode(const u8* tile, u32 bytes, u8* payload, Lookahead lookahead) {
   using Bits = typename Fields::Bits;
@@ -106,6 +106,7 @@ u32 encode(const u8* tile, u32 bytes, u8* payload, Lookahead lookahead) {
   write_ladder(plan, symbols, header.kept, payload + ladder_offset, lookahead);
   return payload_bytes;
 }
+#pragma GCC diagnostic pop
 
 template <class Fields>
 Fault decode(const u8* payload, u32 payload_bytes, u8* tile, u32 bytes, Lookahead lookahead) {
