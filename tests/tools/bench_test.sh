@@ -84,6 +84,12 @@ field ratio 'x < 1'
 expect 0 'Out of bounds values : 0 OK' "$ranks" "${bench[@]}" send allreduce "${both[@]}"
 cases 'send my zeros.F32 send noise.u8 allreduce my zeros.F32 allreduce noise.u8'
 expect 0 'noise.u8' "${bench[@]}" --bytes 64k --data "$folder/noise.u8" codec
+expect 0 'noise.u8' "${bench[@]}" --data "$folder/noise.u8" Codec --bytes 64k
+cases 'codec noise.u8'
+expect 0 'noise.u8' "$ranks" "${bench[@]}" --bytes 64k --data "$folder/noise.u8" send allreduce
+cases 'send noise.u8 allreduce noise.u8'
+expect 2 'OP is required' "$venturi" bench --data "$folder/noise.u8"
+expect 2 'is written ./send' "$venturi" bench --data send codec
 expect 2 'cannot share a job' "$venturi" bench send codec
 expect 2 'one operation and one file' "$venturi" bench send "${both[@]}" --trace "$folder/trace.json"
 

@@ -1,6 +1,7 @@
 #include "tools/bench/command.hpp"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 
 #include "base/error.hpp"
 #include "base/parse.hpp"
@@ -44,6 +45,22 @@ std::vector<std::string_view> op_names() {
   return names;
 }
 
+/// --data takes all the words that follow it, so those that name an operation are handed back.
+void reclaim_ops(Arguments& arguments) {
+  const std::vector<std::string_view> names = op_names();
+  std::vector<std::string> files;
+  for (const std::string& word : arguments.data_files) {
+    const bool is_op = std::find(names.begin(), names.end(), normalised(word)) != names.end();
+    (is_op ? arguments.ops : files).push_back(word);
+  }
+  if (files.empty() && !arguments.data_files.empty()) {
+    const std::string& word = arguments.data_files.front();
+    throw Error(Status::invalid_usage, "--data has no file: '", word,
+                "' is an operation, and a file of that name is written ./", word);
+  }
+  arguments.data_files = files;
+}
+
 Settings settings_of(const Arguments& arguments, const std::string& op_name) {
   Settings settings = arguments.settings;
   if (const size_t op = parse_choice("OP", op_name, op_names()); op > 0) {
@@ -67,6 +84,9 @@ Settings settings_of(const Arguments& arguments, const std::string& op_name) {
 }
 
 std::vector<Settings> operations_of(const Arguments& arguments) {
+  if (arguments.ops.empty()) {
+    throw Error(Status::invalid_usage, "OP is required, one or more of: ", listed(op_names()));
+  }
   std::vector<Settings> operations;
   for (const std::string& op_name : arguments.ops) {
     operations.push_back(settings_of(arguments, op_name));
@@ -98,7 +118,7 @@ void add_command(CLI::App& app, int& exit_code) {
   Settings& settings = arguments->settings;
   CLI::App& bench = *app.add_subcommand(
       "bench", "Time the codec, or operations under mpirun, beside their peers, and check them");
-  bench.add_option("OP", arguments->ops, "One or more of: " + listed(op_names()))->required();
+  bench.add_option("OP", arguments->ops, "Required, one or more of: " + listed(op_names()));
   bench.add_option("--data", arguments->data_files,
                    "Raw arrays, each repeated to the size (default: generated tensor-like data)");
   bench.add_option("--type", arguments->type,
@@ -145,6 +165,7 @@ void add_command(CLI::App& app, int& exit_code) {
   bench.add_option("--trace", settings.trace_file,
                    "Also write a timeline of one call of the last size, for ui.perfetto.dev");
   bench.callback([arguments, &exit_code] {
+    reclaim_ops(*arguments);
     const std::vector<Settings> operations = operations_of(*arguments);
     const Settings& common = operations.front();
     const std::vector<Sample> samples = samples_of(arguments->data_files, common);
