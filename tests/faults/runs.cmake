@@ -3,6 +3,8 @@
 function(venturi_add_kills link memory)
   venturi_add_test(kill-${link}-${memory} MEMORY ${memory} LABELS soak
     ENVIRONMENT VENTURI_LINK=${link} COMMAND venturi_fault_tests [kill])
+  # It would take other tests' shared-memory files for leaks.
+  set_tests_properties(kill-${link}-${memory} PROPERTIES RUN_SERIAL ON)
 endfunction()
 
 foreach(memory host device)
