@@ -58,6 +58,13 @@ if [[ $memory == host ]]; then
   expect 2 'cannot run --in-place' "$ranks" "$venturi" bench alltoall --in-place
   expect 2 '--root 2 is not from 0 to 1' "$ranks" "$venturi" bench reduce --root 2
   expect 2 '--split 3 does not divide' "$ranks" "$venturi" bench reduce --split 3
+else
+  for link in p2p nccl; do
+    expect 0 'Out of bounds values : 0 OK' "$ranks" "$venturi" bench send allreduce --memory host \
+      --link $link --bytes 1M --runs 1 --json "$folder/rows.json"
+    field link "x == \"$link\""
+    field peer 'x == "mpi"'
+  done
 fi
 
 for link in mpi ucx; do

@@ -11,6 +11,7 @@ source "$here/expect.sh"
 export PYTHONPATH=$here/../../.cache/python-report MPLCONFIGDIR=$folder
 python3 -c 'import matplotlib' || { echo 'Skipped: no matplotlib; see scripts/setup --tests' && exit 77; }
 cd "$folder"
+export CUDA_VISIBLE_DEVICES='' # So that there is a link that cannot be had.
 
 # holds FOLDER CONDITION, in Python, on the rows and notes
 holds() {

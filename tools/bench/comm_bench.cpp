@@ -116,9 +116,13 @@ class CommBench {
  private:
   std::unique_ptr<Transport> make_peer() {
     const std::string link = ours_->stats().link;
-    if (link == "p2p" || link == "shm") return make_copy_peer(*workbench_, world_, link == "p2p");
+    // The CPU, which copies host buffers, cannot reach a ring in device memory.
+    const bool on_gpu = workbench_->space() == MemorySpace::device;
+    if (link == "shm" || (link == "p2p" && on_gpu)) {
+      return make_copy_peer(*workbench_, world_, link == "p2p");
+    }
 #if VENTURI_WITH_NCCL
-    if (link != "mpi" && workbench_->stream() != nullptr) return make_nccl_peer(world_);
+    if (link != "mpi" && on_gpu) return make_nccl_peer(world_);
 #endif
     return make_mpi_peer(*workbench_, world_, workload_.capacity());
   }

@@ -15,6 +15,7 @@ VenturiTransport::VenturiTransport(const OptionOverrides& options, const Workben
   // Host buffers need no GPU, unless the link does.
   const LinkKind link = resolve_options(options).link;
   const bool gpu_free = link != LinkKind::nccl && link != LinkKind::p2p;
+  if (!gpu_free) take_own_gpu(world.rank_in_host);
   config.memory = workbench.space() == MemorySpace::host && gpu_free ? "host" : "auto";
   venturiComm_t comm = nullptr;
   support::check_venturi(venturiCommInitMpi(&comm, MPI_COMM_WORLD, &config));

@@ -105,11 +105,17 @@ double Workbench::seconds_of(const std::function<void()>& enqueue) {
 
 void Workbench::run(const codec::Job& job) { frame_bytes_ = codec::cpu::run(job); }
 
-std::unique_ptr<Workbench> make_workbench(std::optional<MemorySpace> memory,
-                                          [[maybe_unused]] int rank_in_host) {
-  if (support::available_space(memory) == MemorySpace::host) return std::make_unique<Workbench>();
+void take_own_gpu([[maybe_unused]] int rank_in_host) {
 #if VENTURI_WITH_CUDA
-  VENTURI_CUDA(cudaSetDevice(rank_in_host % find_devices().count));
+  const int gpus = find_devices().count;
+  if (gpus > 0) VENTURI_CUDA(cudaSetDevice(rank_in_host % gpus));
+#endif
+}
+
+std::unique_ptr<Workbench> make_workbench(std::optional<MemorySpace> memory, int rank_in_host) {
+  if (support::available_space(memory) == MemorySpace::host) return std::make_unique<Workbench>();
+  take_own_gpu(rank_in_host);
+#if VENTURI_WITH_CUDA
   return std::make_unique<GpuWorkbench>();
 #else
   throw_no_cuda();

@@ -56,7 +56,10 @@ class Workbench {
   size_t frame_bytes_ = 0;
 };
 
-/// Ranks of one host take its GPUs in turn. Throws if the device is asked for and there is none.
+/// Ranks of one host take its GPUs in turn, if it has any.
+void take_own_gpu(int rank_in_host);
+
+/// Throws if the device is asked for and there is none.
 std::unique_ptr<Workbench> make_workbench(std::optional<MemorySpace> memory, int rank_in_host);
 
 }  // namespace venturi::bench
