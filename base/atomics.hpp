@@ -36,6 +36,13 @@ VENTURI_SHARED u64 load_relaxed(const u64& word) {
   return SharedWord<S>(const_cast<u64&>(word)).load(orders::memory_order_relaxed);
 }
 
+/// Polls a counter that only grows, and acquires once it is there. On a GPU each acquire empties
+/// the SM's cache, so a loop of them slows every other thread on that SM.
+template <Scope S = Scope::system>
+VENTURI_SHARED bool has_reached(const u64& counter, u64 value) {
+  return load_relaxed<S>(counter) >= value && load_acquire<S>(counter) >= value;
+}
+
 template <Scope S = Scope::system>
 VENTURI_SHARED void store_release(u64& word, u64 value) {
   SharedWord<S>(word).store(value, orders::memory_order_release);

@@ -91,8 +91,7 @@ class Lane {
   VENTURI_SHARED bool passes_fence() {
     const u32 fence = next_.stage().fence;
     if (fence == passed_fence_) return true;
-    if (load_relaxed<Scope::device>(endpoint_->finished_weaves) < fence) return false;
-    static_cast<void>(load_acquire<Scope::device>(endpoint_->finished_weaves));
+    if (!has_reached<Scope::device>(endpoint_->finished_weaves, fence)) return false;
     passed_fence_ = fence;
     return true;
   }

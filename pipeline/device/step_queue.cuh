@@ -45,8 +45,8 @@ class QueueEngine {
   }
 
   __device__ static bool is_done(Step& step) {
-    return load_acquire<Scope::device>(entry_of(step).finished_tiles) ==
-           codec::tile_count(step.work.bytes);
+    return has_reached<Scope::device>(entry_of(step).finished_tiles,
+                                      codec::tile_count(step.work.bytes));
   }
 
   __device__ static void recycle(Step& step, const Release& release) {
