@@ -55,7 +55,7 @@ class Team {
       : scratch(team_scratch), thread(thread_in_team), barrier_(barrier) {}
 
   TeamScratch& scratch;
-  const u32 thread;
+  u32 thread;
 
   __device__ u32 barrier() const { return barrier_; }
   __device__ u32 warp() const { return thread / warp_threads; }

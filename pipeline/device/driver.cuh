@@ -10,16 +10,19 @@ namespace venturi::device {
 class DriverState {
  public:
   __device__ DriverState(codec::gpu::Team& team, Workspace& workspace, const Program& program)
-      : lanes(workspace.lanes), team_(team), program_(program) {
-    auto* const scratch = reinterpret_cast<u8*>(&team.scratch);
-    constexpr size_t room = offsetof(codec::gpu::TeamScratch, histogram);
+      : ledger(reinterpret_cast<Ledger&>(team.scratch)),
+        lanes(workspace.lanes),
+        team_(team),
+        program_(program) {
+    ledger.open(team, workspace);
+    auto* const scratch = reinterpret_cast<u8*>(&ledger + 1);
+    constexpr size_t room = sizeof(team.scratch) - sizeof(Ledger);
     const size_t lane_bytes = program.lane_count * sizeof(Lane);
     if (program.member_count == 0 || lane_bytes > room) return;
     lanes = reinterpret_cast<Lane*>(scratch);
     if (lane_bytes + endpoint_bytes() > room) return;
     near_ = reinterpret_cast<Endpoint*>(scratch + lane_bytes);
     copy_endpoint(near_, program.members()->endpoint);
-    team.sync();
   }
 
   __device__ Endpoint& endpoint_of(u32 member) const {
@@ -31,6 +34,7 @@ class DriverState {
     if (near_ != nullptr) copy_endpoint(program_.members()->endpoint, near_);
   }
 
+  Ledger& ledger;
   Lane* lanes;
 
  private:
@@ -52,8 +56,9 @@ class DriverState {
 /// Not inlined, or it would take registers from the codec.
 inline __device__ __noinline__ void drive_lanes(codec::gpu::Team team, Workspace& workspace,
                                                 const Program& program) {
-  QueueEngine engine(workspace);
   const DriverState state(team, workspace, program);
+  team.sync();
+  QueueEngine engine(workspace, state.ledger);
   // Neighbouring lanes go to different warps, which do not wait for each other's loads.
   const u32 first = team.lane() * codec::gpu::team_warps + team.warp();
   for (u32 i = first; i < program.lane_count; i += codec::team_threads) {
@@ -72,7 +77,10 @@ inline __device__ __noinline__ void drive_lanes(codec::gpu::Team team, Workspace
     pending = __any_sync(codec::gpu::all_lanes, pending);
   }
   team.sync();
-  if (team.thread == 0) store_relaxed<Scope::device>(workspace.lanes_done, 1);
+  if (team.thread == 0) {
+    store_relaxed<Scope::device>(workspace.lanes_done, 1);
+    workspace.first_step = state.ledger.next_step;
+  }
   for (u32 i = team.thread; i < program.member_count; i += codec::team_threads) {
     state.endpoint_of(i).report(program.members()[i].call);
   }

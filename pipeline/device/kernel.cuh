@@ -2,13 +2,12 @@
 // work on the tiles of the steps that those post. A block fills an SM.
 #pragma once
 
-#include "codec/gpu/accumulator.cuh"
 #include "pipeline/device/driver.cuh"
+#include "pipeline/device/tile_work.cuh"
 
 namespace venturi::device {
 
 using codec::team_threads;
-using codec::gpu::Team;
 
 struct KernelArguments {
   static constexpr size_t inline_words = 256;
@@ -23,7 +22,14 @@ struct TeamMemory {
   Step step;  ///< A copy of the one that the team last worked on.
   Claim claim;
   bool is_beside_lanes;  ///< On their SM.
+  u32 rotation;          ///< From a thread's number in the block to that in its team.
 };
+
+/// Read anew for each tile. Otherwise the compiler works out every type's addresses and masks once,
+/// before the loop, and has to spill them.
+__device__ __forceinline__ u32 thread_in_team(const TeamMemory& memory) {
+  return (threadIdx.x + *static_cast<const volatile u32*>(&memory.rotation)) % team_threads;
+}
 
 __device__ __forceinline__ u32 teams_in_grid() { return gridDim.x * (blockDim.x / team_threads); }
 
@@ -33,77 +39,56 @@ using Kernel = void (*)(KernelArguments);
 Kernel moving_kernel(bool all_schemes);
 Kernel reducing_kernel(bool all_schemes);
 
-template <bool Reduces, bool AllSchemes>
-__device__ __forceinline__ void run_tile(Team& team, codec::Habit& habit, const Step& step,
-                                         QueueEntry& entry, u32 index) {
-  using namespace codec::gpu;
-  const codec::Work& work = step.work;
-  const u32 bytes = codec::bytes_in_tile(work.bytes, index);
-  Tile tile{};
-  codec::Fault fault;
-  if constexpr (Reduces) {
-    fault = reduce_tile<AllSchemes, Accumulator<1, 4>>(
-        team, work, step.operand_count, step.operands, entry.step.factors, index, tile);
-  } else {
-    fault = read_operand<AllSchemes>(team, work, step.operands[0], index, tile);
+/// By a team's first warp, up to the factors. All loads come before the stores, so they overlap.
+__device__ __forceinline__ void copy_step(const Team& team, Step& to, const Step& from) {
+  static_assert(offsetof(Step, factors) % sizeof(uint4) == 0);
+  constexpr u32 vectors = offsetof(Step, factors) / sizeof(uint4);
+  constexpr u32 rounds = ceil_div(vectors, codec::warp_threads);
+  uint4 held[rounds];
+#pragma unroll
+  for (u32 i = 0; i < rounds; ++i) {
+    const u32 vector = i * codec::warp_threads + team.thread;
+    held[i] = reinterpret_cast<const uint4*>(&from)[min(vector, vectors - 1)];
   }
-  if (fault != codec::Fault::none) {
-    entry.step.fault = fault;
-  } else if (work.output != nullptr) {
-    store_tile(team, tile, work.output + u64{index} * codec::tile_bytes, bytes);
+#pragma unroll
+  for (u32 i = 0; i < rounds; ++i) {
+    const u32 vector = i * codec::warp_threads + team.thread;
+    if (vector < vectors) reinterpret_cast<uint4*>(&to)[vector] = held[i];
   }
-  if (step.frame_count == 0) return;
-  const u32 gap =
-      write_checksums<AllSchemes>(team, work, tile, index, step.frames, step.frame_count);
-  const EncodedTile encoded = encode_tile<AllSchemes>(
-      team, habit, work, tile, bytes,
-      FrameCursor(&entry.frame_cursor, work.bytes, gap, step.payload_alignment));
-  for (u32 i = 0; i < step.frame_count; ++i) {
-    write_tile(team, encoded, step.frames[i], work.bytes, index);
-  }
-  if (encoded.frame_bytes != 0) entry.step.frame_bytes = encoded.frame_bytes;
 }
 
-/// The decoding that follows finds the payloads in the cache. Inlined, it would take registers.
-inline __device__ __noinline__ void forward_tiles(Team team, const Step& step, const Claim& claim) {
-#pragma unroll 1
-  for (u32 tile = 0; tile < claim.tiles; ++tile) {
-    const u32 index = claim.first_tile + tile;
-    forward_tile(team, step.operands[0], step.work.bytes, index, step.frames, step.forward_count);
-    if (step.work.verifies)
-      forward_checksum(team, step.operands[0], step.work.bytes, index, step.frames,
-                       step.forward_count);
+/// Called by a team's first warp. Leaves a claim in the team's memory, and a copy of its step.
+__device__ __forceinline__ void fetch_work(const Team& team, TeamMemory& memory,
+                                           Workspace& workspace) {
+  bool is_new_step = false;
+  if (team.thread == 0) {
+    const u64 last = memory.claim.posting;
+    const bool steps_aside =
+        memory.is_beside_lanes &&
+        load_relaxed<Scope::device>(workspace.arrivals) >= blocks_that_spare_one;
+    memory.claim = steps_aside ? Claim{} : claim_tiles(workspace, teams_in_grid(), last);
+    is_new_step = memory.claim.tiles > 0 && memory.claim.posting != last;
   }
+  Team::sync_warp();
+  if (!__any_sync(codec::gpu::all_lanes, is_new_step)) return;
+  copy_step(team, memory.step, workspace.entries[memory.claim.step() % queue_entries].step);
 }
 
 template <bool Reduces, bool AllSchemes>
 __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
                                               Workspace& workspace) {
-  constexpr u32 copied_vectors = offsetof(Step, factors) / sizeof(uint4);
-  static_assert(copied_vectors <= team_threads && offsetof(Step, factors) % sizeof(uint4) == 0);
   codec::Habit habit;
-  for (u64 copied_step = ~u64{0};;) {
-    if (team.thread == 0) {
-      const bool steps_aside =
-          memory.is_beside_lanes &&
-          load_relaxed<Scope::device>(workspace.arrivals) >= blocks_that_spare_one;
-      memory.claim = steps_aside ? Claim{} : claim_tiles(workspace, teams_in_grid());
-    }
+  if (team.thread == 0) memory.claim = {};
+  for (;;) {
+    if (team.in_first_warp()) fetch_work(team, memory, workspace);
     team.sync();
     const Claim& claim = memory.claim;
     if (claim.tiles == 0) return;
-    QueueEntry& entry = workspace.entries[claim.step % queue_entries];
-    if (claim.step != copied_step) {
-      copied_step = claim.step;
-      if (team.thread < copied_vectors) {
-        reinterpret_cast<uint4*>(&memory.step)[team.thread] =
-            reinterpret_cast<const uint4*>(&entry.step)[team.thread];
-      }
-      team.sync();
-    }
+    QueueEntry& entry = workspace.entries[claim.step() % queue_entries];
     if (memory.step.forward_count > 0) forward_tiles(team, memory.step, claim);
 #pragma unroll 1
     for (u32 tile = 0; tile < claim.tiles; ++tile) {
+      team.thread = thread_in_team(memory);
       run_tile<Reduces, AllSchemes>(team, habit, memory.step, entry, claim.first_tile + tile);
     }
     const u32 tiles = claim.tiles;
@@ -126,6 +111,7 @@ __global__ __launch_bounds__(max_teams_per_block(Reduces, AllSchemes) * team_thr
   Team team(memory.scratch, thread, team_index);
   Workspace& workspace = *arguments.workspace;
 
+  if (team.thread == 0) memory.rotation = team_index * codec::warp_threads;
   const bool first_to_arrive =
       __syncthreads_or(threadIdx.x == 0 && add_relaxed(workspace.arrivals, 1) == 0) != 0;
   if (team.thread == 0) memory.is_beside_lanes = first_to_arrive;

@@ -69,16 +69,16 @@ u32 ResidentKernel::teams_per_block(Variant variant) const {
 void ResidentKernel::launch(Workspace* workspace, const ProgramBuilder& program, bool all_schemes,
                             size_t max_sms, CUstream_st* stream) const {
   const Variant variant{program.reduces(), all_schemes};
-  const u64 teams_needed = program.tiles() + 1;
-  const u64 blocks = ceil_div<u64>(teams_needed, teams_per_block(variant));
-  launch_variant(variant, workspace, program.build(),
-                 static_cast<u32>(std::min<u64>(blocks, max_sms)), stream);
+  const u64 teams = std::min<u64>(program.tiles() + 1, max_sms * teams_per_block(variant));
+  launch_variant(variant, workspace, program.build(), static_cast<u32>(teams), stream);
 }
 
 void ResidentKernel::warm_up(Workspace* workspace, CUstream_st* stream) const {
   const std::vector<u64> nothing = ProgramBuilder().build();
   upload_program(workspace, nothing, stream);
-  for (const Variant variant : variants) launch_variant(variant, workspace, nothing, 1, stream);
+  for (const Variant variant : variants) {
+    launch_variant(variant, workspace, nothing, teams_per_block(variant), stream);
+  }
 }
 
 u64 ResidentKernel::clock_offset(u64* word, CUstream_st* stream) {
@@ -98,7 +98,7 @@ u64 ResidentKernel::clock_offset(u64* word, CUstream_st* stream) {
 }
 
 void ResidentKernel::launch_variant(Variant variant, Workspace* workspace,
-                                    std::span<const u64> words, u32 blocks,
+                                    std::span<const u64> words, u32 least_teams,
                                     CUstream_st* stream) const {
   KernelArguments arguments{.workspace = workspace,
                             .program_is_inline = words.size() <= KernelArguments::inline_words};
@@ -107,7 +107,8 @@ void ResidentKernel::launch_variant(Variant variant, Workspace* workspace,
   } else {
     upload_program(workspace, words, stream);
   }
-  const u32 teams = teams_per_block(variant);
+  const u32 teams = std::min(least_teams, teams_per_block(variant));
+  const u32 blocks = ceil_div(least_teams, teams);
   void* pointer = &arguments;
   check_cuda(cudaLaunchKernel(kernel_of(variant), blocks, teams * team_threads, &pointer,
                               teams * sizeof(TeamMemory), stream),

@@ -29,8 +29,8 @@ class ResidentKernel {
   static u64 clock_offset(u64* word, CUstream_st* stream);
 
  private:
-  void launch_variant(Variant variant, Workspace* workspace, std::span<const u64> words, u32 blocks,
-                      CUstream_st* stream) const;
+  void launch_variant(Variant variant, Workspace* workspace, std::span<const u64> words,
+                      u32 least_teams, CUstream_st* stream) const;
 
   [[nodiscard]] u32 teams_per_block(Variant variant) const;
 

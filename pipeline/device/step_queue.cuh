@@ -20,21 +20,35 @@ namespace venturi::device {
 inline constexpr u32 ticket_bits = 20;
 inline constexpr u64 ticket_mask = (u64{1} << ticket_bits) - 1;
 
+/// Which entries are free. Only the lanes need it, so it is in their shared memory.
+struct Ledger {
+  u64 next_step;
+  u64 free_for[queue_entries];  ///< The number of the step that may have each entry next.
+
+  /// A kernel leaves all entries free. A barrier must follow.
+  __device__ void open(const codec::gpu::Team& team, const Workspace& workspace) {
+    static_assert(queue_entries == codec::team_threads);
+    const u64 step = workspace.first_step + team.thread;
+    free_for[step % queue_entries] = step;
+    if (team.thread == 0) next_step = step;
+  }
+};
+
 /// The lanes' side: the Engine of lane.hpp.
 class QueueEngine {
  public:
-  __device__ explicit QueueEngine(Workspace& workspace) : workspace_(workspace) {}
+  __device__ QueueEngine(Workspace& workspace, Ledger& ledger)
+      : entries_(workspace.entries), ledger_(ledger) {}
 
   __device__ Step* acquire() {
-    number_ = load_relaxed<Scope::device>(workspace_.next_step);
-    QueueEntry& entry = workspace_.entries[number_ % queue_entries];
-    // An entry is free for step n once step n - queue_entries has been recycled.
-    if (load_acquire<Scope::device>(entry.recycled) != number_ / queue_entries) return nullptr;
+    number_ = load_relaxed<Scope::device>(ledger_.next_step);
+    const u64 index = number_ % queue_entries;
+    if (load_acquire<Scope::device>(ledger_.free_for[index]) != number_) return nullptr;
     u64 expected = number_;
     const bool won =
-        SharedWord<Scope::device>(workspace_.next_step)
+        SharedWord<Scope::device>(ledger_.next_step)
             .compare_exchange_strong(expected, number_ + 1, orders::memory_order_relaxed);
-    return won ? &entry.step : nullptr;
+    return won ? &entries_[index].step : nullptr;
   }
 
   __device__ void submit(Step& step) const {
@@ -49,9 +63,9 @@ class QueueEngine {
                                       codec::tile_count(step.work.bytes));
   }
 
-  __device__ static void recycle(Step& step, const Release& release) {
-    u64& recycled = entry_of(step).recycled;
-    release.store<Scope::device>(recycled, load_relaxed<Scope::device>(recycled) + 1);
+  __device__ void recycle(Step& step, const Release& release) const {
+    u64& free_for = ledger_.free_for[&entry_of(step) - entries_];
+    release.store<Scope::device>(free_for, load_relaxed<Scope::device>(free_for) + queue_entries);
   }
 
   __device__ static u64 now_ns() { return gpu_clock_ns(); }
@@ -59,40 +73,49 @@ class QueueEngine {
  private:
   __device__ static QueueEntry& entry_of(Step& step) { return reinterpret_cast<QueueEntry&>(step); }
 
-  Workspace& workspace_;
+  QueueEntry* entries_;
+  Ledger& ledger_;
   u64 number_ = 0;  ///< Of the step between acquire() and submit().
 };
 
 struct Claim {
-  u64 step;
+  u64 posting;  ///< Of its step.
   u32 first_tile;
   u32 tiles;  ///< 0 once the lanes are done.
+
+  [[nodiscard]] __device__ u64 step() const { return (posting >> ticket_bits) - 1; }
 };
 
-/// The teams' side. Called by one thread of a team.
-__device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 teams) {
+/// Returns the posting of `step` or of a later one in its entry, or 0 if the lanes are done.
+__device__ __forceinline__ u64 await_posting(Workspace& workspace, u64 step) {
+  const u64& posting = workspace.entries[step % queue_entries].posting;
+  const u64 posted = load_acquire<Scope::device>(posting);
+  if (posted >> ticket_bits > step) return posted;
+  // Waiting with acquires would keep emptying the cache that this SM's busy teams use.
+  while (load_relaxed<Scope::device>(posting) >> ticket_bits <= step) {
+    if (load_relaxed<Scope::device>(workspace.lanes_done) != 0) return 0;
+    __nanosleep(100);
+  }
+  return load_acquire<Scope::device>(posting);
+}
+
+/// The teams' side. Called by one thread of a team, with the posting of its last claim or 0.
+__device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 teams, u64 last) {
   for (;;) {
-    const u64 ticket = add_relaxed(workspace.next_ticket, 1);
+    const u64 ticket = atomicAdd(reinterpret_cast<unsigned long long*>(&workspace.next_ticket), 1);
     const u64 step = ticket >> ticket_bits;
-    QueueEntry& entry = workspace.entries[step % queue_entries];
-    u64 posted = load_acquire<Scope::device>(entry.posting);
-    if (posted >> ticket_bits <= step) {
-      // Waiting with acquires would keep emptying the cache that this SM's busy teams use.
-      while (load_relaxed<Scope::device>(entry.posting) >> ticket_bits <= step) {
-        if (load_relaxed<Scope::device>(workspace.lanes_done) != 0) return {};
-        __nanosleep(100);
-      }
-      posted = load_acquire<Scope::device>(entry.posting);
-    }
+    const auto is_ours = [&](u64 posting) { return posting >> ticket_bits == step + 1; };
+    const u64 posted = is_ours(last) ? last : await_posting(workspace, step);
+    if (posted == 0) return {};
     const auto tiles = static_cast<u32>(posted & ticket_mask);
     // Pairs save claims. A short step, and the end of a long one, are sooner over without.
     const u32 pairs = tiles < teams ? 0 : (tiles - teams / 2) / 2;
     const auto number = static_cast<u32>(ticket & ticket_mask);
     const u32 first_tile = number + min(number, pairs);
     // If a later step has the entry, ours finished without us, so the ticket was beyond its end.
-    if (posted >> ticket_bits == step + 1 && first_tile < tiles) {
-      if (first_tile == 0) entry.step.begin_ns = gpu_clock_ns();
-      return {step, first_tile, number < pairs ? 2U : 1U};
+    if (is_ours(posted) && first_tile < tiles) {
+      if (first_tile == 0) workspace.entries[step % queue_entries].step.begin_ns = gpu_clock_ns();
+      return {posted, first_tile, number < pairs ? 2U : 1U};
     }
     atomicMax(reinterpret_cast<unsigned long long*>(&workspace.next_ticket), (step + 1)
                                                                                  << ticket_bits);
@@ -101,20 +124,24 @@ __device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 teams) {
 
 /// Called by one thread of a team, after a barrier.
 __device__ __forceinline__ void finish_tiles(QueueEntry& entry, u32 tiles) {
-  add_release(entry.finished_tiles, tiles);
+  // Unlike add_release(), this does not wait for the addition.
+  cuda::atomic_thread_fence(cuda::std::memory_order_release, cuda::thread_scope_device);
+  atomicAdd(reinterpret_cast<unsigned long long*>(&entry.finished_tiles), tiles);
 }
 
 /// Called by one thread of each team as it ends. The last one readies the queue for the next
 /// kernel.
 __device__ __forceinline__ void leave_queue(Workspace& workspace, u64 teams) {
-  if (SharedWord<Scope::device>(workspace.departures).fetch_add(1) + 1 != teams) return;
+  const u64 before =
+      SharedWord<Scope::device>(workspace.departures).fetch_add(1, orders::memory_order_acq_rel);
+  if (before + 1 != teams) return;
   // A ticket has only 44 bits for its step, so the numbers start again long before they could wrap.
   constexpr u64 steps_before_restart = 4096;
-  if (workspace.next_step > steps_before_restart) {
-    for (QueueEntry& entry : workspace.entries) entry.posting = entry.recycled = 0;
-    workspace.next_step = 0;
+  if (workspace.first_step > steps_before_restart) {
+    for (QueueEntry& entry : workspace.entries) entry.posting = 0;
+    workspace.first_step = 0;
   }
-  workspace.next_ticket = workspace.next_step << ticket_bits;
+  workspace.next_ticket = workspace.first_step << ticket_bits;
   workspace.arrivals = workspace.departures = workspace.lanes_done = 0;
 }
 

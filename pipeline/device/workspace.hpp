@@ -12,14 +12,13 @@ inline constexpr size_t max_program_bytes = 2 * mib;
 struct alignas(128) QueueEntry {
   Step step;
   alignas(128) u64 posting;  ///< One more than the step's number, above its count of tiles.
-  u64 recycled;              ///< The steps that have had this entry and are over.
   alignas(128) u64 finished_tiles;
   u64 frame_cursor;
 };
 
 struct Workspace {
   alignas(128) u64 next_ticket;
-  alignas(128) u64 next_step;
+  alignas(128) u64 first_step;  ///< The number that the next kernel starts with.
   alignas(128) u64 lanes_done;
   alignas(128) u64 arrivals;
   u64 departures;
