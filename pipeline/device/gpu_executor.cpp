@@ -1,6 +1,7 @@
 #include "pipeline/device/gpu_executor.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "base/cuda.hpp"
 #include "base/trace.hpp"
@@ -75,6 +76,12 @@ class GpuExecutor {
   }
 
  private:
+  /// Within one graph, external events order nothing, so it has an event of its own for the chain.
+  struct Capture {
+    std::weak_ptr<void> graph;
+    Event last_kernel;
+  };
+
   [[nodiscard]] Workspace* workspace() const {
     return reinterpret_cast<Workspace*>(memory_.data());
   }
@@ -119,11 +126,14 @@ class GpuExecutor {
     if (capture == 0) {
       VENTURI_CUDA(cudaStreamWaitEvent(stream, last_kernel_.get()));
       fabric_.begin_call();
-    } else if (capture == last_capture_) {
-      VENTURI_CUDA(cudaStreamWaitEvent(stream, last_captured_kernel_.get()));
+    } else if (const auto known = captures_.find(capture); known != captures_.end()) {
+      VENTURI_CUDA(cudaStreamWaitEvent(stream, known->second.last_kernel.get()));
     } else {
       VENTURI_CUDA(cudaStreamWaitEvent(stream, last_kernel_.get(), cudaEventWaitExternal));
-      attach_to_graph(stream, fabric_.graph_token());
+      const std::shared_ptr<void> token = fabric_.graph_token();
+      attach_to_graph(stream, token);
+      std::erase_if(captures_, [](const auto& entry) { return entry.second.graph.expired(); });
+      captures_.emplace(capture, Capture{token, make_event()});
     }
   }
 
@@ -133,8 +143,7 @@ class GpuExecutor {
       return;
     }
     VENTURI_CUDA(cudaEventRecordWithFlags(last_kernel_.get(), stream, cudaEventRecordExternal));
-    VENTURI_CUDA(cudaEventRecord(last_captured_kernel_.get(), stream));
-    last_capture_ = capture;
+    VENTURI_CUDA(cudaEventRecord(captures_.at(capture).last_kernel.get(), stream));
   }
 
   Fabric& fabric_;
@@ -147,9 +156,7 @@ class GpuExecutor {
   Stream captured_stream_ = make_stream();  ///< A stream stays in a capture until that ends.
   Event scratch_event_ = make_event();
   Event last_kernel_ = make_event();
-  /// Within one graph, external events order nothing, so its kernels are chained by this one.
-  Event last_captured_kernel_ = make_event();
-  u64 last_capture_ = 0;
+  std::map<u64, Capture> captures_;  ///< Several can be under way at once.
 };
 
 void GpuExecutorDelete::operator()(GpuExecutor* executor) const noexcept { delete executor; }

@@ -95,27 +95,33 @@ TEST_CASE("the nccl link refuses to capture a deterministic reduction", "[cuda-n
   world.check_usable();
 }
 
-TEST_CASE("two calls in one graph from forked streams, and two graphs, stay in order",
+TEST_CASE("calls from forked streams stay in order, in two graphs that are captured in turns",
           "[cuda-async]") {
   const World& world = World::shared();
   const std::array streams = {make_stream(), make_stream()};
+  const std::array forks = {make_stream(), make_stream()};
   const std::array inputs = {world.inputs(type, count, 1), world.inputs(type, count, 2)};
   const std::array sources = {Buffer(MemorySpace::device, inputs[0].at(world.rank)),
                               Buffer(MemorySpace::device, inputs[1].at(world.rank))};
   const Buffer results(MemorySpace::device, Bytes(4 * bytes));
-  const Event fork = make_event();
+  const auto order = [event = make_event()](const Stream& earlier, const Stream& later) {
+    VENTURI_CUDA(cudaEventRecord(event.get(), earlier.get()));
+    VENTURI_CUDA(cudaStreamWaitEvent(later.get(), event.get()));
+  };
+  for (size_t g = 0; g < 2; ++g) {
+    VENTURI_CUDA(cudaStreamBeginCapture(streams.at(g).get(), cudaStreamCaptureModeGlobal));
+    order(streams.at(g), forks.at(g));
+  }
+  for (size_t i = 0; i < 2; ++i) {
+    for (size_t g = 0; g < 2; ++g) {
+      CHECK_OK(sum(world, sources.at(i).data(), results.data() + (2 * g + i) * bytes,
+                   (i == 0 ? streams : forks).at(g).get()));
+    }
+  }
   std::array<cudaGraphExec_t, 2> replays{};
   for (size_t g = 0; g < 2; ++g) {
-    VENTURI_CUDA(cudaStreamBeginCapture(streams[0].get(), cudaStreamCaptureModeGlobal));
-    VENTURI_CUDA(cudaEventRecord(fork.get(), streams[0].get()));
-    VENTURI_CUDA(cudaStreamWaitEvent(streams[1].get(), fork.get()));
-    for (size_t i = 0; i < 2; ++i) {
-      CHECK_OK(sum(world, sources.at(i).data(), results.data() + (2 * g + i) * bytes,
-                   streams.at(i).get()));
-    }
-    VENTURI_CUDA(cudaEventRecord(fork.get(), streams[1].get()));
-    VENTURI_CUDA(cudaStreamWaitEvent(streams[0].get(), fork.get()));
-    replays.at(g) = end_capture(streams[0].get());
+    order(forks.at(g), streams.at(g));
+    replays.at(g) = end_capture(streams.at(g).get());
   }
   for (size_t turn = 0; turn < 6; ++turn) {
     VENTURI_CUDA(cudaGraphLaunch(replays.at(turn % 2), streams.at(turn % 2).get()));
