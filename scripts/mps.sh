@@ -13,6 +13,7 @@ start_mps() {
 
 stop_mps() {
   [[ -n $mps_folder ]] || return 0
-  echo quit | nvidia-cuda-mps-control >/dev/null 2>&1 || true
+  # It waits for its clients, and one of them may be stuck.
+  echo quit | timeout 30 nvidia-cuda-mps-control >/dev/null 2>&1 || true
   rm -rf "$mps_folder"
 }
