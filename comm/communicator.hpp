@@ -28,6 +28,7 @@ class Communicator {
 
   // Any thread may call these at any time.
 
+  [[nodiscard]] u64 id() const { return facts_.id; }
   [[nodiscard]] int rank() const { return facts_.geometry.rank; }
   [[nodiscard]] int ranks() const { return facts_.geometry.ranks; }
   [[nodiscard]] size_t host() const { return facts_.topology.real_host_of(rank()); }

@@ -24,6 +24,10 @@ class GroupRun {
         part.work = part.communicator->divide(entry.mapped());
       });
     }
+    // NCCL needs the work of several communicators in the same order on all ranks.
+    std::ranges::sort(parts_, {}, [](const Part& part) {
+      return std::pair(part.communicator->id(), part.communicator->rank());
+    });
   }
 
   void run(const std::function<void()>& launch_others) {

@@ -1,6 +1,7 @@
 #include "comm/setup.hpp"
 
 #include <algorithm>
+#include <random>
 
 #include "comm/pace.hpp"
 #include "comm/routing.hpp"
@@ -12,6 +13,11 @@
 namespace venturi {
 namespace {
 
+u64 agree_on_id(Bootstrap& bootstrap) {
+  std::random_device source;
+  return bootstrap.gather(std::uniform_int_distribution<u64>()(source)).front();
+}
+
 class Builder {
  public:
   Builder(Origin& origin, const Options& options, Survey survey, int device)
@@ -20,7 +26,8 @@ class Builder {
         options_(options),
         survey_(std::move(survey)),
         routing_(choose_routing(survey_.profiles)),
-        setup_{{.options = options,
+        setup_{{.id = agree_on_id(bootstrap_),
+                .options = options,
                 .topology = topology_of(survey_.profiles),
                 .device = device,
                 .link_name = routing_.name(),

@@ -27,6 +27,7 @@ using MakeOrigin = std::function<Origin(double timeout_seconds)>;
 
 /// What never changes in a communicator.
 struct Facts {
+  u64 id = 0;  ///< Random, and the same on all its ranks.
   Options options;
   Topology topology;
   Geometry geometry;

@@ -138,4 +138,26 @@ static_assert(int{venturiRemoteError} == ncclRemoteError && int{venturiAvg} == n
               int{venturiFloat16} == ncclFloat16 && int{venturiUint64} == ncclUint64);
 #endif
 
+TEST_CASE("two communicators' hand-overs share a stream, in any order on each rank",
+          "[cuda-auto]") {
+  const World second;
+  const std::array<const World*, 2> worlds = {&World::shared(), &second};
+  constexpr size_t few = 100;
+  const auto inputs = second.inputs(ElementType::i32, few);
+  const std::array buffers = {Buffer(MemorySpace::device, inputs.at(second.rank)),
+                              Buffer(MemorySpace::device, inputs.at(second.rank))};
+  const Stream stream = make_stream();
+  CHECK_OK(venturiGroupStart());
+  for (size_t turn = 0; turn < 2; ++turn) {
+    const size_t i = turn ^ static_cast<size_t>(second.rank % 2);
+    CHECK_OK(venturiAllReduce(buffers.at(i).data(), buffers.at(i).data(), few, venturiInt32,
+                              venturiSum, worlds.at(i)->comm, stream.get()));
+  }
+  CHECK_OK(venturiGroupEnd());
+  VENTURI_CUDA(cudaStreamSynchronize(stream.get()));
+  const Bytes total = support::reference_reduce(ElementType::i32, ReduceOp::sum, inputs);
+  for (const Buffer& buffer : buffers) CHECK(difference(buffer.read(), total) == "");
+  CHECK(second.stats().handedOver[venturiHandOverSmall].operations == 1);
+}
+
 }  // namespace venturi::test::cuda_cases
