@@ -1,5 +1,6 @@
 venturi_add_layer(venturi_base
-  error.cpp helper_threads.cpp log.cpp memory.cpp nvlink.cpp options.cpp parse.cpp trace.cpp)
+  cores.cpp error.cpp helper_threads.cpp log.cpp memory.cpp nvlink.cpp options.cpp parse.cpp
+  trace.cpp)
 set_source_files_properties(trace.cpp PROPERTIES
   COMPILE_DEFINITIONS VENTURI_WITH_NVTX=$<BOOL:${NVTX_INCLUDE_DIR}>)
 if(NVTX_INCLUDE_DIR)

@@ -43,7 +43,13 @@ void assign_codec(Options& options, const Setting& setting) {
   options.codec = static_cast<Codec>(parse_choice(setting.what, setting.text, setting.codec_names));
 }
 
-constexpr std::array<Option, 15> all_options = {{
+void assign_ucx_threads(Options& options, const Setting& setting) {
+  constexpr std::array<std::string_view, most_ucx_threads + 1> counts = {"auto", "1", "2", "3",
+                                                                         "4"};
+  options.ucx_threads = parse_choice(setting.what, setting.text, counts);
+}
+
+constexpr std::array<Option, 16> all_options = {{
     {"VENTURI_LINK", "link", &OptionOverrides::link, assign_choice<&Options::link, link_names>},
     {"VENTURI_CODEC", "codec", &OptionOverrides::codec, assign_codec},
     {"VENTURI_MEMORY", "memory", &OptionOverrides::memory,
@@ -63,6 +69,7 @@ constexpr std::array<Option, 15> all_options = {{
     {"VENTURI_VERIFY", "verify", &OptionOverrides::verify,
      assign_parsed<&Options::verify, parse_switch>},
     {"VENTURI_RAW_BELOW", nullptr, nullptr, assign_parsed<&Options::raw_below_bytes, parse_bytes>},
+    {"VENTURI_UCX_THREADS", nullptr, nullptr, assign_ucx_threads},
     {"VENTURI_HOSTID", nullptr, nullptr, [](Options&, const Setting&) {}},
     {"VENTURI_NCCL_LIBRARY", nullptr, nullptr, [](Options&, const Setting&) {}},
     {"VENTURI_RUN_TALLY", nullptr, nullptr, [](Options&, const Setting&) {}},

@@ -24,6 +24,8 @@ enum class MemoryUse : u8 { automatic, host };
 
 inline std::string_view name_of(LinkKind link) { return link_names.at(static_cast<size_t>(link)); }
 
+inline constexpr size_t most_ucx_threads = 4;
+
 struct Options {
   LinkKind link = LinkKind::automatic;
   Codec codec = Codec::automatic;
@@ -36,6 +38,7 @@ struct Options {
   double link_gbps = 0;  ///< Gbit/s. 0 takes what the system reports, or presumes a rate.
   /// Less than this for one peer is left raw under `auto`. By default the link's rate decides.
   std::optional<size_t> raw_below_bytes;
+  size_t ucx_threads = 0;  ///< For each direction. 0 takes what the network needs.
   bool deterministic = false;
   bool verify = false;
   /// The communicator stands beside one of the program's, which takes what is handed over.

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "base/cores.hpp"
 #include "base/device.hpp"
 #include "base/options.hpp"
 #include "comm/topology.hpp"
@@ -19,8 +20,9 @@ struct Profile {
   bool has_mpi = false;
   bool has_rdma = false;
   double network_gbps = 0;  ///< Of the whole host, or 0 if the system does not say.
-  u64 host = 0;             ///< Equal for ranks that can share memory.
-  u64 nccl_host = 0;        ///< Equal for ranks that NCCL takes for one host's.
+  Cores cores;
+  u64 host = 0;       ///< Equal for ranks that can share memory.
+  u64 nccl_host = 0;  ///< Equal for ranks that NCCL takes for one host's.
   std::optional<DeviceIdentity> gpu;
   Obstacle why_no_gpu;
   Obstacle why_no_nccl;

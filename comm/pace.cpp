@@ -16,6 +16,11 @@ struct Rate {
   bool known;
 };
 
+/// On its host, itself included.
+size_t ranks_beside(Profiles profiles, const Profile& own) {
+  return static_cast<size_t>(std::ranges::count(profiles, own.host, &Profile::host));
+}
+
 Rate rate_between(const Routing& routing, Profiles profiles, size_t rank, size_t peer) {
   const Profile& own = profiles[rank];
   const Profile& other = profiles[peer];
@@ -43,8 +48,7 @@ codec::SchemeSet affordable(Rate rate, size_t sms) {
 std::optional<double> known_network_rate(Profiles profiles, int rank) {
   const Profile& own = profiles[static_cast<size_t>(rank)];
   if (own.options.link_gbps > 0) return own.options.link_gbps / 8;
-  const auto neighbours =
-      static_cast<size_t>(std::ranges::count(profiles, own.host, &Profile::host));
+  const size_t neighbours = ranks_beside(profiles, own);
   if (own.network_gbps == 0 || neighbours == profiles.size()) return std::nullopt;
   return own.network_gbps / 8 / static_cast<double>(neighbours);
 }
@@ -68,6 +72,20 @@ std::vector<Route> routes_from(const Routing& routing, Profiles profiles, int ra
     routes[own].least_coded_bytes = remote->least_coded_bytes;
   }
   return routes;
+}
+
+size_t ucx_stripes(Profiles profiles) {
+  static_assert(most_ucx_threads <= Geometry::usual_slots, "a further stripe would be idle");
+  size_t fewest = most_ucx_threads;
+  for (size_t rank = 0; rank < profiles.size(); ++rank) {
+    const Profile& own = profiles[rank];
+    const size_t cores =
+        std::min<size_t>(own.cores.own, own.cores.of_host / ranks_beside(profiles, own));
+    const size_t usual =
+        tuning::stripes_for(known_network_rate(profiles, static_cast<int>(rank)), cores);
+    fewest = std::min(fewest, own.options.ucx_threads != 0 ? own.options.ucx_threads : usual);
+  }
+  return fewest;
 }
 
 size_t least_searched_bytes(const Routing& routing, Profiles profiles) {

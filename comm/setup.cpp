@@ -111,6 +111,8 @@ class Builder {
     setup_.facts.geometry.least_searched_bytes = least_searched_bytes(routing_, survey_.profiles);
     const bool any_gpu =
         std::ranges::any_of(survey_.profiles, [](const Profile& p) { return p.gpu.has_value(); });
+    if (!routing_.uses(LinkKind::ucx)) survey_.ucx.clear();
+    const size_t stripes = survey_.ucx.size();
     // The ucx link has slots at both ends.
     if (options_.drop_in && (routing_.uses(LinkKind::p2p) || routing_.uses(LinkKind::shm))) {
       setup_.facts.geometry.slots = tuning::sends_that_nccl_buffers;
@@ -133,14 +135,14 @@ class Builder {
       }
     });
     setup_.facts.staging_bytes = engines.fabric->staging_bytes();
-    log_links(sms);
+    log_links(sms, stripes);
   }
 
   [[nodiscard]] std::vector<Route> routes_of(int rank, size_t sms) const {
     return routes_from(routing_, survey_.profiles, rank, sms);
   }
 
-  void log_links(device::SmLimits sms) const {
+  void log_links(device::SmLimits sms, size_t stripes) const {
     const int rank = bootstrap_.rank();
     std::string line =
         concat("rank ", rank,
@@ -153,6 +155,7 @@ class Builder {
             ", ", name_of(routing_.between(static_cast<size_t>(rank), static_cast<size_t>(peer))),
             " to ", peer);
     }
+    if (stripes > 0) line += concat("; ucx threads for each direction: ", stripes);
     log_line(options_.log, LogLevel::info, line);
   }
 

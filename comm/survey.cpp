@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "comm/pace.hpp"
 #include "comm/routing.hpp"
 #include "pipeline/links/interface.hpp"
 #include "pipeline/links/nccl.hpp"
@@ -33,6 +34,7 @@ Profile own_profile(const Options& options, const DeviceSearch& gpu, bool has_mp
                   .has_mpi = has_mpi,
                   .has_rdma = !list_rdma_ports(surroundings).empty(),
                   .network_gbps = network_gbps(surroundings),
+                  .cores = count_cores(),
                   .host = host_of(surroundings),
                   .nccl_host = nccl_host_of(surroundings)};
   if (gpu.current == no_device) {
@@ -84,7 +86,7 @@ Survey survey_ranks(Bootstrap& bootstrap, const Options& options, const DeviceSe
     add_reach(survey.profiles, gpu.current, static_cast<size_t>(bootstrap.rank()), own);
     if (!may_use_ucx(survey.profiles)) return;
     try {
-      survey.ucx = open_ucx();
+      survey.ucx = open_ucx(ucx_stripes(survey.profiles));
     } catch (const Error& error) {
       own.why_no_ucx = Obstacle(concat("UCX cannot be had: ", error.what()));
     }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "codec/catalog.hpp"
 
@@ -41,6 +42,15 @@ inline size_t sms_for_network_of(double rate) {
   const double needed =
       std::ceil(codec::headroom * rate / codec::nominal_rate(codec::Scheme::floats, 1));
   return static_cast<size_t>(std::clamp<double>(needed, sms_for_network, sms_for_pcie));
+}
+
+/// The stripes of the ucx link, for a rank with `cores` and a network of `rate` GB/s. Virtual
+/// interfaces report no rate, and are mostly faster than one stripe.
+inline size_t stripes_for(std::optional<double> rate, size_t cores) {
+  constexpr double stripe_rate = 2;
+  constexpr size_t cores_per_stripe = 4;  // Two for its threads, and as many left to the program.
+  const auto needed = rate ? static_cast<size_t>(std::ceil(std::min(*rate, 1e3) / stripe_rate)) : 2;
+  return std::max<size_t>(1, std::min(needed, cores / cores_per_stripe));
 }
 
 /// In GB/s, for links whose rate is not known.

@@ -3,7 +3,8 @@ venturi_add_layer(venturi_pipeline
   device/cpu_executor.cpp device/endpoint.cpp device/fabric.cpp device/program.cpp
   host/executor.cpp host/handshake.cpp host/rings.cpp host/worker.cpp
   links/device_segment.cpp links/interface.cpp links/mesh.cpp links/round_link.cpp
-  links/round_scheduler.cpp links/segment.cpp links/shared_segment.cpp links/socket.cpp)
+  links/round_scheduler.cpp links/segment.cpp links/shared_segment.cpp links/socket.cpp
+  links/ucx_junction.cpp)
 target_link_libraries(venturi_pipeline PUBLIC venturi_codec)
 if(VENTURI_WITH_CUDA)
   target_sources(venturi_pipeline PRIVATE

@@ -5,13 +5,14 @@ target_link_libraries(venturi_harness PUBLIC venturi_support Catch2::Catch2)
 
 add_executable(venturi_tests
   harness/main.cpp
-  base/helper_threads_test.cpp base/options_test.cpp
+  base/cores_test.cpp base/helper_threads_test.cpp base/options_test.cpp
   codec/choice_test.cpp codec/coder.cpp codec/damage_test.cpp codec/format_test.cpp
   codec/lz4_test.cpp codec/reduce_test.cpp codec/round_trip_test.cpp codec/spec_decoder.cpp
   codec/verify_test.cpp
   comm/api_test.cpp comm/c_header_probe.c comm/codec_api_test.cpp comm/cpp_api_test.cpp
   comm/links_test.cpp comm/plans_test.cpp comm/routing_test.cpp
   pipeline/geometry_test.cpp pipeline/round_link_test.cpp pipeline/simulator.cpp
+  pipeline/ucx_junction_test.cpp
   tools/files_test.cpp tools/links_test.cpp tools/support_test.cpp)
 target_link_libraries(venturi_tests PRIVATE venturi_harness venturi venturi_comm venturi_files
   venturi_link_text)
@@ -42,7 +43,10 @@ endforeach()
 venturi_add_test(setup MEMORY host COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/setup_test.sh)
 venturi_add_test(threads-shm MEMORY host COMMAND venturi_tests [links],[shm] ENVIRONMENT VENTURI_LINK=shm)
 if(VENTURI_WITH_UCX)
-  venturi_add_test(threads-ucx MEMORY host COMMAND venturi_tests [links],[ucx] ENVIRONMENT VENTURI_LINK=ucx)
+  foreach(stripes 1 3)
+    venturi_add_test(threads-ucx-${stripes} MEMORY host COMMAND venturi_tests [links],[ucx]
+      ENVIRONMENT VENTURI_LINK=ucx VENTURI_UCX_THREADS=${stripes})
+  endforeach()
 endif()
 venturi_add_test(codec-device MEMORY device COMMAND venturi_tests [codec],[codec-graph])
 venturi_add_test(checks-device MEMORY device COMMAND venturi_tests [checks])

@@ -119,11 +119,11 @@ void Fabric::attach_peers(Bootstrap& bootstrap) {
 }
 
 void Fabric::start_ucx(Bootstrap& bootstrap, UcxWorkers ucx, double timeout_seconds) {
-  const auto addresses_of = [&](const std::unique_ptr<UcxWorker>& worker) {
-    return bootstrap.gather(worker ? worker->address() : UcxAddress{});
-  };
-  const std::vector<UcxAddress> senders = addresses_of(ucx.sender);
-  const std::vector<UcxAddress> receivers = addresses_of(ucx.receiver);
+  std::vector<std::vector<UcxAddresses>> addresses;  // By stripe and rank.
+  for (const UcxStripe& stripe : ucx) {
+    addresses.push_back(
+        bootstrap.gather(UcxAddresses{stripe.sender->address(), stripe.receiver->address()}));
+  }
   bootstrap.together([&] {
     if (peers_on(LinkKind::ucx) == 0) return;
     std::vector<UcxRoute> routes;
@@ -131,7 +131,8 @@ void Fabric::start_ucx(Bootstrap& bootstrap, UcxWorkers ucx, double timeout_seco
       const auto number = static_cast<int>(peer);
       if (number == bootstrap.rank() || routes_[peer].link != LinkKind::ucx) continue;
       const PeerEnds& ends = endpoint_.peers[peer];
-      routes.push_back({number, &senders[peer], &receivers[peer], ends.inbox, ends.outbox});
+      UcxRoute& route = routes.emplace_back(UcxRoute{number, {}, ends.inbox, ends.outbox});
+      for (const auto& stripe : addresses) route.addresses.push_back(&stripe[peer]);
     }
     mover_ =
         start_ucx_mover(std::move(ucx), routes,

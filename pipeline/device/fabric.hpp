@@ -2,8 +2,7 @@
 //
 //   p2p  the inbox is device memory, which the peer's GPU writes
 //   shm  the inbox is shared host memory, which the peer writes
-//   ucx  each rank has an inbox and an outbox in its own host memory, and two threads move the
-//   slots
+//   ucx  each rank has an inbox and an outbox in its own host memory, and threads move the slots
 //
 // A rank's loops are one more mailbox in its own host memory.
 #pragma once
@@ -28,8 +27,8 @@ size_t footprint(const Geometry& geometry, size_t mailboxes, bool has_gpu);
 
 class Fabric {
  public:
-  /// Collective. `routes` is by rank, and `ucx` is needed if one of them is ucx. With
-  /// a `device`, which must be current, that GPU can address the mailboxes.
+  /// Collective. `routes` is by rank, and all ranks have as many stripes in `ucx`. With a
+  /// `device`, which must be current, that GPU can address the mailboxes.
   Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& options,
          std::vector<Route> routes, int device, UcxWorkers ucx, Timeline& timeline);
 

@@ -66,6 +66,11 @@ struct alignas(128) Notice {
   [[nodiscard]] VENTURI_SHARED bool is_posted() const { return load_acquire(posted) != 0; }
 };
 
+/// Compares two numbers of one ring's slots, across the wrap-around too.
+VENTURI_SHARED constexpr bool is_before(u64 first, u64 second) {
+  return static_cast<std::int64_t>(first - second) < 0;
+}
+
 struct RingCounters {
   alignas(128) u64 published;
   alignas(128) u64 released;

@@ -1,12 +1,14 @@
 // The `ucx` link: a thread that is the consumer of a rank's outboxes, and one that is the producer
-// of its inboxes. They move the slots by UCX, and never call CUDA. Over TCP each direction takes a
-// core, so one thread for both would halve the rate. This header needs no UCX.
+// of its inboxes. They move the slots by UCX, and never call CUDA. Over TCP a core copies only
+// about 16 Gbit/s, so a faster network gets several such pairs, or *stripes*, which take the slots
+// in turn. This header needs no UCX.
 #pragma once
 
 #include <array>
 #include <atomic>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "pipeline/device/endpoint.hpp"
 #include "pipeline/timeline.hpp"
@@ -23,13 +25,15 @@ class UcxWorker {
   [[nodiscard]] virtual UcxAddress address() const = 0;
 };
 
-struct UcxWorkers {
+struct UcxStripe {
   std::unique_ptr<UcxWorker> sender;
   std::unique_ptr<UcxWorker> receiver;
 };
 
+using UcxWorkers = std::vector<UcxStripe>;
+
 /// Opens the network devices that NCCL would use. Throws, saying why, if UCX cannot be had.
-UcxWorkers open_ucx();
+UcxWorkers open_ucx(size_t stripes);
 
 /// A GPU cannot wake a thread, so the threads poll while an executor may be using the mailboxes.
 struct Activity {
@@ -37,14 +41,17 @@ struct Activity {
   std::atomic<u64> live_graphs = 0;
 };
 
+/// Of a stripe's workers.
+struct UcxAddresses {
+  UcxAddress sender;
+  UcxAddress receiver;
+};
+
 struct UcxRoute {
   int peer;
-  const UcxAddress* sender;  ///< The peer's workers.
-  const UcxAddress* receiver;
+  std::vector<const UcxAddresses*> addresses;  ///< The peer's, by stripe.
   device::Mailbox* inbox;
   device::Mailbox* outbox;
-  /// Either direction sets it, and the incoming one tells the executor.
-  std::shared_ptr<std::atomic<bool>> is_broken = std::make_shared<std::atomic<bool>>(false);
 };
 
 struct UcxMoverSettings {

@@ -14,8 +14,8 @@ Courier::Courier(std::unique_ptr<UcxWorker> worker, const UcxMoverSettings& sett
   if (!alarm_) throw_errno("eventfd");
 }
 
-void Courier::connect(Direction direction, const UcxRoute& route) {
-  peers_.emplace_back(worker(), direction, route, settings_.geometry, *settings_.timeline);
+void Courier::connect(const Connection& connection) {
+  peers_.emplace_back(worker(), connection, settings_.geometry, *settings_.timeline);
 }
 
 // Sequentially consistent, like the activity: the thread sees the rise, or this sees it asleep.

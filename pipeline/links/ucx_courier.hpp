@@ -1,4 +1,4 @@
-// The connections of one direction of the ucx link, and the thread that serves them.
+// The connections of one direction of one stripe of the ucx link, and the thread that serves them.
 #pragma once
 
 #include <list>
@@ -20,7 +20,7 @@ class Courier {
 
   // These are for the thread, or for others while it is stopped.
 
-  void connect(Direction direction, const UcxRoute& route);
+  void connect(const Connection& connection);
   [[nodiscard]] std::list<UcxPeer>& peers() { return peers_; }
 
   /// Lets UCX work. Like move(), which also serves the rings, it returns whether there was

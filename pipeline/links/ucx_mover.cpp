@@ -13,12 +13,15 @@ constexpr double parting_seconds = 0.5;
 /// All ranks are known to be connecting, so even without a timeout this wait has an end.
 constexpr double connecting_seconds = 120;
 
-/// Both directions. It closes their connections however its owner ends.
+/// Both directions of all stripes. It closes their connections however its owner ends.
 class Couriers {
  public:
-  Couriers(UcxWorkers workers, const UcxMoverSettings& settings)
-      : outgoing(std::move(workers.sender), settings),
-        incoming(std::move(workers.receiver), settings) {}
+  Couriers(UcxWorkers workers, const UcxMoverSettings& settings) {
+    for (UcxStripe& stripe : workers) {
+      couriers_.emplace_back(std::move(stripe.sender), settings);
+      couriers_.emplace_back(std::move(stripe.receiver), settings);
+    }
+  }
 
   ~Couriers() {
     stop();
@@ -33,40 +36,47 @@ class Couriers {
   Couriers(const Couriers&) = delete;
   Couriers& operator=(const Couriers&) = delete;
 
-  void stop() {
-    outgoing.stop();
-    incoming.stop();
+  void connect(const UcxRoute& route) {
+    const size_t stripes = route.addresses.size();
+    Junction& junction = junctions_.emplace_back(route.peer, *route.inbox, *route.outbox, stripes);
+    for (size_t stripe = 0; stripe < stripes; ++stripe) {
+      const UcxAddresses& theirs = *route.addresses[stripe];
+      couriers_[2 * stripe].connect({junction, stripe, Direction::outgoing, theirs.receiver});
+      couriers_[2 * stripe + 1].connect({junction, stripe, Direction::incoming, theirs.sender});
+    }
   }
 
-  void progress() const {
-    outgoing.progress();
-    incoming.progress();
+  void wake() { std::ranges::for_each(couriers_, &Courier::wake); }
+  void stop() { std::ranges::for_each(couriers_, &Courier::stop); }
+  void progress() const { std::ranges::for_each(couriers_, &Courier::progress); }
+
+  bool move() {
+    bool moved = false;
+    for (Courier& courier : couriers_) moved = courier.move() || moved;
+    return moved;
   }
 
-  [[nodiscard]] bool all(bool (UcxPeer::*holds)() const) {
-    return std::ranges::all_of(outgoing.peers(), holds) &&
-           std::ranges::all_of(incoming.peers(), holds);
+  [[nodiscard]] bool all(const std::function<bool(const UcxPeer&)>& holds) {
+    return std::ranges::all_of(
+        couriers_, [&](Courier& courier) { return std::ranges::all_of(courier.peers(), holds); });
   }
 
-  Courier outgoing;
-  Courier incoming;
   bool flushes_at_end = false;  ///< The connections deliver what they hold before they close.
 
  private:
   void for_each_peer(const std::function<void(UcxPeer&)>& visit) {
-    std::ranges::for_each(outgoing.peers(), visit);
-    std::ranges::for_each(incoming.peers(), visit);
+    for (Courier& courier : couriers_) std::ranges::for_each(courier.peers(), visit);
   }
+
+  std::list<Junction> junctions_;
+  std::deque<Courier> couriers_;  ///< Each stripe's outgoing one, and then its incoming one.
 };
 
 class MoverThreads final : public UcxMover {
  public:
   MoverThreads(UcxWorkers workers, std::span<const UcxRoute> routes, UcxMoverSettings settings)
       : settings_(std::move(settings)), couriers_(std::move(workers), settings_) {
-    for (const UcxRoute& route : routes) {
-      couriers_.outgoing.connect(Direction::outgoing, route);
-      couriers_.incoming.connect(Direction::incoming, route);
-    }
+    for (const UcxRoute& route : routes) couriers_.connect(route);
     for (const Deadline deadline(settings_.timeout_seconds > 0 ? settings_.timeout_seconds
                                                                : connecting_seconds);
          !couriers_.all(&UcxPeer::connected); deadline.pause()) {
@@ -85,10 +95,7 @@ class MoverThreads final : public UcxMover {
   MoverThreads(const MoverThreads&) = delete;
   MoverThreads& operator=(const MoverThreads&) = delete;
 
-  void wake() override {
-    couriers_.outgoing.wake();
-    couriers_.incoming.wake();
-  }
+  void wake() override { couriers_.wake(); }
 
   void rest() override { stop_and_send(settings_.timeout_seconds); }
 
@@ -114,9 +121,8 @@ class MoverThreads final : public UcxMover {
   /// In both directions, since the peers may be waiting in the same way.
   void move_while(const std::function<bool(const UcxPeer&)>& unsent, double patience_seconds) {
     for (Deadline deadline(patience_seconds);
-         std::ranges::any_of(couriers_.outgoing.peers(), unsent) && !deadline.expired();) {
-      const bool received = couriers_.incoming.move();
-      if (couriers_.outgoing.move() || received) {
+         !couriers_.all(std::not_fn(unsent)) && !deadline.expired();) {
+      if (couriers_.move()) {
         deadline.restart();
       } else {
         deadline.pause();

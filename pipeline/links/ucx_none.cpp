@@ -3,10 +3,11 @@
 
 namespace venturi {
 
-UcxWorkers open_ucx() {
+UcxWorkers open_ucx(size_t /*stripes*/) {
   throw Error(Status::invalid_usage, "this build of Venturi has no UCX support");
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps the workers.
 std::unique_ptr<UcxMover> start_ucx_mover(UcxWorkers /*workers*/,
                                           std::span<const UcxRoute> /*routes*/,
                                           const UcxMoverSettings& /*settings*/) {

@@ -20,21 +20,22 @@ ucp_tag_t tag_of(int sender, Subject subject) {
 
 }  // namespace
 
-UcxPeer::UcxPeer(const OpenUcxWorker& worker, Direction direction, const UcxRoute& route,
+UcxPeer::UcxPeer(const OpenUcxWorker& worker, const Connection& connection,
                  const Geometry& geometry, Timeline& timeline)
     : worker_(worker),
-      direction_(direction),
+      junction_(connection.junction),
+      stripe_(connection.stripe),
+      direction_(connection.direction),
       geometry_(geometry),
       timeline_(timeline),
-      peer_(route.peer),
-      inbox_(*route.inbox),
-      outbox_(*route.outbox),
-      route_is_broken_(route.is_broken) {
+      peer_(junction_.peer()),
+      inbox_(junction_.inbox()),
+      outbox_(junction_.outbox()) {
+  for (Queue& queue : queues_) queue.completed = queue.posted = first_sequence + stripe_;
   ucp_ep_params_t parameters{};
   parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                           UCP_EP_PARAM_FIELD_ERR_HANDLER;
-  const UcxAddress* address = direction == Direction::outgoing ? route.receiver : route.sender;
-  parameters.address = reinterpret_cast<const ucp_address_t*>(address->bytes.data());
+  parameters.address = reinterpret_cast<const ucp_address_t*>(connection.address.bytes.data());
   parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
   parameters.err_handler = {[](void* self, ucp_ep_h, ucs_status_t status) {
                               static_cast<UcxPeer*>(self)->broken_ = status;
@@ -45,7 +46,7 @@ UcxPeer::UcxPeer(const OpenUcxWorker& worker, Direction direction, const UcxRout
   greeting_in_ = worker.receive(&greeting_, 0, tag_of(peer_, Topic::greeting));
   greeting_out_ =
       OpenUcxWorker::send(endpoint_, &greeting_, 0, tag_of(geometry.rank, Topic::greeting));
-  if (direction == Direction::outgoing) return;
+  if (direction_ == Direction::outgoing) return;
   notice_in_ = worker.receive(&their_failure_, sizeof(Failure), tag_of(peer_, Topic::notice));
 }
 
@@ -55,7 +56,7 @@ bool UcxPeer::connected() const {
 }
 
 bool UcxPeer::advance() {
-  if (broken_ != UCS_OK) *route_is_broken_ = true;
+  if (broken_ != UCS_OK) junction_.mark_broken(Junction::Clock::now());
   bool moved = false;
   if (direction_ == Direction::incoming) {
     for (const Channel channel : all_channels) moved = advance_incoming(channel) || moved;
@@ -76,18 +77,20 @@ bool UcxPeer::send_notice() {
   return true;
 }
 
-bool UcxPeer::complete(Queue& queue, u64& counter) {
-  const u64 before = queue.completed();
+bool UcxPeer::complete(Channel channel) {
+  Queue& queue = queues_[static_cast<size_t>(channel)];
+  const u64 before = queue.completed;
   while (!queue.requests.empty() && !queue.requests.front().pending()) {
     if (const ucs_status_t status = queue.requests.front().status(); status != UCS_OK) {
       broken_ = status;
       break;
     }
     queue.requests.pop_front();
+    queue.completed += junction_.stripes();
     if (direction_ == Direction::outgoing) queue.timer.on_arrival(timeline_);
   }
-  if (queue.completed() == before) return false;
-  store_release(counter, queue.completed());
+  if (queue.completed == before) return false;
+  junction_.advance(stripe_, direction_, channel, queue.completed);
   return true;
 }
 
@@ -95,7 +98,8 @@ bool UcxPeer::advance_outgoing(Channel channel) {
   Queue& queue = queues_[static_cast<size_t>(channel)];
   device::RingCounters& ring = outbox_.ring(channel);
   bool moved = false;
-  for (; broken_ == UCS_OK && queue.posted != load_acquire(ring.published); ++queue.posted) {
+  for (; broken_ == UCS_OK && device::is_before(queue.posted, load_acquire(ring.published));
+       queue.posted += junction_.stripes()) {
     const u8* slot = outbox_.slot(channel, queue.posted, geometry_);
     const size_t bytes = Geometry::slot_header_bytes + load<device::SlotHeader>(slot).frame_bytes;
     queue.timer.on_send(bytes);
@@ -103,40 +107,43 @@ bool UcxPeer::advance_outgoing(Channel channel) {
         OpenUcxWorker::send(endpoint_, slot, bytes, tag_of(geometry_.rank, channel)));
     moved = true;
   }
-  return complete(queue, ring.released) || moved;
+  return complete(channel) || moved;
 }
 
 bool UcxPeer::advance_incoming(Channel channel) {
   Queue& queue = queues_[static_cast<size_t>(channel)];
   device::RingCounters& ring = inbox_.ring(channel);
   bool moved = false;
-  for (; queue.posted - load_acquire(ring.released) < geometry_.slots; ++queue.posted) {
+  for (; queue.posted - load_acquire(ring.released) < geometry_.slots;
+       queue.posted += junction_.stripes()) {
     queue.requests.push_back(worker_.receive(inbox_.slot(channel, queue.posted, geometry_),
                                              geometry_.slot_bytes, tag_of(peer_, channel)));
     moved = true;
   }
-  return complete(queue, ring.published) || moved;
+  return complete(channel) || moved;
 }
 
 bool UcxPeer::receive_notice() {
   const bool arrived = notice_in_.status() == UCS_OK;
-  if (inbox_.notice.is_posted() || (!arrived && broken_ == UCS_OK && !*route_is_broken_))
-    return false;
-  inbox_.notice.post(arrived ? their_failure_ : Failure{Failure::Kind::unreachable, peer_});
+  const bool is_open = broken_ == UCS_OK && !junction_.is_lost(Junction::Clock::now());
+  if (has_ended_ || (is_open && !arrived)) return false;
+  has_ended_ = true;
+  junction_.end(stripe_, arrived ? std::optional(their_failure_) : std::nullopt);
   return true;
 }
 
 bool UcxPeer::has_unsent_frames() const {
+  if (direction_ == Direction::incoming) return false;
   // A peer that has failed takes no more. One that has left in order has all that it wanted.
   if (broken_ != UCS_OK || inbox_.notice.is_posted()) return false;
   return std::ranges::any_of(all_channels, [&](Channel channel) {
-    return queues_[static_cast<size_t>(channel)].completed() !=
-           load_acquire(outbox_.ring(channel).published);
+    return device::is_before(queues_[static_cast<size_t>(channel)].completed,
+                             load_acquire(outbox_.ring(channel).published));
   });
 }
 
 bool UcxPeer::has_unsent_notice() const {
-  return broken_ == UCS_OK && outbox_.notice.is_posted() &&
+  return direction_ == Direction::outgoing && broken_ == UCS_OK && outbox_.notice.is_posted() &&
          (!notice_out_ || notice_out_->pending());
 }
 

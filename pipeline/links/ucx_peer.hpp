@@ -1,21 +1,27 @@
-// One direction of the ucx link to one peer. A slot is one tagged message, and a receive is posted
-// for each free slot. A rank's notice follows its frames.
+// One direction of one stripe of the ucx link to one peer. A slot is one tagged message, and a
+// receive is posted for each free slot. A rank's notice follows its frames, on every stripe.
 #pragma once
 
 #include <deque>
 
+#include "pipeline/links/ucx_junction.hpp"
 #include "pipeline/links/ucx_worker.hpp"
 
 namespace venturi {
 
-enum class Direction : u8 { outgoing, incoming };
+struct Connection {
+  Junction& junction;
+  size_t stripe;
+  Direction direction;
+  const UcxAddress& address;  ///< Of the worker at the other end.
+};
 
 /// UCX keeps its address, so it cannot move.
 class UcxPeer {
  public:
   /// Starts to connect.
-  UcxPeer(const OpenUcxWorker& worker, Direction direction, const UcxRoute& route,
-          const Geometry& geometry, Timeline& timeline);
+  UcxPeer(const OpenUcxWorker& worker, const Connection& connection, const Geometry& geometry,
+          Timeline& timeline);
   UcxPeer(const UcxPeer&) = delete;
   UcxPeer& operator=(const UcxPeer&) = delete;
 
@@ -25,7 +31,7 @@ class UcxPeer {
   /// Does what the rings and UCX allow, and returns whether there was anything.
   bool advance();
 
-  /// For the outgoing direction: whether frames that the peer can still take are in the outbox.
+  /// Whether it has frames to send that the peer can still take.
   [[nodiscard]] bool has_unsent_frames() const;
   [[nodiscard]] bool has_unsent_notice() const;
 
@@ -37,22 +43,24 @@ class UcxPeer {
   void cancel_receives() const;
 
  private:
+  /// This stripe's slots of a ring: `requests` has those from `completed` up to `posted`.
   struct Queue {
-    u64 posted = first_sequence;
+    u64 completed = 0;
+    u64 posted = 0;
     std::deque<UcxRequest> requests;
     TransferTimer timer;
-
-    [[nodiscard]] u64 completed() const { return posted - requests.size(); }
   };
 
-  /// Counts the transfers that have finished, in order, in a ring's counter.
-  bool complete(Queue& queue, u64& counter);
+  /// Tells the junction of the transfers that have finished, in order.
+  bool complete(Channel channel);
   bool advance_outgoing(Channel channel);
   bool advance_incoming(Channel channel);
   bool send_notice();
   bool receive_notice();
 
   const OpenUcxWorker& worker_;
+  Junction& junction_;
+  size_t stripe_;
   Direction direction_;
   Geometry geometry_;
   Timeline& timeline_;
@@ -61,7 +69,7 @@ class UcxPeer {
   device::Mailbox& outbox_;
   ucp_ep_h endpoint_ = nullptr;
   ucs_status_t broken_ = UCS_OK;
-  std::shared_ptr<std::atomic<bool>> route_is_broken_;
+  bool has_ended_ = false;
   std::array<Queue, channel_count> queues_;
   u8 greeting_ = 0;
   UcxRequest greeting_out_;

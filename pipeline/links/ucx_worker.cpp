@@ -39,15 +39,16 @@ Config read_config() {
     for (const std::string& port : list_rdma_ports(surroundings)) devices += ',' + port;
     set("NET_DEVICES", devices);
   }
-  // With the default of 8 KiB, TCP reaches about a third of its rate.
+  // With the default of 8 KiB, TCP reaches about a third of its rate. UCX copies each segment once
+  // more on arrival, so one should stay in a core's cache.
   if (!surroundings.sets_ucx_segments) {
     unsigned major = 0;
     unsigned minor = 0;
     unsigned release = 0;
     ucx().ucp_get_version(&major, &minor, &release);
     const std::string prefix = major == 1 && minor < 17 ? "" : "TCP_";
-    set(prefix + "TX_SEG_SIZE", "1M");
-    set(prefix + "RX_SEG_SIZE", "1M");
+    set(prefix + "TX_SEG_SIZE", "256K");
+    set(prefix + "RX_SEG_SIZE", "256K");
   }
   return config;
 }
@@ -127,10 +128,13 @@ UcxRequest OpenUcxWorker::receive(void* data, size_t capacity, ucp_tag_t tag) co
   return UcxRequest(ucx().ucp_tag_recv_nbx(get(), data, capacity, tag, ~ucp_tag_t{0}, &parameters));
 }
 
-UcxWorkers open_ucx() {
-  auto sender = std::make_unique<OpenUcxWorker>();
-  auto receiver = std::make_unique<OpenUcxWorker>();
-  return {std::move(sender), std::move(receiver)};
+UcxWorkers open_ucx(size_t stripes) {
+  UcxWorkers workers(stripes);
+  for (UcxStripe& stripe : workers) {
+    stripe.sender = std::make_unique<OpenUcxWorker>();
+    stripe.receiver = std::make_unique<OpenUcxWorker>();
+  }
+  return workers;
 }
 
 }  // namespace venturi

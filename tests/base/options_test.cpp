@@ -47,4 +47,17 @@ TEST_CASE("a bad option is named with its good values", "[base]") {
   CHECK_THROWS_WITH(resolve_options({}), mentions("VENTURI_TIMEOUT is 'soon'"));
 }
 
+TEST_CASE("the ucx link's threads are a small count, or auto", "[base]") {
+  const auto threads_for = [](const char* text) {
+    const ScopedVariable variable("VENTURI_UCX_THREADS", text);
+    return resolve_options({}).ucx_threads;
+  };
+  CHECK(threads_for(" 3\r\n") == 3);
+  CHECK(threads_for("AUTO") == 0);
+  for (const char* text : {"0", "5", "-1", "1.5", "two"}) {
+    CHECK_THROWS_WITH(threads_for(text),
+                      mentions("VENTURI_UCX_THREADS is") && mentions("auto, 1, 2, 3, 4"));
+  }
+}
+
 }  // namespace venturi::test

@@ -182,6 +182,28 @@ TEST_CASE("a rank keeps to its option, and to its share of a GPU", "[comm]") {
   CHECK(choose_sm_limits(routing, profiles, 1, 132).heavy == 9);
 }
 
+TEST_CASE("the ucx link has the stripes that the network needs and every rank can afford",
+          "[comm]") {
+  auto profiles = cluster(2, 2);
+  const auto stripes_with = [&](double gbps, Cores cores) {
+    for (Profile& profile : profiles) {
+      profile.network_gbps = gbps;
+      profile.cores = cores;
+    }
+    return ucx_stripes(profiles);
+  };
+  CHECK(stripes_with(20, {64, 64}) == 1);  // A host's two ranks share its network.
+  CHECK(stripes_with(50, {64, 64}) == 2);
+  CHECK(stripes_with(0, {64, 64}) == 2);
+  CHECK(stripes_with(800, {64, 64}) == most_ucx_threads);
+  CHECK(stripes_with(800, {64, 16}) == 2);
+  CHECK(stripes_with(800, {1, 64}) == 1);
+  profiles[0].options.ucx_threads = 3;
+  CHECK(ucx_stripes(profiles) == 1);
+  for (size_t rank = 1; rank < profiles.size(); ++rank) profiles[rank].options.ucx_threads = 4;
+  CHECK(ucx_stripes(profiles) == 3);
+}
+
 TEST_CASE("a rank of another release is named at the start", "[comm]") {
   /// Rank 1 says the same as rank 0, but for one byte.
   struct Pair final : Bootstrap {

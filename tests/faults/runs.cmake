@@ -2,7 +2,7 @@
 
 function(venturi_add_kills link memory)
   venturi_add_test(kill-${link}-${memory} MEMORY ${memory} LABELS soak
-    ENVIRONMENT VENTURI_LINK=${link} COMMAND venturi_fault_tests [kill])
+    ENVIRONMENT VENTURI_LINK=${link} ${ARGN} COMMAND venturi_fault_tests [kill])
   # It would take other tests' shared-memory files for leaks.
   set_tests_properties(kill-${link}-${memory} PROPERTIES RUN_SERIAL ON)
 endfunction()
@@ -10,7 +10,7 @@ endfunction()
 foreach(memory host device)
   venturi_add_kills(shm ${memory})
   if(VENTURI_WITH_UCX)
-    venturi_add_kills(ucx ${memory})
+    venturi_add_kills(ucx ${memory} VENTURI_UCX_THREADS=2)
   endif()
   venturi_add_test(damage-${memory} MEMORY ${memory} LABELS soak COMMAND venturi_tests [damage])
   venturi_add_test(in-flight-${memory} MEMORY ${memory} LABELS soak

@@ -64,6 +64,8 @@ venturi_add_run(shm host 4)
 if(VENTURI_WITH_UCX)
   list(APPEND device_paced_links ucx)
   venturi_add_run(ucx host 3)
+  venturi_add_run(ucx host 2 SUFFIX -striped TAGS several device-paced
+    ENVIRONMENT VENTURI_UCX_THREADS=2)
   venturi_add_run(ucx host 6 TAGS placed split)
   venturi_add_run(auto device 4 SUFFIX -verify TAGS verify LAUNCH --hosts 2)
   venturi_add_run(auto device 4 TAGS cuda-auto cuda-nccl split LAUNCH --hosts 2)

@@ -85,7 +85,7 @@ std::string describe_mpi() {
 }
 
 std::string describe_ucx() {
-  open_ucx();  // A UCX that cannot open the network is of no use.
+  open_ucx(1);  // A UCX that cannot open the network is of no use.
   auto* const version = SharedLibrary("libucp.so.0").find<const char*()>("ucp_get_version_string");
   return version() + from_library_of(version);
 }

@@ -1,0 +1,60 @@
+#include "pipeline/links/ucx_junction.hpp"
+
+#include "tests/harness/harness.hpp"
+
+namespace venturi::test {
+
+using device::Failure;
+using device::Mailbox;
+
+TEST_CASE("a ring gets no slot while a stripe still has an earlier one", "[pipeline]") {
+  constexpr u64 stripes = 3;
+  const Direction direction = GENERATE(Direction::incoming, Direction::outgoing);
+  const Channel channel = static_cast<Channel>(1);
+  Mailbox inbox = Mailbox::empty();
+  Mailbox outbox = Mailbox::empty();
+  Junction junction(1, inbox, outbox, stripes);
+  const u64& counter = direction == Direction::incoming ? inbox.ring(channel).published
+                                                        : outbox.ring(channel).released;
+  // Returns how many slots the ring then has. Their numbers wrap around on the way.
+  const auto finish = [&](u64 slot) {
+    junction.advance(slot % stripes, direction, channel, first_sequence + slot + stripes);
+    return counter - first_sequence;
+  };
+  CHECK(finish(1) == 0);
+  CHECK(finish(4) == 0);
+  CHECK(finish(0) == 2);
+  CHECK(finish(3) == 2);
+  CHECK(finish(6) == 2);
+  CHECK(finish(2) == 5);
+  CHECK(finish(5) == 7);
+  CHECK(inbox.ring(static_cast<Channel>(0)).published == first_sequence);
+}
+
+TEST_CASE("a peer's notice comes after the frames of all stripes", "[pipeline]") {
+  const bool has_notice = GENERATE(true, false);
+  Mailbox inbox = Mailbox::empty();
+  Mailbox outbox = Mailbox::empty();
+  Junction junction(7, inbox, outbox, 2);
+  junction.end(1, has_notice ? std::optional(Failure{Failure::Kind::departed, 7}) : std::nullopt);
+  CHECK_FALSE(inbox.notice.is_posted());
+  junction.end(0, std::nullopt);
+  REQUIRE(inbox.notice.is_posted());
+  CHECK(inbox.notice.failure.rank == 7);
+  CHECK(inbox.notice.failure.kind ==
+        (has_notice ? Failure::Kind::departed : Failure::Kind::unreachable));
+}
+
+TEST_CASE("after one connection broke, the others have a while to deliver", "[pipeline]") {
+  Mailbox inbox = Mailbox::empty();
+  Mailbox outbox = Mailbox::empty();
+  Junction junction(1, inbox, outbox, 2);
+  const Junction::Clock::time_point start;
+  CHECK_FALSE(junction.is_lost(start + 2 * Junction::grace));
+  junction.mark_broken(start);
+  junction.mark_broken(start + Junction::grace / 2);
+  CHECK_FALSE(junction.is_lost(start + Junction::grace / 2));
+  CHECK(junction.is_lost(start + Junction::grace));
+}
+
+}  // namespace venturi::test
