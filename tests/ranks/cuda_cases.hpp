@@ -23,13 +23,18 @@ inline void copy_on(cudaStream_t stream, void* to, const void* from) {
   VENTURI_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream));
 }
 
-inline cudaGraphExec_t end_capture(cudaStream_t stream) {
-  cudaGraph_t graph = nullptr;
+/// Takes the graph. CUDA refuses this while any capture is under way.
+inline cudaGraphExec_t instantiate(cudaGraph_t graph) {
   cudaGraphExec_t replay = nullptr;
-  VENTURI_CUDA(cudaStreamEndCapture(stream, &graph));
   VENTURI_CUDA(cudaGraphInstantiate(&replay, graph, 0));
   VENTURI_CUDA(cudaGraphDestroy(graph));
   return replay;
+}
+
+inline cudaGraphExec_t end_capture(cudaStream_t stream) {
+  cudaGraph_t graph = nullptr;
+  VENTURI_CUDA(cudaStreamEndCapture(stream, &graph));
+  return instantiate(graph);
 }
 
 /// A kernel of a module that nothing else loads.

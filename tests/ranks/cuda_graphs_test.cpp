@@ -118,11 +118,12 @@ TEST_CASE("calls from forked streams stay in order, in two graphs that are captu
                    (i == 0 ? streams : forks).at(g).get()));
     }
   }
-  std::array<cudaGraphExec_t, 2> replays{};
+  std::array<cudaGraph_t, 2> graphs{};
   for (size_t g = 0; g < 2; ++g) {
     order(forks.at(g), streams.at(g));
-    replays.at(g) = end_capture(streams.at(g).get());
+    VENTURI_CUDA(cudaStreamEndCapture(streams.at(g).get(), &graphs.at(g)));
   }
+  const std::array replays = {instantiate(graphs[0]), instantiate(graphs[1])};
   for (size_t turn = 0; turn < 6; ++turn) {
     VENTURI_CUDA(cudaGraphLaunch(replays.at(turn % 2), streams.at(turn % 2).get()));
   }
