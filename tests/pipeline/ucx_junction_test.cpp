@@ -10,7 +10,7 @@ using device::Mailbox;
 TEST_CASE("a ring gets no slot while a stripe still has an earlier one", "[pipeline]") {
   constexpr u64 stripes = 3;
   const Direction direction = GENERATE(Direction::incoming, Direction::outgoing);
-  const Channel channel = static_cast<Channel>(1);
+  const Channel channel = Channel::scatter;
   Mailbox inbox = Mailbox::empty();
   Mailbox outbox = Mailbox::empty();
   Junction junction(1, inbox, outbox, stripes);
@@ -28,7 +28,7 @@ TEST_CASE("a ring gets no slot while a stripe still has an earlier one", "[pipel
   CHECK(finish(6) == 2);
   CHECK(finish(2) == 5);
   CHECK(finish(5) == 7);
-  CHECK(inbox.ring(static_cast<Channel>(0)).published == first_sequence);
+  CHECK(inbox.ring(Channel::direct).published == first_sequence);
 }
 
 TEST_CASE("a peer's notice comes after the frames of all stripes", "[pipeline]") {
