@@ -119,7 +119,13 @@ TEST_CASE("a file with a bad header is taken as bytes, and the cause is named", 
   check(with_header<u64>("", "{\"a\":{}}", 0), safetensors, "data_offsets");
   check(with_header<u64>("", "{\"a\":{\"b\":" + std::string(200, '['), 0), safetensors,
         "too large");
-  check(with_header<u64>("", '{' + tensor("F32", 0, -4) + '}', 8), safetensors, "offsets");
+  check(with_header<u64>("", '{' + tensor("F32", 8, 4) + '}', 8), safetensors, "out of order");
+  for (const char* offsets : {"0,-4", "0,7.5", "0.5,8", "0,2.2e44", "-1e30,8",
+                              "0,18446744073709551616", "0,true", "null,8", "0,\"8\""}) {
+    CAPTURE(offsets);
+    const std::string header = concat(R"({"a":{"dtype":"F32","data_offsets":[)", offsets, "]}}");
+    check(with_header<u64>("", header, 8), safetensors, "offsets are not unsigned integers");
+  }
   check(with_header<u64>("", '{' + tensor("F32", 0, 8) + ',' + tensor("F32", 4, 8) + '}', 8),
         safetensors, "overlap");
 }

@@ -16,11 +16,17 @@ struct Tensor {
   ElementType type;
 };
 
+/// The JSON library would cast any number, which for a float out of range is undefined.
+u64 offset_of(const json& number) {
+  if (number.is_number_unsigned()) return number;
+  throw Error(Status::invalid_argument, "a tensor's offsets are not unsigned integers of 64 bits");
+}
+
 Tensor tensor_of(const json& entry) {
   constexpr u64 largest_file = u64{1} << 62;
   const json& offsets = entry.at("data_offsets");
   const Tensor tensor{
-      offsets.at(0), offsets.at(1),
+      offset_of(offsets.at(0)), offset_of(offsets.at(1)),
       element_type_named(entry.at("dtype").get<std::string>()).value_or(ElementType::u8)};
   if (tensor.begin <= tensor.end && tensor.end < largest_file) return tensor;
   throw Error(Status::invalid_argument, "a tensor's offsets are out of order or of range");
