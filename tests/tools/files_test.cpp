@@ -62,7 +62,7 @@ Bytes npy_file(const std::string& descriptor, size_t data_bytes) {
                           data_bytes);
 }
 
-std::string tensor(const char* dtype, int begin, int end) {
+std::string tensor(const char* dtype, u64 begin, u64 end) {
   return concat('"', dtype, begin, R"(":{"dtype":")", dtype, R"(","data_offsets":[)", begin, ',',
                 end, "]}");
 }
@@ -120,6 +120,8 @@ TEST_CASE("a file with a bad header is taken as bytes, and the cause is named", 
   check(with_header<u64>("", "{\"a\":{\"b\":" + std::string(200, '['), 0), safetensors,
         "too large");
   check(with_header<u64>("", '{' + tensor("F32", 8, 4) + '}', 8), safetensors, "out of order");
+  check(with_header<u64>("", '{' + tensor("F32", 0, u64{1} << 62) + '}', 8), safetensors,
+        "of range");
   for (const char* offsets : {"0,-4", "0,7.5", "0.5,8", "0,2.2e44", "-1e30,8",
                               "0,18446744073709551616", "0,true", "null,8", "0,\"8\""}) {
     CAPTURE(offsets);
