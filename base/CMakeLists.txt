@@ -1,5 +1,5 @@
 venturi_add_layer(venturi_base
-  cores.cpp error.cpp helper_threads.cpp log.cpp memory.cpp nvlink.cpp options.cpp parse.cpp
+  cores.cpp error.cpp helper_threads.cpp log.cpp memory.cpp gpu_distance.cpp options.cpp parse.cpp
   trace.cpp)
 set_source_files_properties(trace.cpp PROPERTIES
   COMPILE_DEFINITIONS VENTURI_WITH_NVTX=$<BOOL:${NVTX_INCLUDE_DIR}>)
@@ -8,7 +8,7 @@ if(NVTX_INCLUDE_DIR)
 endif()
 target_link_libraries(venturi_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 if(VENTURI_WITH_CUDA)
-  target_sources(venturi_base PRIVATE device_cuda.cpp host_pins.cpp)
+  target_sources(venturi_base PRIVATE device_cuda.cpp driver.cpp host_pins.cpp)
   # The static runtime opens the driver at run time, so the library loads where there is none.
   target_link_libraries(venturi_base PUBLIC CUDA::cudart_static)
 else()

@@ -55,6 +55,9 @@ inline Event make_event(unsigned flags = cudaEventDisableTiming) {
 /// If `stream` is being captured, makes the graph hold `token` for as long as it or a copy lives.
 void attach_to_graph(cudaStream_t stream, std::shared_ptr<void> token);
 
+/// Has a captured stream go on from a `point` that was recorded on it, in a new branch.
+void rewind_capture(cudaStream_t stream, const Event& point);
+
 inline bool has_passed(const Event& event) {
   return is_ready(cudaEventQuery(event.get()), "cudaEventQuery");
 }

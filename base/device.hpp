@@ -60,8 +60,18 @@ size_t multiprocessor_count(int device);
 /// Whether kernels on `device` can address the memory of `other`, which must be visible for that.
 bool can_access(int device, const DeviceIdentity& other);
 
-/// Whether two GPUs are joined by NVLink. Neither needs to be visible.
-bool joined_by_nvlink(const DeviceIdentity& one, const DeviceIdentity& other);
+/// What lies between two GPUs of a host, nearest first.
+enum class GpuDistance : u8 { none, nvlink, one_switch, switches, host_bridge, system, no_access };
+
+/// By the driver's management library. Neither GPU needs to be visible.
+GpuDistance distance_between(const DeviceIdentity& one, const DeviceIdentity& other);
+
+inline bool joined_by_nvlink(const DeviceIdentity& one, const DeviceIdentity& other) {
+  return distance_between(one, other) == GpuDistance::nvlink;
+}
+
+/// Whether kernels on `device` can address host memory that is not pinned.
+bool addresses_pageable_memory(int device);
 
 /// A stream on `device` that waits for no other. Null for `no_device`.
 std::shared_ptr<CUstream_st> make_own_stream(int device);

@@ -1,28 +1,15 @@
-#include <cuda.h>
-
 #include "base/cuda.hpp"
 #include "base/device.hpp"
-#include "base/shared_library.hpp"
+#include "base/driver.hpp"
 
 namespace venturi {
 
 namespace {
 
-/// The driver's own record of a thread's context, which the runtime does not show.
-struct Contexts {
-  SharedLibrary library{"libcuda.so.1"};
-  VENTURI_IMPORT(cuCtxGetCurrent);
-  VENTURI_IMPORT(cuCtxSetCurrent);
-
-  static const Contexts& driver() {
-    static const auto* const functions = new Contexts;
-    return *functions;
-  }
-};
-
+/// By the driver's own record, which the runtime does not show.
 bool has_context() {
   CUcontext context = nullptr;
-  return Contexts::driver().cuCtxGetCurrent(&context) == CUDA_SUCCESS && context != nullptr;
+  return driver().cuCtxGetCurrent(&context) == CUDA_SUCCESS && context != nullptr;
 }
 
 }  // namespace
@@ -54,7 +41,7 @@ DeviceScope::~DeviceScope() {
   }
   // A thread that is new to CUDA has device 0, and setting that would make a context there.
   if (previous_device_ == no_device) {
-    Contexts::driver().cuCtxSetCurrent(nullptr);
+    driver().cuCtxSetCurrent(nullptr);
   } else if (previous_device_) {
     cudaSetDevice(*previous_device_);
   }
@@ -83,6 +70,12 @@ bool can_access(int device, const DeviceIdentity& other) {
     return possible != 0;
   }
   return false;
+}
+
+bool addresses_pageable_memory(int device) {
+  int can = 0;
+  VENTURI_CUDA(cudaDeviceGetAttribute(&can, cudaDevAttrPageableMemoryAccess, device));
+  return can != 0;
 }
 
 std::shared_ptr<CUstream_st> make_own_stream(int device) {
@@ -114,6 +107,17 @@ void attach_to_graph(CUstream_st* stream, std::shared_ptr<void> token) {
       cudaUserObjectCreate(&object, held.get(), let_go, 1, cudaUserObjectNoDestructorSync));
   leak(held);
   VENTURI_CUDA(cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove));
+}
+
+void rewind_capture(cudaStream_t stream, const Event& point) {
+#if CUDART_VERSION >= 13000
+  VENTURI_CUDA(cudaStreamUpdateCaptureDependencies(stream, nullptr, nullptr, 0,
+                                                   cudaStreamSetCaptureDependencies));
+#else
+  VENTURI_CUDA(
+      cudaStreamUpdateCaptureDependencies(stream, nullptr, 0, cudaStreamSetCaptureDependencies));
+#endif
+  VENTURI_CUDA(cudaStreamWaitEvent(stream, point.get()));
 }
 
 }  // namespace venturi

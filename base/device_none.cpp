@@ -20,6 +20,8 @@ size_t multiprocessor_count(int /*device*/) { throw_no_cuda(); }
 
 bool can_access(int /*device*/, const DeviceIdentity& /*other*/) { return false; }
 
+bool addresses_pageable_memory(int /*device*/) { return false; }
+
 std::shared_ptr<CUstream_st> make_own_stream(int /*device*/) { return nullptr; }
 
 bool stream_idle(CUstream_st* /*stream*/) { return true; }

@@ -1,4 +1,5 @@
 // Where memory is, and the pins that we put on pageable memory for the length of a call.
+#include <atomic>
 #include <condition_variable>
 #include <map>
 #include <mutex>
@@ -11,6 +12,9 @@ namespace {
 
 /// Two threads may pass the same buffer. To the second it would look pinned by its owner, and lose
 /// its pin when the first is done. So our own pins are counted, and never taken for the owner's.
+///
+/// CUDA can wait for the GPU, whose work may need another thread's call. So no lock is held while
+/// CUDA is called.
 class PinTable {
  public:
   static PinTable& instance() {
@@ -19,25 +23,42 @@ class PinTable {
   }
 
   Location locate(const void* pointer) {
-    const std::lock_guard lock(mutex_);
-    if (covering(static_cast<const u8*>(pointer), 1) != pins_.end()) return {};
-    cudaPointerAttributes attributes{};
-    VENTURI_CUDA(cudaPointerGetAttributes(&attributes, pointer));
-    if (attributes.type == cudaMemoryTypeManaged) return {find_devices().current, false, true};
-    if (attributes.type == cudaMemoryTypeDevice) return {attributes.device, false};
-    return {no_device, attributes.type == cudaMemoryTypeUnregistered};
+    for (;;) {
+      const u64 unpinned_before = unpinned_;
+      cudaPointerAttributes attributes{};
+      VENTURI_CUDA(cudaPointerGetAttributes(&attributes, pointer));
+      if (attributes.type == cudaMemoryTypeManaged) return {find_devices().current, false, true};
+      if (attributes.type == cudaMemoryTypeDevice) return {attributes.device, false};
+      const std::lock_guard lock(mutex_);
+      const bool is_ours = covering(static_cast<const u8*>(pointer), 1) != pins_.end();
+      if (is_ours || attributes.type == cudaMemoryTypeUnregistered) return {};
+      // Otherwise CUDA may have seen a pin of ours that is gone since.
+      if (unpinned_ == unpinned_before) return {no_device, false};
+    }
   }
 
   std::shared_ptr<void> pin(u8* start, size_t bytes) {
     std::unique_lock lock(mutex_);
     auto pin = pins_.end();
-    unpinned_.wait(lock, [&] {
+    changed_.wait(lock, [&] {
       pin = covering(start, bytes);
       return pin == pins_.end() || pin->second.users > 0;
     });
     if (pin == pins_.end()) {
-      register_with_cuda(start, bytes);
-      pin = pins_.emplace(start, Pin{bytes, 0}).first;
+      bool is_new = false;
+      std::tie(pin, is_new) = pins_.emplace(start, Pin{bytes, 0});
+      if (!is_new) {
+        throw Error(Status::invalid_usage, "another call has pinned only a part of this buffer");
+      }
+      lock.unlock();
+      try {
+        register_with_cuda(start, bytes);
+      } catch (...) {
+        forget(start);
+        throw;
+      }
+      lock.lock();
+      changed_.notify_all();
     }
     ++pin->second.users;
     u8* const key = pin->first;
@@ -48,7 +69,7 @@ class PinTable {
  private:
   struct Pin {
     size_t bytes;
-    size_t users;  ///< 0 while it is being unpinned.
+    size_t users;  ///< 0 while it is being pinned or unpinned.
   };
   using Pins = std::map<u8*, Pin, std::less<>>;
 
@@ -74,20 +95,24 @@ class PinTable {
     throw Error(Status::system_error, "this GPU cannot use the host's addresses of pinned memory");
   }
 
-  /// Unpinning can wait for the GPU, whose work may need another thread's call, so it holds no
-  /// lock.
   void unpin(u8* start) {
     std::unique_lock lock(mutex_);
     if (--pins_.at(start).users > 0) return;
     lock.unlock();
     cudaHostUnregister(start);
-    lock.lock();
+    forget(start);
+  }
+
+  void forget(u8* start) {
+    const std::lock_guard lock(mutex_);
     pins_.erase(start);
-    unpinned_.notify_all();
+    ++unpinned_;
+    changed_.notify_all();
   }
 
   std::mutex mutex_;
-  std::condition_variable unpinned_;
+  std::condition_variable changed_;
+  std::atomic<u64> unpinned_ = 0;
   Pins pins_;
 };
 

@@ -19,6 +19,7 @@ class SharedLibrary {
     return dlopen(name, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD) != nullptr;
   }
 
+  [[nodiscard]] void* handle() const { return handle_; }
   [[nodiscard]] bool has(const char* symbol) const { return dlsym(handle_, symbol) != nullptr; }
 
   template <class Function>

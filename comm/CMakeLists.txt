@@ -1,7 +1,7 @@
 venturi_add_layer(venturi_comm
-  agreement.cpp communicator.cpp ending.cpp group.cpp group_run.cpp hand_over.cpp operators.cpp
-  pace.cpp pinning.cpp plans.cpp rendezvous.cpp requests.cpp routing.cpp setup.cpp split.cpp
-  survey.cpp topology.cpp)
+  agreement.cpp buffering.cpp communicator.cpp ending.cpp group.cpp group_run.cpp hand_over.cpp
+  nccl_settings.cpp operators.cpp pace.cpp pinning.cpp plans.cpp rendezvous.cpp requests.cpp
+  routing.cpp setup.cpp split.cpp survey.cpp topology.cpp)
 target_link_libraries(venturi_comm PUBLIC venturi_pipeline)
 
 add_library(venturi SHARED api_codec.cpp api_communicators.cpp api_operations.cpp handles.cpp)

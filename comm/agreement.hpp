@@ -7,6 +7,7 @@
 #include "base/cores.hpp"
 #include "base/device.hpp"
 #include "base/options.hpp"
+#include "comm/nccl_settings.hpp"
 #include "comm/topology.hpp"
 #include "pipeline/bootstrap.hpp"
 
@@ -17,6 +18,7 @@ using Obstacle = FixedText<200>;
 
 struct Profile {
   Options options;
+  NcclSettings nccl;
   bool has_mpi = false;
   bool has_rdma = false;
   double network_gbps = 0;  ///< Of the whole host, or 0 if the system does not say.
@@ -29,7 +31,7 @@ struct Profile {
 
   // Known only once the ranks have seen each other's fields above.
   Obstacle why_no_ucx;
-  u64 accessible = 0;  ///< A bit for each rank whose GPU memory this rank's GPU can address.
+  u64 accessible = 0;  ///< A bit for each rank whose GPU memory this rank's GPU may address.
   bool nvlink_to_all = false;
 };
 

@@ -44,6 +44,15 @@ bool Communicator::kernels_are_over() const {
   return !engines_.resident || device::is_idle(*engines_.resident);
 }
 
+void Communicator::drain() {
+  const std::unique_lock running(run_mutex_, std::try_to_lock);
+  if (running && engines_.fabric) engines_.fabric->drain();
+}
+
+void Communicator::depart() {
+  if (engines_.fabric) engines_.fabric->depart();
+}
+
 void Communicator::rest() {
   const std::unique_lock running(run_mutex_, std::try_to_lock);
   if (running && engines_.fabric) engines_.fabric->rest();
@@ -101,8 +110,9 @@ std::optional<HandOver> Communicator::reason_to_hand_over(const Operation& opera
 }
 
 DividedWork Communicator::divide(std::span<const Operation> operations) {
-  throw_if_unusable();
   DividedWork work;
+  if (operations.empty()) return work;
+  throw_if_unusable();
   bool capturing = false;
   if (device() != no_device) {
     const DeviceScope scope(device());
@@ -229,7 +239,7 @@ void Communicator::close() {
   if (abort_requested_ && engines_.polled && !told) engines_.polled->abort();
   await_kernels();
   const std::optional<Error> untold = told || abort_requested_ ? std::nullopt : failure();
-  if (engines_.fabric) engines_.fabric->depart();  // While an abort can still reach it.
+  depart();  // While an abort can still reach it.
   Engines engines;
   {
     const std::lock_guard lock(state_mutex_);

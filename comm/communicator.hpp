@@ -17,7 +17,7 @@ struct DividedWork {
   Batch own;
   std::vector<Operation> handed_over;
   std::vector<HandOver> reasons;      ///< For each of those.
-  std::vector<CUstream_st*> streams;  ///< Of both.
+  std::vector<CUstream_st*> streams;  ///< Of both, and of the program's own calls to NCCL.
   std::vector<ByteRange> pageable;    ///< Buffers that kernels will use, and so must be pinned.
 };
 
@@ -47,12 +47,14 @@ class Communicator {
   [[nodiscard]] bool is_idle();
 
   [[nodiscard]] const HandOverPolicy& hand_over_policy() const { return facts_.hand_over; }
+  [[nodiscard]] const Shortfall& shortfall() const { return facts_.shortfall; }
   [[nodiscard]] bool is_host_paced() const {
     return is_on_mpi() || link_name() == name_of(LinkKind::nccl);
   }
 
-  /// For a process that exits: sends what is left, and stops its threads until the next call.
-  void rest();
+  // For a process that exits.
+  void drain();  ///< Sends what is left.
+  void rest();   ///< Stops its threads until the next call.
 
   /// Makes running and later operations fail.
   void request_abort();
@@ -91,6 +93,9 @@ class Communicator {
 
   /// Waits for the kernels. The spans are in the order of their beginnings.
   std::vector<Span> stop_timeline();
+
+  /// Sends what is left, and tells the peers that this rank has gone. No kernel may be running.
+  void depart();
 
   /// Waits for the kernels and frees everything. Throws a failure that nobody has been told of.
   void close();

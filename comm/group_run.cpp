@@ -13,9 +13,12 @@ namespace {
 /// this thread drives. They start in that order. The kernels hold up neither of the others,
 /// because the callers' streams wait for them only at the end. A driven batch waits for its
 /// streams, and so for what NCCL was given on them.
+///
+/// As in NCCL, each communicator has a kernel of its own, and joins only its own streams.
 class GroupRun {
  public:
-  explicit GroupRun(GroupOperations operations) {
+  GroupRun(GroupOperations operations, const ForwardedWork& forwarded) {
+    for (const auto& entry : forwarded.streams) operations.try_emplace(entry.first);
     while (!operations.empty()) {
       auto entry = operations.extract(operations.begin());
       Part& part = parts_.emplace_back(Part{entry.key(), entry.key()->lock()});
@@ -23,6 +26,10 @@ class GroupRun {
         pair_with_self(part.communicator->rank(), entry.mapped());
         part.work = part.communicator->divide(entry.mapped());
       });
+      if (const auto found = forwarded.streams.find(entry.key()); found != forwarded.streams.end()) {
+        part.forwards = true;
+        for (CUstream_st* stream : found->second) add_stream(stream, part.work.streams);
+      }
     }
     // NCCL needs the work of several communicators in the same order on all ranks.
     std::ranges::sort(parts_, {}, [](const Part& part) {
@@ -30,15 +37,31 @@ class GroupRun {
     });
   }
 
-  void run(const std::function<void()>& launch_others) {
+  /// Returns whether it has joined.
+  bool run(const std::function<bool()>& launch_forwarded) {
     throw_first_error();
     pin_pageable_buffers();
-    launch_kernels(launch_others != nullptr);
+    launch_kernels(launch_forwarded != nullptr);
     hand_over();
-    if (launch_others) launch_others();
+    const bool is_launched = !launch_forwarded || launch_forwarded();
     drive_polled_batches();
-    for (const Launch& launch : launches_) attempt_on_device(launch.parts, launch.join);
+    // Pinned buffers are given back when the call returns, and an error leaves nothing to do.
+    if (!is_launched && pins_.empty() && !first_error_) {
+      for (Part& part : parts_) part.lock.unlock();
+      return false;
+    }
+    join();
+    return true;
+  }
+
+  void join() {
+    for (Part& part : parts_) {
+      if (!part.lock) part.lock.lock();
+      if (!part.launch || part.communicator->resident() == nullptr) continue;
+      attempt_on_device(part, [&] { device::join_resident(*part.communicator->resident(), *part.launch); });
+    }
     await_pinned_buffers();
+    for (Part& part : parts_) part.lock.unlock();
     throw_first_error();
   }
 
@@ -47,16 +70,12 @@ class GroupRun {
     std::shared_ptr<Communicator> communicator;
     std::unique_lock<std::mutex> lock;
     DividedWork work;
+    bool forwards = false;
+    std::optional<device::Launch> launch;
 
     [[nodiscard]] bool has_own_work() const { return !work.own.operations.empty(); }
-    [[nodiscard]] bool is_resident() const { return has_own_work() && communicator->resident(); }
     [[nodiscard]] bool is_polled() const { return has_own_work() && !communicator->resident(); }
     [[nodiscard]] bool hands_over() const { return !work.handed_over.empty(); }
-  };
-
-  struct Launch {
-    std::vector<Part*> parts;
-    std::function<void()> join;
   };
 
   /// If `step` throws, that becomes the communicator's last error, and the group's first.
@@ -74,9 +93,9 @@ class GroupRun {
   }
 
   template <class Step>
-  bool attempt_on_device(const std::vector<Part*>& parts, const Step& step) {
-    return attempt(*parts.front(), [&] {
-      const DeviceScope scope(parts.front()->communicator->device());
+  void attempt_on_device(Part& part, const Step& step) {
+    attempt(part, [&] {
+      const DeviceScope scope(part.communicator->device());
       step();
     });
   }
@@ -93,26 +112,20 @@ class GroupRun {
     if (ranges.empty()) return;
     const auto with_gpu =
         std::ranges::find_if(parts_, [](const Part& p) { return !p.work.pageable.empty(); });
-    attempt_on_device({&*with_gpu}, [&] { pins_ = pin_all(std::move(ranges)); });
+    attempt_on_device(*with_gpu, [&] { pins_ = pin_all(std::move(ranges)); });
     throw_first_error();
   }
 
-  void launch_kernels(bool beside_others) {
-    std::map<int, std::vector<Part*>> by_device;
+  void launch_kernels(bool beside_forwarded) {
     for (Part& part : parts_) {
-      if (part.is_resident()) by_device[part.communicator->device()].push_back(&part);
-    }
-    const bool alone = !beside_others && std::ranges::none_of(parts_, &Part::hands_over) &&
-                       std::ranges::none_of(parts_, &Part::is_polled);
-    for (const auto& [device, parts] : by_device) {
-      std::vector<device::Submission> submissions;
-      for (Part* part : parts)
-        submissions.push_back({part->communicator->resident(), &part->work.own});
-      Launch launch{parts};
-      if (attempt_on_device(parts,
-                            [&] { launch.join = device::launch_resident(submissions, alone); })) {
-        launches_.push_back(std::move(launch));
-      }
+      if (part.communicator->resident() == nullptr || part.work.streams.empty()) continue;
+      device::Launch launch{.streams = part.work.streams,
+                            .has_nccl_work = part.forwards || part.hands_over(),
+                            .forks = beside_forwarded || part.hands_over() || parts_.size() > 1};
+      attempt_on_device(part, [&] {
+        device::launch_resident(*part.communicator->resident(), part.work.own, launch);
+        part.launch = std::move(launch);
+      });
     }
   }
 
@@ -156,20 +169,21 @@ class GroupRun {
   void await_pinned_buffers() {
     for (Part& part : parts_) {
       if (part.work.pageable.empty()) continue;
-      attempt_on_device({&part}, [&] { part.communicator->await(part.work.streams); });
+      attempt_on_device(part, [&] { part.communicator->await(part.work.streams); });
     }
   }
 
   std::vector<Part> parts_;
   std::vector<std::shared_ptr<void>> pins_;
-  std::vector<Launch> launches_;
   std::optional<Error> first_error_;
 };
 
 }  // namespace
 
-void run_group(GroupOperations operations, const std::function<void()>& launch_others) {
-  GroupRun(std::move(operations)).run(launch_others);
+std::function<void()> run_group(GroupOperations operations, const ForwardedWork& forwarded) {
+  GroupRun group(std::move(operations), forwarded);
+  if (group.run(forwarded.launch)) return {};
+  return [unjoined = std::make_shared<GroupRun>(std::move(group))] { unjoined->join(); };
 }
 
 }  // namespace venturi

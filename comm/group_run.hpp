@@ -13,10 +13,19 @@ namespace venturi {
 /// Ordered by address, which is the order in which communicators are locked.
 using GroupOperations = std::map<std::shared_ptr<Communicator>, std::vector<Operation>>;
 
+/// The calls of the same group that the program's own NCCL runs.
+struct ForwardedWork {
+  /// By the communicator beside theirs, with whose operations they stay in order.
+  std::map<std::shared_ptr<Communicator>, std::vector<CUstream_st*>> streams;
+
+  /// Returns whether they are on their streams by now. It is not called if the group is refused.
+  std::function<bool()> launch;
+};
+
 /// Throws the first error, once nothing that the calling thread drives is running any more.
 ///
-/// `launch_others` launches the program's own NCCL work of the same group, and returns once that is
-/// on its streams. It is not called if the group is refused.
-void run_group(GroupOperations operations, const std::function<void()>& launch_others = {});
+/// If NCCL is yet to launch its work, the streams do not wait for ours until the returned function
+/// is called, which must be after that. Otherwise the function is empty.
+std::function<void()> run_group(GroupOperations operations, const ForwardedWork& forwarded = {});
 
 }  // namespace venturi

@@ -10,12 +10,10 @@ u64 message_bytes(const Operation& operation) {
 }
 
 std::optional<HandOver> HandOverPolicy::reason_for(OperationKind kind, u64 message_bytes) const {
-  using enum OperationKind;
   if (keeps_reductions && is_reduction(kind)) return std::nullopt;
   if (everything) return everything;
   // The rest is sends and receives to NCCL. It has one hop here too, and ranks differ in its size.
-  const bool has_hops = is_reduction(kind) || kind == allgather || kind == broadcast;
-  if (has_hops && message_bytes < below_bytes) return HandOver::small;
+  if (!is_point_to_point(kind) && message_bytes < below_bytes) return HandOver::small;
   return std::nullopt;
 }
 

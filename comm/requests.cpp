@@ -23,7 +23,10 @@ int checked_rank(const Communicator& communicator, int rank, const char* role) {
 Location checked_location(const Communicator& communicator, const void* buffer, const char* name) {
   if (communicator.device() == no_device) return {};
   const DeviceScope scope(communicator.device());
-  const Location location = locate(buffer);
+  Location location = locate(buffer);
+  // NCCL's kernels take such memory as it is. Pinning it would have the call wait for its peers.
+  if (location.pageable && communicator.options().drop_in && !communicator.is_host_paced())
+    location.pageable = !addresses_pageable_memory(communicator.device());
   // NCCL leaves it to the caller that another GPU's memory can be addressed.
   if (location.device != no_device && location.device != communicator.device() &&
       !communicator.options().drop_in) {
@@ -115,7 +118,8 @@ Operation make_operation(const Communicator& communicator, const Request& reques
                                     .factor = op.factor,
                                     .kind = kind,
                                     .type = type,
-                                    .op = op.op},
+                                    .op = op.op,
+ .is_untyped = communicator.options().drop_in && !is_reduction(kind)},
                       .late_factor = op.late_factor,
                       .stream = request.stream};
   if (has_root(kind)) operation.signature.root = checked_rank(communicator, request.rank, "root");

@@ -32,13 +32,24 @@ std::string first_clash(Profiles profiles, const char* what, Clash clash) {
   return {};
 }
 
-bool spans_hosts(Profiles profiles) {
-  return std::ranges::any_of(profiles,
-                             [&](const Profile& p) { return p.host != profiles[0].host; });
-}
-
 bool have_peer_access(Profiles profiles, size_t a, size_t b) {
   return ((profiles[a].accessible >> b) & (profiles[b].accessible >> a) & 1) != 0;
+}
+
+/// Beside a program's NCCL, it is the way that NCCL would go.
+LinkKind link_between(Profiles profiles, size_t a, size_t b) {
+  const Profile& one = profiles[a];
+  const Profile& other = profiles[b];
+  if (one.host != other.host || (profiles[0].options.drop_in && one.nccl_host != other.nccl_host))
+    return ucx;
+  if (profiles.size() <= device::max_ranks && have_peer_access(profiles, a, b)) return p2p;
+  return one.nccl.has_shared_memory && other.nccl.has_shared_memory ? shm : ucx;
+}
+
+bool needs_network(Profiles profiles) {
+  return !first_clash(profiles, "", [&](size_t a, size_t b) {
+            return link_between(profiles, a, b) == ucx;
+          }).empty();
 }
 
 std::string obstacle_to_nccl(Profiles profiles) {
@@ -127,8 +138,7 @@ Routing link_per_pair(Profiles profiles, bool has_nccl) {
                              "shm, and ranks of different hosts ucx");
   for (size_t a = 0; a < profiles.size(); ++a) {
     for (size_t b = 0; b < profiles.size(); ++b) {
-      if (profiles[a].host != profiles[b].host) continue;
-      routing.links[a][b] = have_peer_access(profiles, a, b) ? p2p : shm;
+      routing.links[a][b] = link_between(profiles, a, b);
     }
   }
   if (has_nccl && profiles.size() > 1) hand_over_small_collectives(routing);
@@ -150,7 +160,7 @@ Routing choose_automatically(Profiles profiles) {
     }
     return routing;
   }
-  const bool several_hosts = spans_hosts(profiles);
+  const bool several_hosts = needs_network(profiles);
   if (no_nccl.empty() && several_hosts && std::ranges::all_of(profiles, &Profile::has_rdma)) {
     return one_link(nccl, profiles,
                     "on an RDMA fabric, staging through the host would lose GPUDirect");
@@ -199,7 +209,7 @@ std::string Routing::describe() const {
 bool may_use_ucx(Profiles profiles) {
   const LinkKind asked = profiles[0].options.link;
   if (asked != automatic) return asked == ucx;
-  return spans_hosts(profiles) && choose_automatically(profiles).uses(ucx);
+  return needs_network(profiles) && choose_automatically(profiles).uses(ucx);
 }
 
 Routing choose_routing(Profiles profiles) {
@@ -215,28 +225,35 @@ Routing choose_routing(Profiles profiles) {
   return routing;
 }
 
+bool has_only_fast_links(const Routing& routing, Profiles profiles) {
+  return routing.name() == name_of(p2p) && std::ranges::all_of(profiles, [&](const Profile& p) {
+           return p.nvlink_to_all || p.gpu == profiles[0].gpu;
+         });
+}
+
 size_t default_chunk_bytes(const Routing& routing, Profiles profiles) {
   if (routing.uses(mpi)) return tuning::cpu_chunk_bytes;
-  const bool all_fast = std::ranges::all_of(
-      profiles, [&](const Profile& p) { return p.nvlink_to_all || p.gpu == profiles[0].gpu; });
-  return routing.name() == name_of(p2p) && all_fast ? tuning::fast_link_chunk_bytes
-                                                    : tuning::gpu_chunk_bytes;
+  return has_only_fast_links(routing, profiles) ? tuning::fast_link_chunk_bytes
+                                                : tuning::gpu_chunk_bytes;
 }
 
 device::SmLimits choose_sm_limits(const Routing& routing, Profiles profiles, int rank,
                                   size_t available) {
   const Profile& own = profiles[static_cast<size_t>(rank)];
   const auto sharers = static_cast<size_t>(std::ranges::count(profiles, own.gpu, &Profile::gpu));
-  // A kernel whose peer on the same GPU found no SM would wait for ever. So each rank keeps to its
-  // share, and by default the other ranks' kernels of two communicators still leave an SM free.
+  // A kernel whose peer on the same GPU finds no SM stalls until idle blocks leave. So each rank
+  // keeps to its share, and by default the others' kernels of two communicators leave an SM free.
   const size_t share = std::max<size_t>(1, available / sharers);
-  if (const size_t asked = std::min(own.options.max_sms, share)) return {asked, asked};
-  const size_t most =
+  const size_t waiting = share / tuning::waiting_sms_divisor;
+  if (const size_t asked = std::min(own.options.max_sms, share)) return {asked, asked, waiting};
+  size_t most =
       sharers == 1 ? share : std::clamp<size_t>((available - 1) / (2 * sharers - 2), 1, share);
+  if (own.nccl.max_blocks != 0) most = std::min(most, own.nccl.max_blocks);
   size_t needed = tuning::sms_for_network_of(known_network_rate(profiles, rank).value_or(0));
-  if (routing.uses(shm) || routing.uses(p2p)) needed = tuning::sms_for_pcie;
-  if (routing.uses(p2p) && (sharers > 1 || own.nvlink_to_all)) needed = tuning::sms_for_fast_link;
-  return {std::min(needed, most), std::min(2 * needed, most)};
+  if (routing.uses(shm) || routing.uses(p2p)) needed = tuning::on_gpu_of(available, tuning::sms_for_pcie);
+  if (routing.uses(p2p) && (sharers > 1 || own.nvlink_to_all))
+    needed = tuning::on_gpu_of(available, tuning::sms_for_fast_link);
+  return {std::min(needed, most), std::min(2 * needed, most), waiting};
 }
 
 }  // namespace venturi

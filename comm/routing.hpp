@@ -41,6 +41,9 @@ bool may_use_ucx(std::span<const Profile> profiles);
 /// Throws, saying why, if the link that was asked for cannot be had.
 Routing choose_routing(std::span<const Profile> profiles);
 
+/// Whether all pairs take p2p, over NVLink or within one GPU.
+bool has_only_fast_links(const Routing& routing, std::span<const Profile> profiles);
+
 /// The upper bound on a chunk unless the options give one.
 size_t default_chunk_bytes(const Routing& routing, std::span<const Profile> profiles);
 

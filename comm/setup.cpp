@@ -6,9 +6,9 @@
 #include "comm/pace.hpp"
 #include "comm/routing.hpp"
 #include "comm/survey.hpp"
-#include "comm/tuning.hpp"
 #include "pipeline/device/cpu_executor.hpp"
 #include "pipeline/host/executor.hpp"
+#include "pipeline/links/peer_probe.hpp"
 
 namespace venturi {
 namespace {
@@ -113,18 +113,20 @@ class Builder {
         std::ranges::any_of(survey_.profiles, [](const Profile& p) { return p.gpu.has_value(); });
     if (!routing_.uses(LinkKind::ucx)) survey_.ucx.clear();
     const size_t stripes = survey_.ucx.size();
-    // The ucx link has slots at both ends.
     if (options_.drop_in && (routing_.uses(LinkKind::p2p) || routing_.uses(LinkKind::shm))) {
-      setup_.facts.geometry.slots = tuning::sends_that_nccl_buffers;
+      setup_.facts.geometry.slots = nccl_steps;
     }
     fit([&](const Geometry& geometry) { return device::footprint(geometry, mailboxes, any_gpu); });
+    setup_.facts.shortfall = shortfall_of(routing_, survey_.profiles, setup_.facts.geometry);
     if (!options_.drop_in) prepare_hand_overs();
     device::SmLimits sms;
     bootstrap_.together([&] {
       if (device == no_device) return;
       sms = choose_sm_limits(routing_, survey_.profiles, rank, multiprocessor_count(device));
     });
-    engines.fabric = std::make_unique<device::Fabric>(bootstrap_, setup_.facts.geometry, options_,
+    const device::FabricSettings settings{.holds_stream = options_.drop_in,
+ .backlog_bytes = backlog_limits(survey_.profiles)};
+    engines.fabric = std::make_unique<device::Fabric>(bootstrap_, setup_.facts.geometry, options_, settings,
                                                       routes_of(rank, sms.light), device,
                                                       std::move(survey_.ucx), *engines.timeline);
     bootstrap_.together([&] {
@@ -169,6 +171,9 @@ class Builder {
 
 DeviceSearch choose_device(const Options& options, const Origin& origin) {
   DeviceSearch search = usable_devices(options);
+  if (options.drop_in && origin.device != no_device && search.current == no_device) {
+    throw Error(Status::cuda_error, "Venturi's CUDA runtime cannot start: ", search.why_none);
+  }
   if (origin.device == no_device && search.current != no_device) {
     return {.why_none = "the communicator that it was split from has no GPU"};
   }
@@ -192,15 +197,28 @@ Setup set_up(const MakeOrigin& make_origin, const std::function<Options()>& read
   if (bootstrap.rank() == 0) warn_of_unknown_variables(options.log);
   check_same_versions(bootstrap);
 
+  NcclSettings nccl;
   DeviceSearch gpu;
   std::optional<DeviceScope> scope;
   bootstrap.together([&] {
     if (bad_options) std::rethrow_exception(bad_options);
+    if (origin.read_nccl_settings) nccl = origin.read_nccl_settings();
     gpu = choose_device(options, origin);
     scope.emplace(gpu.current);
   });
-  Survey survey = survey_ranks(bootstrap, options, gpu, origin.make_mpi_link != nullptr);
-  return Builder(origin, options, std::move(survey), gpu.current).build();
+  const auto build = [&] {
+    Survey survey = survey_ranks(bootstrap, options, nccl, gpu, origin.make_mpi_link != nullptr);
+    return Builder(origin, options, std::move(survey), gpu.current).build();
+  };
+  try {
+    return build();
+  } catch (const PeerWritesLost& error) {
+    if (options.link != LinkKind::automatic) throw;
+    if (bootstrap.rank() == 0)
+      log_line(options.log, LogLevel::warn, concat("p2p is not used: ", error.what()));
+  }
+  nccl.peer_access_within.reset();
+  return build();
 }
 
 }  // namespace venturi

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "comm/buffering.hpp"
 #include "comm/hand_over.hpp"
 #include "comm/topology.hpp"
 #include "pipeline/bootstrap.hpp"
@@ -21,6 +22,8 @@ struct Origin {
   std::optional<int> device;                             ///< Otherwise the current one.
   /// The same for MPI: collective, and empty for a negative color.
   std::function<std::optional<Origin>(int color, int key)> split_mpi;
+  /// Only beside a program's NCCL. It throws for a setting that only NCCL can honour.
+  std::function<NcclSettings()> read_nccl_settings;
 };
 
 using MakeOrigin = std::function<Origin(double timeout_seconds)>;
@@ -34,6 +37,7 @@ struct Facts {
   int device = no_device;
   const char* link_name = "";
   HandOverPolicy hand_over;
+  Shortfall shortfall;
   size_t staging_bytes = 0;
 };
 

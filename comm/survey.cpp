@@ -28,15 +28,20 @@ u64 nccl_host_of(const Surroundings& surroundings) {
   return hash_of(name.data() + boot_id());
 }
 
-Profile own_profile(const Options& options, const DeviceSearch& gpu, bool has_mpi) {
+Profile own_profile(const Options& options, const NcclSettings& nccl, const DeviceSearch& gpu,
+                    bool has_mpi) {
   const Surroundings surroundings = read_surroundings();
   Profile profile{.options = options,
+                  .nccl = nccl,
                   .has_mpi = has_mpi,
                   .has_rdma = !list_rdma_ports(surroundings).empty(),
                   .network_gbps = network_gbps(surroundings),
                   .cores = count_cores(),
                   .host = host_of(surroundings),
                   .nccl_host = nccl_host_of(surroundings)};
+  if (nccl.names_network && options.link == LinkKind::automatic) {
+    profile.why_no_ucx = Obstacle("NCCL's settings name a network that only NCCL can take");
+  }
   if (gpu.current == no_device) {
     profile.why_no_gpu = Obstacle(gpu.why_none);
     return profile;
@@ -54,9 +59,10 @@ void add_reach(std::span<const Profile> profiles, int device, size_t rank, Profi
   for (size_t peer = 0; peer < profiles.size(); ++peer) {
     const Profile& other = profiles[peer];
     const bool near = other.host == own.host && other.gpu;
-    if (near && can_access(device, *other.gpu)) own.accessible |= u64{1} << peer;
-    own.nvlink_to_all =
-        own.nvlink_to_all && (peer == rank || (near && joined_by_nvlink(*own.gpu, *other.gpu)));
+    const GpuDistance distance = near ? distance_between(*own.gpu, *other.gpu) : GpuDistance::no_access;
+    const bool allowed = own.options.link == LinkKind::p2p || distance <= own.nccl.peer_access_within;
+    if (near && allowed && can_access(device, *other.gpu)) own.accessible |= u64{1} << peer;
+    own.nvlink_to_all = own.nvlink_to_all && (peer == rank || distance == GpuDistance::nvlink);
   }
 }
 
@@ -76,10 +82,10 @@ DeviceSearch usable_devices(const Options& options) {
   return find_devices();
 }
 
-Survey survey_ranks(Bootstrap& bootstrap, const Options& options, const DeviceSearch& gpu,
-                    bool has_mpi) {
+Survey survey_ranks(Bootstrap& bootstrap, const Options& options, const NcclSettings& nccl,
+                    const DeviceSearch& gpu, bool has_mpi) {
   Profile own;
-  bootstrap.together([&] { own = own_profile(options, gpu, has_mpi); });
+  bootstrap.together([&] { own = own_profile(options, nccl, gpu, has_mpi); });
   Survey survey{.profiles = bootstrap.gather(own)};
   check_same_options(survey.profiles);
   bootstrap.together([&] {

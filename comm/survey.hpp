@@ -21,7 +21,7 @@ struct Survey {
 u64 host_of(const Surroundings& surroundings);
 
 /// Collective. Throws if the ranks differ in their options.
-Survey survey_ranks(Bootstrap& bootstrap, const Options& options, const DeviceSearch& gpu,
-                    bool has_mpi);
+Survey survey_ranks(Bootstrap& bootstrap, const Options& options, const NcclSettings& nccl,
+                    const DeviceSearch& gpu, bool has_mpi);
 
 }  // namespace venturi

@@ -29,13 +29,19 @@ inline constexpr size_t search_delay = 4;
 inline constexpr size_t hand_over_between_hosts = 128 * kib;
 inline constexpr size_t hand_over_within_host = mib;
 
-/// So many small sends to a peer complete before their receives are called.
-inline constexpr size_t sends_that_nccl_buffers = 8;
-
 /// The SMs that keep a device-paced link full. A heavy kernel takes twice as many.
 inline constexpr size_t sms_for_network = 4;
 inline constexpr size_t sms_for_pcie = 16;
 inline constexpr size_t sms_for_fast_link = 64;  ///< NVLink, or within one GPU.
+
+/// Those are for an H100. A smaller GPU has slower links too, and gives the same part of its SMs.
+inline size_t on_gpu_of(size_t available, size_t sms) {
+  constexpr size_t sms_of_h100 = 132;
+  return std::min(sms, std::max(sms_for_network, ceil_div(sms * available, sms_of_h100)));
+}
+
+/// Kernels that wait for their peers keep one SM each, and together a third of the GPU besides.
+inline constexpr size_t waiting_sms_divisor = 3;
 
 /// Where the network's rate is known, it gets the SMs on which the float scheme outruns it.
 inline size_t sms_for_network_of(double rate) {

@@ -31,6 +31,12 @@ inline bool is_reduction(OperationKind kind) {
   return kind == allreduce || kind == reducescatter || kind == reduce;
 }
 
+/// Whether it is made of messages from one rank to another.
+inline bool is_point_to_point(OperationKind kind) {
+  using enum OperationKind;
+  return !is_reduction(kind) && kind != allgather && kind != broadcast;
+}
+
 inline bool has_root(OperationKind kind) {
   using enum OperationKind;
   return kind == broadcast || kind == reduce || kind == gather || kind == scatter;
@@ -45,7 +51,7 @@ struct Signature {
   OperationKind kind{};
   ElementType type{};
   ReduceOp op{};
-  u8 reserved = 0;
+  bool is_untyped = false;  ///< Its ends match by their bytes, and `type` only guides the encoder.
 
   [[nodiscard]] VENTURI_SHARED u64 bytes() const { return count * element_bytes(type); }
 
@@ -56,11 +62,12 @@ struct Signature {
   }
 
   [[nodiscard]] VENTURI_SHARED bool agrees_with(const Signature& other) const {
+    if (other.kind != counterpart() || other.root != root) return false;
+    if (is_untyped) return other.bytes() == bytes();
     const bool counts_agree = kind == OperationKind::swap
                                   ? other.count == expected && other.expected == count
                                   : other.count == count;
-    return other.kind == counterpart() && counts_agree && other.type == type && other.op == op &&
-           other.root == root;
+    return counts_agree && other.type == type && other.op == op;
   }
 };
 

@@ -14,7 +14,8 @@ endfunction()
 if(VENTURI_WITH_NCCL)
   venturi_add_drop_in(venturi_nccl nccl common.cpp
     nccl/api_communicators.cpp nccl/api_operations.cpp nccl/api_others.cpp nccl/companion.cpp
-    nccl/creation.cpp nccl/group.cpp nccl/stock.cpp)
+    nccl/config.cpp nccl/creation.cpp nccl/exports.cpp nccl/group.cpp nccl/pending_join.cpp
+    nccl/registry.cpp nccl/stock.cpp)
 endif()
 if(VENTURI_WITH_MPI)
   venturi_add_drop_in(venturi_mpi_calls mpi common.cpp

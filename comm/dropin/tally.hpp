@@ -17,6 +17,7 @@ enum class Outcome : u8 {
   fast_link,
   many_ranks,
   captured,
+  buffered,
   no_link,
   one_rank,
   one_machine,

@@ -57,8 +57,7 @@ class CpuExecutor final : public PolledExecutor {
 
   void begin(Batch batch) override {
     call_ = fabric_.begin_call();
-    ProgramBuilder builder;
-    builder.add(
+    const ProgramBuilder builder(
         {&endpoint_, call_, static_cast<u32>(endpoint_.geometry.ranks), fabric_.is_traced()},
         batch);
     words_ = builder.build();

@@ -6,40 +6,38 @@
 namespace venturi::device {
 
 /// Where the lanes' state is while the kernel runs. Every acquire empties the SM's cache, so the
-/// lanes, and the endpoint of the first member, are kept in the team's idle scratch if they fit.
+/// lanes and the endpoint are kept in the team's idle scratch if they fit.
 class DriverState {
  public:
   __device__ DriverState(codec::gpu::Team& team, Workspace& workspace, const Program& program)
       : ledger(reinterpret_cast<Ledger&>(team.scratch)),
         lanes(workspace.lanes),
+        endpoint(program.member.endpoint),
         team_(team),
         program_(program) {
     ledger.open(team, workspace);
     auto* const scratch = reinterpret_cast<u8*>(&ledger + 1);
     constexpr size_t room = sizeof(team.scratch) - sizeof(Ledger);
     const size_t lane_bytes = program.lane_count * sizeof(Lane);
-    if (program.member_count == 0 || lane_bytes > room) return;
+    if (program.lane_count == 0 || lane_bytes > room) return;
     lanes = reinterpret_cast<Lane*>(scratch);
     if (lane_bytes + endpoint_bytes() > room) return;
-    near_ = reinterpret_cast<Endpoint*>(scratch + lane_bytes);
-    copy_endpoint(near_, program.members()->endpoint);
-  }
-
-  __device__ Endpoint& endpoint_of(u32 member) const {
-    return member == 0 && near_ != nullptr ? *near_ : *program_.members()[member].endpoint;
+    endpoint = reinterpret_cast<Endpoint*>(scratch + lane_bytes);
+    copy_endpoint(endpoint, program.member.endpoint);
   }
 
   /// After a barrier, once the lanes are done.
   __device__ void write_back() const {
-    if (near_ != nullptr) copy_endpoint(program_.members()->endpoint, near_);
+    if (endpoint != program_.member.endpoint) copy_endpoint(program_.member.endpoint, endpoint);
   }
 
   Ledger& ledger;
   Lane* lanes;
+  Endpoint* endpoint;
 
  private:
   __device__ size_t endpoint_bytes() const {
-    return offsetof(Endpoint, peers) + program_.members()->ranks * sizeof(PeerEnds);
+    return offsetof(Endpoint, peers) + program_.member.ranks * sizeof(PeerEnds);
   }
 
   __device__ void copy_endpoint(Endpoint* to, const Endpoint* from) const {
@@ -50,8 +48,13 @@ class DriverState {
 
   const codec::gpu::Team& team_;
   const Program& program_;
-  Endpoint* near_ = nullptr;
 };
+
+/// Keeps the work behind this kernel from seeing data that was not delivered.
+inline __device__ void hold_stream_after_failure(const Endpoint& endpoint) {
+  if (!endpoint.holds_stream || !endpoint.has_failed()) return;
+  while (load_relaxed(endpoint.dashboard->abort_requested) == 0) __nanosleep(100'000);
+}
 
 /// Not inlined, or it would take registers from the codec.
 inline __device__ __noinline__ void drive_lanes(codec::gpu::Team team, Workspace& workspace,
@@ -62,8 +65,7 @@ inline __device__ __noinline__ void drive_lanes(codec::gpu::Team team, Workspace
   // Neighbouring lanes go to different warps, which do not wait for each other's loads.
   const u32 first = team.lane() * codec::gpu::team_warps + team.warp();
   for (u32 i = first; i < program.lane_count; i += codec::team_threads) {
-    state.lanes[i] =
-        Lane(program, i, state.endpoint_of(program.lanes()[i].member), engine.now_ns());
+    state.lanes[i] = Lane(program, i, *state.endpoint, engine.now_ns());
   }
   for (bool pending = true; pending;) {
     pending = false;
@@ -80,9 +82,8 @@ inline __device__ __noinline__ void drive_lanes(codec::gpu::Team team, Workspace
   if (team.thread == 0) {
     store_relaxed<Scope::device>(workspace.lanes_done, 1);
     workspace.first_step = state.ledger.next_step;
-  }
-  for (u32 i = team.thread; i < program.member_count; i += codec::team_threads) {
-    state.endpoint_of(i).report(program.members()[i].call);
+    state.endpoint->report(program.member.call);
+    hold_stream_after_failure(*state.endpoint);
   }
   team.sync();
   state.write_back();

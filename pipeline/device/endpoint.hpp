@@ -51,6 +51,7 @@ struct Endpoint {
   Codec codec{};
   u32 payload_alignment = codec::frame_unit;
   u64 timeout_ns = 0;  ///< 0 waits for ever.
+  bool holds_stream = false;  ///< After a failure, a kernel ends only at an abort.
   Dashboard* dashboard = nullptr;
 
   u64 failures = 0;  ///< The lane that makes it 1 reports its failure.

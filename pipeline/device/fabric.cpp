@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "pipeline/device/gpu_executor.hpp"
 #include "pipeline/device/workspace.hpp"
+#include "pipeline/links/peer_probe.hpp"
 
 namespace venturi::device {
 namespace {
@@ -34,13 +36,15 @@ size_t footprint(const Geometry& geometry, size_t mailboxes, bool has_gpu) {
 }
 
 Fabric::Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& options,
-               std::vector<Route> routes, int device, UcxWorkers ucx, Timeline& timeline)
+               const FabricSettings& settings, std::vector<Route> routes, int device,
+               UcxWorkers ucx, Timeline& timeline)
     : routes_(std::move(routes)),
       device_(device),
       timeline_(timeline),
       endpoint_{.geometry = geometry,
                 .codec = options.codec,
-                .timeout_ns = static_cast<u64>(std::min(options.timeout_seconds, 1e9) * 1e9)} {
+                .timeout_ns = static_cast<u64>(std::min(options.timeout_seconds, 1e9) * 1e9),
+                .holds_stream = settings.holds_stream} {
   // A GPU moves whole cache lines over PCIe faster, and skips the gaps. UCX would send them.
   if (peers_on(LinkKind::shm) > 0 && peers_on(LinkKind::ucx) == 0) {
     endpoint_.payload_alignment = Geometry::slot_header_bytes;
@@ -48,7 +52,8 @@ Fabric::Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& op
   for (size_t peer = 0; peer < routes_.size(); ++peer) endpoint_.peers[peer].route = routes_[peer];
   bootstrap.together([&] { allocate(); });
   attach_peers(bootstrap);
-  start_ucx(bootstrap, std::move(ucx), options.timeout_seconds);
+  probe_peers(bootstrap);
+  start_ucx(bootstrap, std::move(ucx), options.timeout_seconds, settings.backlog_bytes);
 }
 
 size_t Fabric::peers_on(LinkKind link) const {
@@ -118,7 +123,20 @@ void Fabric::attach_peers(Bootstrap& bootstrap) {
   if (shm_inboxes_) shm_inboxes_->withdraw();
 }
 
-void Fabric::start_ucx(Bootstrap& bootstrap, UcxWorkers ucx, double timeout_seconds) {
+void Fabric::probe_peers(Bootstrap& bootstrap) {
+  std::vector<int> peers;
+  for (int peer = 0; peer < bootstrap.ranks(); ++peer) {
+    if (peer != bootstrap.rank() && endpoint_.peers[peer].route.link == LinkKind::p2p)
+      peers.push_back(peer);
+  }
+  probe_peer_writes(
+      bootstrap, peers,
+      [&](int peer, u64 word) { store_by_kernel(&endpoint_.peers[peer].outbox->probe, word); },
+      [&](int peer) { return load_from_device(&endpoint_.peers[peer].inbox->probe); });
+}
+
+void Fabric::start_ucx(Bootstrap& bootstrap, UcxWorkers ucx, double timeout_seconds,
+                       const BacklogLimits& backlog_bytes) {
   std::vector<std::vector<UcxAddresses>> addresses;  // By stripe and rank.
   for (const UcxStripe& stripe : ucx) {
     addresses.push_back(
@@ -136,12 +154,13 @@ void Fabric::start_ucx(Bootstrap& bootstrap, UcxWorkers ucx, double timeout_seco
     }
     mover_ =
         start_ucx_mover(std::move(ucx), routes,
-                        {endpoint_.geometry, &dashboard(), activity_, &timeline_, timeout_seconds});
+                        {endpoint_.geometry, &dashboard(), activity_, &timeline_, timeout_seconds, backlog_bytes});
   });
 }
 
 void Fabric::depart() {
   if (std::exchange(departed_, true)) return;
+  drain();  // The notice follows the frames.
   const bool aborted = load_relaxed(dashboard().abort_requested) != 0;
   // An executor that failed has told the peers itself. A p2p peer may have freed its inbox.
   for (size_t peer = 0; peer < routes_.size() && !dashboard().notice.is_posted(); ++peer) {
@@ -151,6 +170,10 @@ void Fabric::depart() {
                          .rank = endpoint_.geometry.rank});
   }
   mover_.reset();
+}
+
+void Fabric::drain() {
+  if (mover_) mover_->drain();
 }
 
 void Fabric::rest() {

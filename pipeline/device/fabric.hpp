@@ -25,12 +25,20 @@ size_t mailboxes_needed(std::span<const Route> routes, int rank);
 /// A rank's staging, its executor's own memory included.
 size_t footprint(const Geometry& geometry, size_t mailboxes, bool has_gpu);
 
+/// What a communicator does for a program that was written for NCCL. By default it does neither.
+struct FabricSettings {
+  bool holds_stream = false;  ///< See Endpoint.
+  BacklogLimits backlog_bytes{};
+};
+
 class Fabric {
  public:
   /// Collective. `routes` is by rank, and all ranks have as many stripes in `ucx`. With a
-  /// `device`, which must be current, that GPU can address the mailboxes.
+  /// `device`, which must be current, that GPU can address the mailboxes. It can throw
+  /// PeerWritesLost.
   Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& options,
-         std::vector<Route> routes, int device, UcxWorkers ucx, Timeline& timeline);
+         const FabricSettings& settings, std::vector<Route> routes, int device, UcxWorkers ucx,
+         Timeline& timeline);
 
   /// No executor may still be running.
   ~Fabric() { depart(); }
@@ -43,6 +51,10 @@ class Fabric {
   /// The number that begin_call() will return.
   [[nodiscard]] u64 next_call() const { return activity_->begun_calls + 1; }
 
+  [[nodiscard]] bool has_finished(u64 call) const {
+    return load_acquire(dashboard().finished_calls) >= call;
+  }
+
   /// Keeps the UCX threads polling until the executor reports the returned call as over.
   u64 begin_call();
 
@@ -52,8 +64,9 @@ class Fabric {
   /// Sends what is left in the outboxes, and tells the peers that this rank has gone.
   void depart();
 
-  /// Sends what is left, and stops the UCX threads until the next call. It needs no CUDA.
-  void rest();
+  // For a process that exits. They need no CUDA.
+  void drain();  ///< Sends what is left in the outboxes.
+  void rest();   ///< Stops the UCX threads until the next call.
 
   /// Whether calls are to record their steps.
   [[nodiscard]] bool is_traced() const { return timeline_.is_recording(); }
@@ -75,7 +88,9 @@ class Fabric {
   [[nodiscard]] Mailbox* mailbox_at(u8* first, size_t index) const;
   void allocate();
   void attach_peers(Bootstrap& bootstrap);
-  void start_ucx(Bootstrap& bootstrap, UcxWorkers ucx, double timeout_seconds);
+  void probe_peers(Bootstrap& bootstrap);
+  void start_ucx(Bootstrap& bootstrap, UcxWorkers ucx, double timeout_seconds,
+                 const BacklogLimits& backlog_bytes);
 
   std::vector<Route> routes_;
   int device_;

@@ -1,9 +1,8 @@
 // The device executor: a call launches one resident kernel and returns. This header needs no CUDA.
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <span>
+#include <vector>
 
 #include "pipeline/device/fabric.hpp"
 
@@ -14,6 +13,7 @@ namespace venturi::device {
 struct SmLimits {
   size_t light = 0;
   size_t heavy = 0;
+  size_t waiting = 0;  ///< See WaitingBudget.
 };
 
 class GpuExecutor;
@@ -25,8 +25,13 @@ struct GpuExecutorDelete {
 /// It borrows its fabric, and must be idle when it is destroyed.
 using GpuExecutorPointer = std::unique_ptr<GpuExecutor, GpuExecutorDelete>;
 
-/// On the current device, as making an executor does. The first load waits for all running kernels.
-void load_kernels();
+/// Does on the current device, once, all that waits for its running kernels. So does making an
+/// executor.
+void prepare_device();
+
+// On the current device. Each is complete when it returns, and waits for no other work.
+void store_by_kernel(u64* word, u64 value);
+u64 load_from_device(const u64* word);
 
 /// On the current device.
 GpuExecutorPointer make_gpu_executor(Fabric& fabric, SmLimits limits);
@@ -37,16 +42,19 @@ bool is_idle(const GpuExecutor& executor);
 /// What to add to its GPU's clock to get the host's, modulo 2^64. It must be idle.
 u64 clock_offset(const GpuExecutor& executor);
 
-struct Submission {
-  GpuExecutor* executor;
-  const Batch* batch;
+/// A communicator's share of a group, from its launch until its streams wait for it.
+struct Launch {
+  std::vector<CUstream_st*> streams;  ///< Of all its calls, each once.
+  bool has_nccl_work = false;         ///< NCCL runs some of them.
+  bool forks = false;  ///< What is launched on the streams before the join runs beside the kernel.
+  u64 capture = 0;
 };
 
-/// Launches one kernel for batches whose communicators are all on the current device. It starts
-/// after the earlier work of their streams, and after each communicator's earlier kernels.
-///
-/// The streams wait for it only once the returned function has been called. Unless `alone`, the
-/// kernel has a stream of its own, so that what the caller launches in between runs beside it.
-std::function<void()> launch_resident(std::span<const Submission> submissions, bool alone);
+/// On the executor's device. Launches a kernel for the batch, unless that is empty. It and NCCL's
+/// work start after the streams' earlier work, and after the communicator's earlier calls.
+void launch_resident(GpuExecutor& executor, const Batch& batch, Launch& launch);
+
+/// Once NCCL's work is on the streams: has them and the communicator's next call wait for it all.
+void join_resident(GpuExecutor& executor, const Launch& launch);
 
 }  // namespace venturi::device

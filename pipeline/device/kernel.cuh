@@ -13,7 +13,7 @@ struct KernelArguments {
   static constexpr size_t inline_words = 256;
 
   Workspace* workspace;
-  bool program_is_inline;
+  const u64* long_program;  ///< Null if the program is the one below.
   alignas(16) u64 program[inline_words];
 };
 
@@ -21,6 +21,7 @@ struct TeamMemory {
   codec::gpu::TeamScratch scratch;
   Step step;  ///< A copy of the one that the team last worked on.
   Claim claim;
+  Stay stay;  ///< The block's is that of its first team.
   bool is_beside_lanes;  ///< On their SM.
   u32 rotation;          ///< From a thread's number in the block to that in its team.
 };
@@ -29,6 +30,11 @@ struct TeamMemory {
 /// before the loop, and has to spill them.
 __device__ __forceinline__ u32 thread_in_team(const TeamMemory& memory) {
   return (threadIdx.x + *static_cast<const volatile u32*>(&memory.rotation)) % team_threads;
+}
+
+__device__ __forceinline__ TeamMemory& memory_of_team(u32 index) {
+  extern __shared__ uint4 shared_memory[];
+  return reinterpret_cast<TeamMemory*>(shared_memory)[index];
 }
 
 __device__ __forceinline__ u32 teams_in_grid() { return gridDim.x * (blockDim.x / team_threads); }
@@ -57,16 +63,22 @@ __device__ __forceinline__ void copy_step(const Team& team, Step& to, const Step
   }
 }
 
+/// Leaves the work to other blocks, until the lanes are done or one of those blocks has left.
+inline __device__ __noinline__ void step_aside(const Workspace& workspace) {
+  while (load_relaxed<Scope::device>(workspace.departures) == 0) __nanosleep(500);
+}
+
 /// Called by a team's first warp. Leaves a claim in the team's memory, and a copy of its step.
 __device__ __forceinline__ void fetch_work(const Team& team, TeamMemory& memory,
                                            Workspace& workspace) {
   bool is_new_step = false;
   if (team.thread == 0) {
     const u64 last = memory.claim.posting;
-    const bool steps_aside =
-        memory.is_beside_lanes &&
-        load_relaxed<Scope::device>(workspace.arrivals) >= blocks_that_spare_one;
-    memory.claim = steps_aside ? Claim{} : claim_tiles(workspace, teams_in_grid(), last);
+    if (memory.is_beside_lanes &&
+        load_relaxed<Scope::device>(workspace.arrivals) >= blocks_that_spare_one) {
+      step_aside(workspace);
+    }
+    memory.claim = claim_tiles(workspace, teams_in_grid(), last, memory_of_team(0).stay);
     is_new_step = memory.claim.tiles > 0 && memory.claim.posting != last;
   }
   Team::sync_warp();
@@ -101,10 +113,9 @@ __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
 template <bool Reduces, bool AllSchemes>
 __global__ __launch_bounds__(max_teams_per_block(Reduces, AllSchemes) * team_threads,
                              1) void resident(const __grid_constant__ KernelArguments arguments) {
-  extern __shared__ uint4 shared_memory[];
   // The shuffle tells the compiler that a warp has one value, which saves each thread registers.
   const u32 team_index = __shfl_sync(codec::gpu::all_lanes, threadIdx.x / team_threads, 0);
-  TeamMemory& memory = reinterpret_cast<TeamMemory*>(shared_memory)[team_index];
+  TeamMemory& memory = memory_of_team(team_index);
   // A team's first warp has the most to do, and a block's warps go to the SM's four schedulers in
   // turn. So each team starts at another of its warps.
   const u32 thread = (threadIdx.x + team_index * codec::warp_threads) % team_threads;
@@ -112,16 +123,23 @@ __global__ __launch_bounds__(max_teams_per_block(Reduces, AllSchemes) * team_thr
   Workspace& workspace = *arguments.workspace;
 
   if (team.thread == 0) memory.rotation = team_index * codec::warp_threads;
-  const bool first_to_arrive =
-      __syncthreads_or(threadIdx.x == 0 && add_relaxed(workspace.arrivals, 1) == 0) != 0;
+  bool is_first = false;
+  if (threadIdx.x == 0) {
+    is_first = add_relaxed(workspace.arrivals, 1) == 0;
+    memory.stay.open(is_first);
+  }
+  const bool first_to_arrive = __syncthreads_or(is_first) != 0;
   if (team.thread == 0) memory.is_beside_lanes = first_to_arrive;
   if (first_to_arrive && team_index == 0) {
-    const u64* words = arguments.program_is_inline ? arguments.program : workspace.program;
+    const u64* words =
+        arguments.long_program != nullptr ? arguments.long_program : arguments.program;
     drive_lanes(team, workspace, *reinterpret_cast<const Program*>(words));
   } else {
     work_on_tiles<Reduces, AllSchemes>(team, memory, workspace);
   }
-  if (team.thread == 0) leave_queue(workspace, teams_in_grid());
+  if (team.thread != 0) return;
+  memory_of_team(0).stay.close(workspace.budget);
+  leave_queue(workspace, teams_in_grid());
 }
 
 }  // namespace venturi::device

@@ -19,7 +19,7 @@ class Lane {
  public:
   Lane() = default;
 
-  /// `endpoint` is that of the lane's member, or a copy that stands in for it.
+  /// `endpoint` is the program's, or a copy that stands in for it.
   VENTURI_SHARED Lane(const Program& program, u32 index, Endpoint& endpoint, u64 now_ns)
       : endpoint_(&endpoint),
         ports_(program.ports()),
@@ -28,7 +28,7 @@ class Lane {
         bytes_(program.lanes()[index].bytes),
         last_watch_ns_(now_ns),
         is_collective_(program.lanes()[index].is_collective),
-        is_traced_(program.members()[program.lanes()[index].member].is_traced) {
+        is_traced_(program.member.is_traced) {
     store_relaxed<Scope::device>(endpoint_->last_progress_ns, now_ns);
   }
 
@@ -53,6 +53,9 @@ class Lane {
  private:
   /// Looking for failures reads host memory, so it is done only this often.
   static constexpr u64 watch_interval_ns = 200'000;
+
+  /// A backlog that a broken connection has left with a gap never reaches its ring.
+  static constexpr u64 backlog_patience_ns = 5'000'000'000;
 
   static constexpr u32 most_running = Geometry::usual_slots;
 
@@ -269,6 +272,17 @@ class Lane {
     }
   }
 
+  /// Whether frames from `peer` are at this rank, and yet to reach a ring of the next step.
+  [[nodiscard]] VENTURI_SHARED bool has_backlog_from(int peer) const {
+    const FlatStage& stage = next_.stage();
+    for (u32 i = 0; i < stage.sources; ++i) {
+      const FlatPort& port = ports_[stage.first_port + i];
+      if (port.buffer != nullptr || port.ring.peer != peer) continue;
+      if (load_acquire(ring_of(port, true).counters().backlog_bytes) != 0) return true;
+    }
+    return false;
+  }
+
   /// Fails if there was an abort, or if the peer that this lane waits for will never come.
   VENTURI_SHARED void watch(u64 now) {
     if (load_relaxed(endpoint_->dashboard->abort_requested) != 0) {
@@ -277,15 +291,17 @@ class Lane {
     const int peer = awaited_peer();
     // Behind a loop is another lane of this rank, which knows the peer to blame.
     if (peer == nobody || peer == endpoint_->geometry.rank) return;
+    const u64 since = load_relaxed<Scope::device>(endpoint_->last_progress_ns);
+    const u64 waited_ns = now > since ? now - since : 0;
     // The peer may have done its part just before it left, so the ring is looked at once more.
     const Notice& notice = endpoint_->peers[peer].inbox->notice;
-    if (notice.is_posted() && awaited_peer() == peer) {
+    if (notice.is_posted() && (waited_ns > backlog_patience_ns || !has_backlog_from(peer)) &&
+        awaited_peer() == peer) {
       const Failure::Kind kind = notice.failure.kind;
       const bool only_left = notice.failure.peer == nobody && kind >= Failure::Kind::departed;
       return endpoint_->fail(only_left ? failure(kind, peer) : notice.failure);
     }
-    const u64 since = load_relaxed<Scope::device>(endpoint_->last_progress_ns);
-    if (endpoint_->timeout_ns != 0 && now > since && now - since > endpoint_->timeout_ns) {
+    if (endpoint_->timeout_ns != 0 && waited_ns > endpoint_->timeout_ns) {
       endpoint_->fail(failure(Failure::Kind::timeout, peer));
     }
   }

@@ -73,6 +73,7 @@ VENTURI_SHARED constexpr bool is_before(u64 first, u64 second) {
 
 struct RingCounters {
   alignas(128) u64 published;
+  u64 backlog_bytes;  ///< Of frames that the producer holds for lack of a slot.
   alignas(128) u64 released;
 };
 
@@ -89,6 +90,7 @@ static_assert(sizeof(SlotHeader) <= Geometry::slot_header_bytes);
 struct Mailbox {
   Notice notice;  ///< The producer will send nothing more.
   RingCounters rings[channel_count];
+  u64 probe;  ///< Shows at creation whether the producer's writes arrive.
 
   [[nodiscard]] VENTURI_SHARED RingCounters& ring(Channel channel) {
     return rings[static_cast<size_t>(channel)];
@@ -104,7 +106,7 @@ struct Mailbox {
 
   static Mailbox empty() {
     Mailbox mailbox{};
-    for (RingCounters& counters : mailbox.rings) counters = {first_sequence, first_sequence};
+    for (RingCounters& counters : mailbox.rings) counters = {first_sequence, 0, first_sequence};
     return mailbox;
   }
 };

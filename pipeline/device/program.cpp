@@ -1,7 +1,5 @@
 #include "pipeline/device/program.hpp"
 
-#include <span>
-
 namespace venturi::device {
 namespace {
 
@@ -21,7 +19,7 @@ u32 count_of(const std::vector<T>& records) {
 
 }  // namespace
 
-void ProgramBuilder::add(const Member& member, const Batch& batch) {
+ProgramBuilder::ProgramBuilder(const Member& member, const Batch& batch) : member_(member) {
   for (const auto& [id, stages] : batch.plan.lanes()) {
     const u32 first_stage = count_of(stages_);
     u64 bytes = 0;
@@ -29,10 +27,8 @@ void ProgramBuilder::add(const Member& member, const Batch& batch) {
       add_stage(stage, batch.operations[stage.operation]);
       bytes += stage.bytes;
     }
-    lanes_.push_back(
-        {bytes, count_of(members_), first_stage, count_of(stages_), id.is_collective()});
+    lanes_.push_back({bytes, first_stage, count_of(stages_), id.is_collective()});
   }
-  members_.push_back(member);
 }
 
 void ProgramBuilder::add_stage(const Stage& stage, const Operation& operation) {
@@ -57,16 +53,9 @@ void ProgramBuilder::add_stage(const Stage& stage, const Operation& operation) {
   reduces_ = reduces_ || stage.reduces();
 }
 
-size_t ProgramBuilder::bytes() const {
-  return sizeof(Program) + std::span(members_).size_bytes() + std::span(lanes_).size_bytes() +
-         std::span(stages_).size_bytes() + std::span(ports_).size_bytes();
-}
-
 std::vector<u64> ProgramBuilder::build() const {
   std::vector<u64> words;
-  append(words, std::vector<Program>{
-                    {count_of(members_), count_of(lanes_), count_of(stages_), count_of(ports_)}});
-  append(words, members_);
+  append(words, std::vector<Program>{{member_, count_of(lanes_), count_of(stages_)}});
   append(words, lanes_);
   append(words, stages_);
   append(words, ports_);

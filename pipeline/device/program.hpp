@@ -1,4 +1,4 @@
-// The plans of a group as flat bytes, with buffers resolved, which a kernel can take and read.
+// A communicator's plan of a group as flat bytes, with buffers resolved, which a kernel can take and read.
 #pragma once
 
 #include <vector>
@@ -27,13 +27,12 @@ struct FlatStage {
 
 struct FlatLane {
   u64 bytes;  ///< Of all its stages.
-  u32 member;
   u32 first_stage;
   u32 end_stage;
   bool is_collective;
 };
 
-/// A communicator of the group.
+/// The communicator that a program is for.
 struct Member {
   Endpoint* endpoint;
   u64 call;  ///< For Endpoint::report().
@@ -41,18 +40,14 @@ struct Member {
   bool is_traced;
 };
 
-/// The head of a program. Its members, lanes, stages and ports follow, in that order.
+/// The head of a program. Its lanes, stages and ports follow, in that order.
 struct Program {
-  u32 member_count;
+  Member member;
   u32 lane_count;
   u32 stage_count;
-  u32 port_count;
 
-  [[nodiscard]] VENTURI_SHARED const Member* members() const {
-    return reinterpret_cast<const Member*>(this + 1);
-  }
   [[nodiscard]] VENTURI_SHARED const FlatLane* lanes() const {
-    return reinterpret_cast<const FlatLane*>(members() + member_count);
+    return reinterpret_cast<const FlatLane*>(this + 1);
   }
   [[nodiscard]] VENTURI_SHARED const FlatStage* stages() const {
     return reinterpret_cast<const FlatStage*>(lanes() + lane_count);
@@ -64,20 +59,18 @@ struct Program {
 
 class ProgramBuilder {
  public:
-  void add(const Member& member, const Batch& batch);
+  ProgramBuilder(const Member& member, const Batch& batch);
 
   /// In words, which aligns it.
   [[nodiscard]] std::vector<u64> build() const;
 
-  [[nodiscard]] size_t bytes() const;
-  [[nodiscard]] size_t lanes() const { return lanes_.size(); }
   [[nodiscard]] u64 tiles() const { return tiles_; }
   [[nodiscard]] bool reduces() const { return reduces_; }
 
  private:
   void add_stage(const Stage& stage, const Operation& operation);
 
-  std::vector<Member> members_;
+  Member member_;
   std::vector<FlatLane> lanes_;
   std::vector<FlatStage> stages_;
   std::vector<FlatPort> ports_;

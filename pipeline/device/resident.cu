@@ -23,18 +23,6 @@ __global__ void upload(const __grid_constant__ Upload part) {
   for (u32 i = threadIdx.x; i < part.count; i += blockDim.x) part.destination[i] = part.words[i];
 }
 
-void upload_program(Workspace* workspace, std::span<const u64> words, cudaStream_t stream) {
-  constexpr u32 threads = 256;
-  const auto part = std::make_unique<Upload>();
-  for (size_t first = 0; first < words.size(); first += Upload::capacity) {
-    part->destination = workspace->program + first;
-    part->count = static_cast<u32>(std::min(Upload::capacity, words.size() - first));
-    std::copy_n(&words[first], part->count, part->words);
-    void* pointer = part.get();
-    check_cuda(cudaLaunchKernel(upload, 1, threads, &pointer, 0, stream), "uploading a plan");
-  }
-}
-
 __global__ void read_clock(u64* time) { store_relaxed(*time, gpu_clock_ns()); }
 
 constexpr Variant variants[] = {{false, false}, {false, true}, {true, false}, {true, true}};
@@ -66,18 +54,42 @@ u32 ResidentKernel::teams_per_block(Variant variant) const {
   return std::min(max_teams_per_block(variant.reduces, variant.all_schemes), teams_that_fit_);
 }
 
-void ResidentKernel::launch(Workspace* workspace, const ProgramBuilder& program, bool all_schemes,
-                            size_t max_sms, CUstream_st* stream) const {
-  const Variant variant{program.reduces(), all_schemes};
-  const u64 teams = std::min<u64>(program.tiles() + 1, max_sms * teams_per_block(variant));
-  launch_variant(variant, workspace, program.build(), static_cast<u32>(teams), stream);
+void ResidentKernel::launch(Variant variant, Workspace* workspace, std::span<const u64> program,
+                            u64 tiles, size_t max_sms, CUstream_st* stream) const {
+  KernelArguments arguments{.workspace = workspace};
+  if (program.size() <= KernelArguments::inline_words) {
+    std::ranges::copy(program, arguments.program);
+  } else if (program.size_bytes() <= max_program_bytes) {
+    arguments.long_program = workspace->program;
+    write(workspace->program, program, stream);
+  } else {
+    arguments.long_program = program.data();
+  }
+  const auto wanted = static_cast<u32>(std::min<u64>(tiles + 1, max_sms * teams_per_block(variant)));
+  const u32 teams = std::min(wanted, teams_per_block(variant));
+  void* pointer = &arguments;
+  check_cuda(cudaLaunchKernel(kernel_of(variant), ceil_div(wanted, teams), teams * team_threads,
+                              &pointer, teams * sizeof(TeamMemory), stream),
+             "launching the resident kernel");
 }
 
 void ResidentKernel::warm_up(Workspace* workspace, CUstream_st* stream) const {
-  const std::vector<u64> nothing = ProgramBuilder().build();
-  upload_program(workspace, nothing, stream);
+  const std::vector<u64> nothing = ProgramBuilder({&workspace->endpoint}, {}).build();
+  write(workspace->program, nothing, stream);
   for (const Variant variant : variants) {
-    launch_variant(variant, workspace, nothing, teams_per_block(variant), stream);
+    launch(variant, workspace, nothing, teams_per_block(variant), 1, stream);
+  }
+}
+
+void ResidentKernel::write(u64* destination, std::span<const u64> words, CUstream_st* stream) {
+  constexpr u32 threads = 256;
+  const auto part = std::make_unique<Upload>();
+  for (size_t first = 0; first < words.size(); first += Upload::capacity) {
+    part->destination = destination + first;
+    part->count = static_cast<u32>(std::min(Upload::capacity, words.size() - first));
+    std::copy_n(&words[first], part->count, part->words);
+    void* pointer = part.get();
+    check_cuda(cudaLaunchKernel(upload, 1, threads, &pointer, 0, stream), "uploading a plan");
   }
 }
 
@@ -95,24 +107,6 @@ u64 ResidentKernel::clock_offset(u64* word, CUstream_st* stream) {
     least = std::min(least, static_cast<std::int64_t>(host_clock_ns() - load_relaxed(*word)));
   }
   return static_cast<u64>(least);
-}
-
-void ResidentKernel::launch_variant(Variant variant, Workspace* workspace,
-                                    std::span<const u64> words, u32 least_teams,
-                                    CUstream_st* stream) const {
-  KernelArguments arguments{.workspace = workspace,
-                            .program_is_inline = words.size() <= KernelArguments::inline_words};
-  if (arguments.program_is_inline) {
-    std::ranges::copy(words, arguments.program);
-  } else {
-    upload_program(workspace, words, stream);
-  }
-  const u32 teams = std::min(least_teams, teams_per_block(variant));
-  const u32 blocks = ceil_div(least_teams, teams);
-  void* pointer = &arguments;
-  check_cuda(cudaLaunchKernel(kernel_of(variant), blocks, teams * team_threads, &pointer,
-                              teams * sizeof(TeamMemory), stream),
-             "launching the resident kernel");
 }
 
 }  // namespace venturi::device

@@ -3,7 +3,7 @@
 // Steps are numbered, and step n uses entry n % queue_entries. A team draws a *ticket*, which is a
 // step's number above that of one or two of its tiles, and waits for that step to be posted. Only
 // steps that can run are posted, so a team never waits for another rank, and no block needs another
-// to be resident.
+// to be resident. A team that has waited long gives its ticket back, so that its block can leave.
 //
 // Posting is a release and a team's look at it an acquire, and a team counts its tiles with a
 // release that the lane reads with an acquire. With the team's barriers, that orders every access
@@ -12,6 +12,7 @@
 
 #include "base/gpu_clock.cuh"
 #include "codec/gpu/team.cuh"
+#include "pipeline/device/stay.cuh"
 #include "pipeline/device/tuning.hpp"
 #include "pipeline/device/workspace.hpp"
 
@@ -81,32 +82,56 @@ class QueueEngine {
 struct Claim {
   u64 posting;  ///< Of its step.
   u32 first_tile;
-  u32 tiles;  ///< 0 once the lanes are done.
+  u32 tiles;  ///< 0 if the team is to leave.
 
   [[nodiscard]] __device__ u64 step() const { return (posting >> ticket_bits) - 1; }
 };
 
-/// Returns the posting of `step` or of a later one in its entry, or 0 if the lanes are done.
-__device__ __forceinline__ u64 await_posting(Workspace& workspace, u64 step) {
+/// Only the last ticket can go back, so idle teams unwind in turn. The block that drives the lanes
+/// never leaves, and draws the tickets again.
+__device__ __forceinline__ bool give_back(Workspace& workspace, u64 ticket) {
+  u64 next = ticket + 1;
+  return load_relaxed<Scope::device>(workspace.next_ticket) == next &&
+         SharedWord<Scope::device>(workspace.next_ticket)
+             .compare_exchange_strong(next, ticket, orders::memory_order_relaxed);
+}
+
+inline constexpr u64 must_leave = 0;
+inline constexpr u64 draw_again = 1;  ///< Neither is a posting, which has a step's number above.
+
+/// Not inlined, or it would take registers from the codec.
+inline __device__ __noinline__ u64 poll_posting(Workspace& workspace, u64 ticket, Stay& stay) {
+  const u64 step = ticket >> ticket_bits;
   const u64& posting = workspace.entries[step % queue_entries].posting;
-  const u64 posted = load_acquire<Scope::device>(posting);
-  if (posted >> ticket_bits > step) return posted;
+  bool has_ticket = true;
   // Waiting with acquires would keep emptying the cache that this SM's busy teams use.
-  while (load_relaxed<Scope::device>(posting) >> ticket_bits <= step) {
-    if (load_relaxed<Scope::device>(workspace.lanes_done) != 0) return 0;
+  for (u64 polls = 0; load_relaxed<Scope::device>(posting) >> ticket_bits <= step; ++polls) {
+    if (load_relaxed<Scope::device>(workspace.lanes_done) != 0) return must_leave;
+    if (polls >= polls_until_idle && has_ticket && give_back(workspace, ticket)) {
+      has_ticket = false;
+      if (!stay.is_granted(workspace.budget)) return must_leave;
+    }
     __nanosleep(100);
   }
-  return load_acquire<Scope::device>(posting);
+  return has_ticket ? load_acquire<Scope::device>(posting) : draw_again;
+}
+
+/// Returns the posting of the ticket's step or of a later one in its entry, or one of the above.
+__device__ __forceinline__ u64 await_posting(Workspace& workspace, u64 ticket, Stay& stay) {
+  const u64 step = ticket >> ticket_bits;
+  const u64 posted = load_acquire<Scope::device>(workspace.entries[step % queue_entries].posting);
+  return posted >> ticket_bits > step ? posted : poll_posting(workspace, ticket, stay);
 }
 
 /// The teams' side. Called by one thread of a team, with the posting of its last claim or 0.
-__device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 teams, u64 last) {
+__device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 teams, u64 last, Stay& stay) {
   for (;;) {
     const u64 ticket = atomicAdd(reinterpret_cast<unsigned long long*>(&workspace.next_ticket), 1);
     const u64 step = ticket >> ticket_bits;
     const auto is_ours = [&](u64 posting) { return posting >> ticket_bits == step + 1; };
-    const u64 posted = is_ours(last) ? last : await_posting(workspace, step);
-    if (posted == 0) return {};
+    const u64 posted = is_ours(last) ? last : await_posting(workspace, ticket, stay);
+    if (posted == must_leave) return {};
+    if (posted == draw_again) continue;
     const auto tiles = static_cast<u32>(posted & ticket_mask);
     // Pairs save claims. A short step, and the end of a long one, are sooner over without.
     const u32 pairs = tiles < teams ? 0 : (tiles - teams / 2) / 2;

@@ -15,4 +15,8 @@ VENTURI_SHARED constexpr u32 max_teams_per_block(bool reduces, bool all_schemes)
 /// and loads take so long that they set the pace on a fast link.
 inline constexpr u64 blocks_that_spare_one = 16;
 
+/// A team that has polled so often for work, which takes a few milliseconds, counts as waiting for
+/// a peer.
+inline constexpr u64 polls_until_idle = 4096;
+
 }  // namespace venturi::device

@@ -1,4 +1,5 @@
-// The device memory of the resident kernel. It starts as zeros, and one kernel uses it at a time.
+// The device memory of the resident kernel. It starts as zeros but for its budget and its
+// endpoint, and one kernel uses it at a time.
 #pragma once
 
 #include "pipeline/device/lane.hpp"
@@ -7,6 +8,8 @@ namespace venturi::device {
 
 inline constexpr u32 queue_entries = 128;
 inline constexpr u32 max_lanes = 1024;
+// A lane that puts and one that takes for each ring, and a few that serve all peers.
+static_assert(max_lanes >= (2 * channel_count + 1) * max_ranks);
 inline constexpr size_t max_program_bytes = 2 * mib;
 
 struct alignas(128) QueueEntry {
@@ -16,7 +19,14 @@ struct alignas(128) QueueEntry {
   u64 frame_cursor;
 };
 
+/// The SMs that kernels may keep while they wait for a peer, apart from one each.
+struct WaitingBudget {
+  u64* taken;  ///< By all the process's kernels on this GPU.
+  u64 sms;
+};
+
 struct Workspace {
+  WaitingBudget budget;
   alignas(128) u64 next_ticket;
   alignas(128) u64 first_step;  ///< The number that the next kernel starts with.
   alignas(128) u64 lanes_done;

@@ -73,13 +73,17 @@ class NcclLease {
   std::atomic<bool> ended_ = false;
 };
 
-/// A bootstrap over a program's own communicator, and that communicator's device.
-struct NcclBootstrap {
-  std::unique_ptr<Bootstrap> bootstrap;
-  int device;
+/// A bootstrap over a program's own communicator. It needs no CUDA runtime.
+class NcclBootstrap : public Bootstrap {
+ public:
+  [[nodiscard]] virtual int device() const = 0;
+
+  /// Collective. See NcclCommunicator::prepare_handovers().
+  virtual void prepare_handovers(size_t bytes) = 0;
 };
 
-NcclBootstrap make_nccl_bootstrap(ncclComm* communicator, double timeout_seconds,
-                                  std::shared_ptr<NcclLease> lease = std::make_shared<NcclLease>());
+std::unique_ptr<NcclBootstrap> make_nccl_bootstrap(
+    ncclComm* communicator, double timeout_seconds,
+    std::shared_ptr<NcclLease> lease = std::make_shared<NcclLease>());
 
 }  // namespace venturi

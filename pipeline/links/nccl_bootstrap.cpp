@@ -1,15 +1,16 @@
 #include <algorithm>
 
-#include "base/device.hpp"
+#include "base/driver.hpp"
 #include "base/waiting.hpp"
 #include "pipeline/links/nccl.hpp"
-#include "pipeline/links/nccl_library.hpp"
+#include "pipeline/links/nccl_calls.hpp"
 
 namespace venturi {
 namespace {
 
 /// Freeing pinned memory waits for all kernels, and one of the program's may be waiting for a rank
-/// that waits for us. So the few blocks that gathers need are kept.
+/// that waits for us. So the few blocks that gathers need are kept. One that is not given back is
+/// left to NCCL's kernel, which may still write it.
 class SpareBlocks {
  public:
   static SpareBlocks& instance() {
@@ -17,30 +18,40 @@ class SpareBlocks {
     return *spares;
   }
 
-  Block take(size_t bytes) {
-    const std::lock_guard lock(mutex_);
-    while (!blocks_.empty()) {
-      Block block = std::move(blocks_.back());
-      blocks_.pop_back();
+  std::span<u8> take(size_t bytes) {
+    while (const std::optional<std::span<u8>> block = take_any()) {
+      unsigned flags = 0;
       // A device reset takes a block away.
-      if (block.size() >= bytes && !locate(block.data()).pageable) return block;
-      block.abandon();
+      if (block->size() >= bytes && driver().cuMemHostGetFlags(&flags, block->data()) == CUDA_SUCCESS)
+        return *block;
     }
-    return {MemorySpace::pinned, std::max(2 * bytes, 64 * kib)};
+    bytes = std::max(bytes, mib);
+    void* start = nullptr;
+    VENTURI_DRIVER(cuMemHostAlloc, &start, bytes,
+                   CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+    return {static_cast<u8*>(start), bytes};
   }
 
-  void give_back(Block block) {
+  void give_back(std::span<u8> block) {
     const std::lock_guard lock(mutex_);
-    blocks_.push_back(std::move(block));
+    blocks_.push_back(block);
   }
 
  private:
+  std::optional<std::span<u8>> take_any() {
+    const std::lock_guard lock(mutex_);
+    if (blocks_.empty()) return std::nullopt;
+    const std::span<u8> block = blocks_.back();
+    blocks_.pop_back();
+    return block;
+  }
+
   std::mutex mutex_;
-  std::vector<Block> blocks_;
+  std::vector<std::span<u8>> blocks_;
 };
 
 /// Borrows the communicator, which may be a non-blocking one.
-class BootstrapOverNccl final : public Bootstrap {
+class BootstrapOverNccl final : public NcclBootstrap {
  public:
   BootstrapOverNccl(ncclComm_t communicator, double timeout_seconds,
                     std::shared_ptr<NcclLease> lease)
@@ -50,55 +61,79 @@ class BootstrapOverNccl final : public Bootstrap {
     VENTURI_NCCL(CommUserRank, communicator, &rank_);
     VENTURI_NCCL(CommCount, communicator, &ranks_);
     VENTURI_NCCL(CommCuDevice, communicator, &device_);
-    stream_ = make_own_stream(device_);
+    if (!driver_has(device_)) return;
+    const ContextScope scope(device_);
+    CUstream stream = nullptr;
+    VENTURI_DRIVER(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+    stream_.reset(stream, driver().cuStreamDestroy_v2);
   }
 
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] int ranks() const override { return ranks_; }
-  [[nodiscard]] int device() const { return device_; }
+  [[nodiscard]] int device() const override { return device_; }
+
+  void prepare_handovers(size_t bytes) override {
+    with_block(bytes, [&](std::span<u8> block) {
+      for (const Operation& operation : connecting_operations(rank_, ranks_, block, stream_.get()))
+        run(operation);
+    });
+  }
 
  private:
   void gather_bytes(const void* mine, void* all, size_t bytes_each) override {
-    lease_->is_out_of_step = true;
-    const DeviceScope scope(device_);
-    const size_t bytes = bytes_each * static_cast<size_t>(ranks_);
-    Block records = stream_ ? SpareBlocks::instance().take(bytes) : Block(MemorySpace::host, bytes);
-    u8* own = records.data() + bytes_each * static_cast<size_t>(rank_);
-    std::memcpy(own, mine, bytes_each);
-    try {
-      start(own, records.data(), bytes_each);
-      for (const Deadline deadline(timeout_seconds_); !finished(); deadline.pause()) {
-        if (deadline.expired()) throw_start_up_timeout(deadline);
-      }
-    } catch (...) {
-      records.abandon();  // NCCL's kernel may still write it.
-      throw;
-    }
-    lease_->is_out_of_step = false;
-    std::memcpy(all, records.data(), bytes);
-    if (stream_) SpareBlocks::instance().give_back(std::move(records));
+    with_block(bytes_each * static_cast<size_t>(ranks_), [&](std::span<u8> records) {
+      u8* own = records.data() + bytes_each * static_cast<size_t>(rank_);
+      std::memcpy(own, mine, bytes_each);
+      run({.signature = {.count = bytes_each, .kind = OperationKind::allgather, .type = ElementType::u8},
+           .input = {own},
+           .output = {records.data()},
+           .stream = stream_.get()});
+      std::memcpy(all, records.data(), records.size());
+    });
   }
 
-  void start(const u8* own, u8* all, size_t bytes_each) {
-    const auto use = lease_->use();
-    VENTURI_NCCL(AllGather, own, all, bytes_each, ncclUint8, communicator_, stream_.get());
+  void with_block(size_t bytes, const std::function<void(std::span<u8>)>& use) {
+    lease_->is_out_of_step = true;
+    if (stream_) {
+      const ContextScope scope(device_);
+      const std::span<u8> block = SpareBlocks::instance().take(bytes);
+      use(block.first(bytes));
+      SpareBlocks::instance().give_back(block);
+    } else {
+      std::vector<u8> block(bytes);
+      use(block);
+    }
+    lease_->is_out_of_step = false;
+  }
+
+  void run(const Operation& operation) {
+    {
+      const auto use = lease_->use();
+      enqueue_on_nccl(operation, communicator_);
+    }
+    for (const Deadline deadline(timeout_seconds_); !finished(); deadline.pause()) {
+      if (deadline.expired()) throw_start_up_timeout(deadline);
+    }
   }
 
   bool finished() {
     const auto use = lease_->use();
     ncclResult_t state = ncclSuccess;
     VENTURI_NCCL(CommGetAsyncError, communicator_, &state);
-    check_nccl(state, "ncclAllGather");
+    check_nccl(state, "a collective of NCCL's");
     if (state != ncclSuccess) return false;
     // Some releases keep a non-blocking call's job in its thread's storage until the next call.
     VENTURI_NCCL(CommCount, communicator_, &ranks_);
-    return !stream_ || stream_idle(stream_.get());
+    if (!stream_) return true;
+    const CUresult result = driver().cuStreamQuery(stream_.get());
+    if (result != CUDA_ERROR_NOT_READY) check_driver(result, "cuStreamQuery");
+    return result == CUDA_SUCCESS;
   }
 
   ncclComm_t communicator_;
   double timeout_seconds_;
   std::shared_ptr<NcclLease> lease_;
-  std::shared_ptr<CUstream_st> stream_;  ///< Null without a device.
+  std::shared_ptr<CUstream_st> stream_;  ///< Null without a GPU.
   int rank_ = 0;
   int ranks_ = 0;
   int device_ = no_device;
@@ -106,12 +141,9 @@ class BootstrapOverNccl final : public Bootstrap {
 
 }  // namespace
 
-NcclBootstrap make_nccl_bootstrap(ncclComm* communicator, double timeout_seconds,
-                                  std::shared_ptr<NcclLease> lease) {
-  auto bootstrap =
-      std::make_unique<BootstrapOverNccl>(communicator, timeout_seconds, std::move(lease));
-  const int device = bootstrap->device();
-  return {std::move(bootstrap), device};
+std::unique_ptr<NcclBootstrap> make_nccl_bootstrap(ncclComm* communicator, double timeout_seconds,
+                                                   std::shared_ptr<NcclLease> lease) {
+  return std::make_unique<BootstrapOverNccl>(communicator, timeout_seconds, std::move(lease));
 }
 
 }  // namespace venturi

@@ -92,4 +92,26 @@ void enqueue_on_nccl(const Operation& operation, ncclComm_t communicator) {
   }
 }
 
+std::vector<Operation> connecting_operations(int rank, int ranks, std::span<u8> scratch,
+                                             CUstream_st* stream) {
+  using enum OperationKind;
+  std::vector<Operation> operations;
+  const auto add = [&](OperationKind kind, size_t count, u8* input, u8* output) {
+    operations.push_back({.signature = {.count = count, .kind = kind, .type = ElementType::u8},
+                          .input = {input},
+                          .output = {output},
+                          .stream = stream});
+  };
+  u8* const all = scratch.data();
+  // NCCL picks its algorithm by the size. Broadcast and reduce have only the ring.
+  for (size_t count = scratch.size() / static_cast<size_t>(ranks); count > 0; count /= 16) {
+    u8* const own = all + count * static_cast<size_t>(rank);
+    add(allreduce, count * static_cast<size_t>(ranks), all, all);
+    add(reducescatter, count, all, own);
+    add(allgather, count, own, all);
+  }
+  add(broadcast, 1, all, all);
+  return operations;
+}
+
 }  // namespace venturi

@@ -1,6 +1,8 @@
 // Operations as calls to NCCL.
 #pragma once
 
+#include <span>
+
 #include "pipeline/links/nccl_library.hpp"
 #include "pipeline/operation.hpp"
 
@@ -9,5 +11,9 @@ namespace venturi {
 /// Call it in an NCCL group. All-to-all, gather and scatter become sends and receives, since NCCL
 /// has them only from release 2.28.
 void enqueue_on_nccl(const Operation& operation, ncclComm_t communicator);
+
+/// The collectives for which NCCL connects all that those up to the size of `scratch` need.
+std::vector<Operation> connecting_operations(int rank, int ranks, std::span<u8> scratch,
+                                             CUstream_st* stream);
 
 }  // namespace venturi

@@ -56,16 +56,11 @@ class OwnCommunicator final : public NcclCommunicator {
 
   void prepare_handovers(size_t bytes, double timeout_seconds) override {
     connect(bytes, timeout_seconds, [bytes](const Connecting& use) {
-      // NCCL picks its algorithm by the size. Broadcast and reduce have only the ring.
-      for (size_t count = bytes / use.ranks; count > 0; count /= 16) {
-        u8* own = use.scratch + count * use.rank;
-        VENTURI_NCCL(AllReduce, use.scratch, use.scratch, count * use.ranks, ncclUint8, ncclSum,
-                     use.handle, use.stream);
-        VENTURI_NCCL(ReduceScatter, use.scratch, own, count, ncclUint8, ncclSum, use.handle,
-                     use.stream);
-        VENTURI_NCCL(AllGather, own, use.scratch, count, ncclUint8, use.handle, use.stream);
+      for (const Operation& operation :
+           connecting_operations(static_cast<int>(use.rank), static_cast<int>(use.ranks),
+                                 {use.scratch, bytes}, use.stream)) {
+        enqueue_on_nccl(operation, use.handle);
       }
-      VENTURI_NCCL(Broadcast, use.scratch, use.scratch, 1, ncclUint8, 0, use.handle, use.stream);
     });
   }
 

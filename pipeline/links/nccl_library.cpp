@@ -1,20 +1,48 @@
 #include "pipeline/links/nccl_library.hpp"
 
+#include <link.h>
+
+#include <filesystem>
+
 #include "base/options.hpp"
 
 namespace venturi {
+namespace {
+
+constexpr const char* usual = "libnccl.so.2";
+
+/// Python's bindings load their wheel's NCCL only if they miss a symbol, and beside a drop-in they
+/// miss none. It lies in the folder of packages that they were loaded from.
+std::string nccl_of_python_packages() {
+  std::string found;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, size_t, void* result) {
+        constexpr std::string_view folder = "-packages/";
+        const std::string path = object->dlpi_name;
+        const size_t at = path.rfind(folder);
+        if (at == std::string::npos) return 0;
+        const std::string library = path.substr(0, at + folder.size()) + "nvidia/nccl/lib/" + usual;
+        if (std::error_code unknown; !std::filesystem::exists(library, unknown)) return 0;
+        *static_cast<std::string*>(result) = library;
+        return 1;
+      },
+      &found);
+  return found.empty() ? usual : found;
+}
+
+}  // namespace
 
 SharedLibrary open_nccl() {
   constexpr int oldest = NCCL_VERSION(2, 18, 0);
-  const std::string usual = "libnccl.so.2";
+  const bool has_loaded = SharedLibrary::is_loaded(usual);
   const std::string named = read_surroundings().nccl_library;
   const bool takes_named = !named.empty() && (SharedLibrary::is_loaded(named.c_str()) ||
-                                              !SharedLibrary::is_loaded(usual.c_str()));
+                                              !has_loaded);
   if (!named.empty() && !takes_named) {
     log_line(LogLevel::warn, LogLevel::warn,
              "VENTURI_NCCL_LIBRARY is ignored, since the program has loaded another NCCL");
   }
-  const std::string& name = takes_named ? named : usual;
+  const std::string name = takes_named ? named : has_loaded ? usual : nccl_of_python_packages();
   SharedLibrary library(name.c_str());
   if (library.has("venturiStandsInForNccl")) {
     throw Error(Status::invalid_usage, name,

@@ -13,7 +13,8 @@
 
 namespace venturi {
 
-/// The copy that the process has loaded, or else VENTURI_NCCL_LIBRARY, or else the system's.
+/// The first of: the copy that the process has loaded, VENTURI_NCCL_LIBRARY, that of the process's
+/// Python packages, and the system's.
 SharedLibrary open_nccl();
 
 struct NcclLibrary {

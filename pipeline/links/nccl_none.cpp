@@ -13,7 +13,7 @@ std::unique_ptr<NcclCommunicator> make_nccl_communicator(Bootstrap& /*bootstrap*
 
 void group_handovers(const std::function<void()>& calls) { calls(); }
 
-NcclBootstrap make_nccl_bootstrap(
+std::unique_ptr<NcclBootstrap> make_nccl_bootstrap(
     ncclComm* /*communicator*/, double /*timeout_seconds*/,
     std::shared_ptr<NcclLease> /*lease*/)  // NOLINT(performance-unnecessary-value-param)
 {

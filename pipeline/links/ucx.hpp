@@ -54,15 +54,19 @@ struct UcxRoute {
   device::Mailbox* outbox;
 };
 
+/// By channel: how much of a peer's frames a rank takes beyond its ring, as a socket's buffers do.
+using BacklogLimits = std::array<size_t, channel_count>;
+
 struct UcxMoverSettings {
   Geometry geometry;
   const device::Dashboard* dashboard;
   std::shared_ptr<const Activity> activity;
   Timeline* timeline;
   double timeout_seconds;
+  BacklogLimits backlog_bytes;
 };
 
-/// Destroying it sends what is left in the outboxes, unless the rank failed or was aborted.
+/// Destroying it sends the outboxes' notices.
 class UcxMover {
  public:
   virtual ~UcxMover() = default;
@@ -70,9 +74,12 @@ class UcxMover {
   /// Call it after the activity has risen.
   virtual void wake() = 0;
 
-  /// Until the next wake(), nothing touches UCX. If no call is running, it first sends what is
-  /// left.
+  /// Until the next wake(), nothing touches UCX.
   virtual void rest() = 0;
+
+  /// For a rank that is leaving. Unless a call is running or has failed, it sends what is left,
+  /// which the peers take whether or not their rings have room.
+  virtual void drain() = 0;
 
   /// Sends what the peers have room for, and goes on as before.
   virtual void flush() = 0;

@@ -15,7 +15,7 @@ Courier::Courier(std::unique_ptr<UcxWorker> worker, const UcxMoverSettings& sett
 }
 
 void Courier::connect(const Connection& connection) {
-  peers_.emplace_back(worker(), connection, settings_.geometry, *settings_.timeline);
+  peers_.emplace_back(worker(), connection, settings_);
 }
 
 // Sequentially consistent, like the activity: the thread sees the rise, or this sees it asleep.
@@ -48,12 +48,13 @@ bool Courier::executor_may_run() const {
 }
 
 void Courier::run() {
-  constexpr double spin_seconds = 0.002;
+  constexpr double spin_seconds = 2 * backlog_delay_seconds;
   constexpr timespec nap{.tv_sec = 0, .tv_nsec = 50'000};
   for (Deadline quiet(0); !stopping_;) {
+    const bool spins = quiet.elapsed_seconds() < spin_seconds;
     if (move()) {
       quiet.restart();
-    } else if (quiet.elapsed_seconds() < spin_seconds) {
+    } else if (spins) {
       std::this_thread::yield();
     } else if (executor_may_run()) {
       wait_for_network(&nap);

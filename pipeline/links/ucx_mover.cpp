@@ -10,6 +10,12 @@ namespace {
 /// How long a farewell, and then the closing of the connections, may take.
 constexpr double parting_seconds = 0.5;
 
+/// Without a timeout: how long a peer's process may take none of our last frames.
+constexpr double draining_seconds = 30;
+
+/// The same after an abort, however many it takes.
+constexpr double aborting_seconds = 1;
+
 /// All ranks are known to be connecting, so even without a timeout this wait has an end.
 constexpr double connecting_seconds = 120;
 
@@ -63,11 +69,11 @@ class Couriers {
 
   bool flushes_at_end = false;  ///< The connections deliver what they hold before they close.
 
- private:
   void for_each_peer(const std::function<void(UcxPeer&)>& visit) {
     for (Courier& courier : couriers_) std::ranges::for_each(courier.peers(), visit);
   }
 
+ private:
   std::list<Junction> junctions_;
   std::deque<Courier> couriers_;  ///< Each stripe's outgoing one, and then its incoming one.
 };
@@ -87,8 +93,8 @@ class MoverThreads final : public UcxMover {
   }
 
   ~MoverThreads() override {
-    rest();
-    couriers_.flushes_at_end = is_in_order();
+    couriers_.stop();
+    couriers_.flushes_at_end = calls_are_over();
     move_while(&UcxPeer::has_unsent_notice, parting_seconds);
   }
 
@@ -97,24 +103,36 @@ class MoverThreads final : public UcxMover {
 
   void wake() override { couriers_.wake(); }
 
-  void rest() override { stop_and_send(settings_.timeout_seconds); }
+  void rest() override { couriers_.stop(); }
+
+  void drain() override {
+    couriers_.stop();
+    const Deadline after_abort(aborting_seconds);
+    const auto is_due = [&](const UcxPeer& peer) {
+      const bool aborted = load_relaxed(settings_.dashboard->abort_requested) != 0;
+      return peer.has_unsent_frames() && !(aborted && after_abort.expired());
+    };
+    if (calls_are_over()) {
+      couriers_.for_each_peer(&UcxPeer::ask_to_drain);
+      move_while(is_due, settings_.timeout_seconds > 0 ? settings_.timeout_seconds : draining_seconds);
+      // A process that exits can lose what its sockets still hold.
+      couriers_.for_each_peer(&UcxPeer::ask_to_drain);
+      move_while(&UcxPeer::awaits_answer, parting_seconds);
+    }
+    wake();
+  }
 
   void flush() override {
-    stop_and_send(parting_seconds);
+    couriers_.stop();
+    if (calls_are_over()) move_while(&UcxPeer::has_unsent_frames, parting_seconds);
     wake();
   }
 
  private:
-  void stop_and_send(double patience_seconds) {
-    couriers_.stop();
-    move_while([&](const UcxPeer& peer) { return is_in_order() && peer.has_unsent_frames(); },
-               patience_seconds);
-  }
-
-  /// Whether all its calls are over, and none failed or was aborted.
-  [[nodiscard]] bool is_in_order() const {
+  /// And none has failed.
+  [[nodiscard]] bool calls_are_over() const {
     const device::Dashboard& dashboard = *settings_.dashboard;
-    return !dashboard.notice.is_posted() && load_relaxed(dashboard.abort_requested) == 0 &&
+    return !dashboard.notice.is_posted() &&
            settings_.activity->begun_calls == load_acquire(dashboard.finished_calls);
   }
 

@@ -11,7 +11,7 @@ constexpr std::array<Channel, channel_count> all_channels = {Channel::direct, Ch
                                                              Channel::gather};
 
 /// A tag is the sender's rank above a channel, or one of these.
-enum class Topic : u8 { greeting = channel_count, notice };
+enum class Topic : u8 { greeting = channel_count, notice, drain };
 
 template <class Subject>
 ucp_tag_t tag_of(int sender, Subject subject) {
@@ -21,13 +21,14 @@ ucp_tag_t tag_of(int sender, Subject subject) {
 }  // namespace
 
 UcxPeer::UcxPeer(const OpenUcxWorker& worker, const Connection& connection,
-                 const Geometry& geometry, Timeline& timeline)
+                 const UcxMoverSettings& settings)
     : worker_(worker),
       junction_(connection.junction),
       stripe_(connection.stripe),
       direction_(connection.direction),
-      geometry_(geometry),
-      timeline_(timeline),
+      geometry_(settings.geometry),
+      backlog_bytes_(settings.backlog_bytes),
+      timeline_(*settings.timeline),
       peer_(junction_.peer()),
       inbox_(junction_.inbox()),
       outbox_(junction_.outbox()) {
@@ -45,9 +46,14 @@ UcxPeer::UcxPeer(const OpenUcxWorker& worker, const Connection& connection,
             concat("reaching rank ", peer_, " by UCX").c_str());
   greeting_in_ = worker.receive(&greeting_, 0, tag_of(peer_, Topic::greeting));
   greeting_out_ =
-      OpenUcxWorker::send(endpoint_, &greeting_, 0, tag_of(geometry.rank, Topic::greeting));
+      OpenUcxWorker::send(endpoint_, &greeting_, 0, tag_of(geometry_.rank, Topic::greeting));
   if (direction_ == Direction::outgoing) return;
   notice_in_ = worker.receive(&their_failure_, sizeof(Failure), tag_of(peer_, Topic::notice));
+  drain_ = worker.receive(&greeting_, 0, tag_of(peer_, Topic::drain));
+  for (const Channel channel : all_channels) {
+    queues_[static_cast<size_t>(channel)].backlog.emplace(worker, tag_of(peer_, channel),
+                                                          inbox_.ring(channel));
+  }
 }
 
 bool UcxPeer::connected() const {
@@ -59,6 +65,11 @@ bool UcxPeer::advance() {
   if (broken_ != UCS_OK) junction_.mark_broken(Junction::Clock::now());
   bool moved = false;
   if (direction_ == Direction::incoming) {
+    if (drain_.status() == UCS_OK) {
+      backlog_bytes_.fill(~size_t{0});
+      drain_ = worker_.receive(&greeting_, 0, tag_of(peer_, Topic::drain));
+      moved = true;
+    }
     for (const Channel channel : all_channels) moved = advance_incoming(channel) || moved;
     return receive_notice() || moved;
   }
@@ -69,9 +80,7 @@ bool UcxPeer::advance() {
 }
 
 bool UcxPeer::send_notice() {
-  const bool must_wait =
-      outbox_.notice.failure.kind == Failure::Kind::departed && has_unsent_frames();
-  if (must_wait || notice_out_ || broken_ != UCS_OK) return false;
+  if (notice_out_ || broken_ != UCS_OK) return false;
   notice_out_ = OpenUcxWorker::send(endpoint_, &outbox_.notice.failure, sizeof(Failure),
                                     tag_of(geometry_.rank, Topic::notice));
   return true;
@@ -114,13 +123,36 @@ bool UcxPeer::advance_incoming(Channel channel) {
   Queue& queue = queues_[static_cast<size_t>(channel)];
   device::RingCounters& ring = inbox_.ring(channel);
   bool moved = false;
-  for (; queue.posted - load_acquire(ring.released) < geometry_.slots;
+  for (; queue.backlog->empty() && queue.posted - load_acquire(ring.released) < geometry_.slots;
        queue.posted += junction_.stripes()) {
     queue.requests.push_back(worker_.receive(inbox_.slot(channel, queue.posted, geometry_),
                                              geometry_.slot_bytes, tag_of(peer_, channel)));
+    queue.backlog->note_free_slot();
     moved = true;
   }
-  return complete(channel) || moved;
+  moved = complete(channel) || moved;
+  return advance_backlog(channel) || moved;
+}
+
+bool UcxPeer::advance_backlog(Channel channel) {
+  const auto index = static_cast<size_t>(channel);
+  Queue& queue = queues_[index];
+  Backlog& backlog = *queue.backlog;
+  if (!queue.requests.empty()) return false;
+  if (queue.posted - load_acquire(inbox_.ring(channel).released) >= geometry_.slots) {
+    return backlog.grow(backlog_bytes_[index]);
+  }
+  if (backlog.empty() || backlog.status() == UCS_INPROGRESS) return false;
+  if (backlog.status() != UCS_OK) {
+    broken_ = backlog.status();
+    return false;
+  }
+  backlog.note_free_slot();
+  backlog.deliver({inbox_.slot(channel, queue.posted, geometry_), geometry_.slot_bytes}, [&] {
+    queue.completed = queue.posted += junction_.stripes();
+    junction_.advance(stripe_, direction_, channel, queue.completed);
+  });
+  return true;
 }
 
 bool UcxPeer::receive_notice() {
@@ -132,11 +164,20 @@ bool UcxPeer::receive_notice() {
   return true;
 }
 
+// A peer that has failed takes no more. One that has left in order has all that it wanted.
+bool UcxPeer::is_listened_to() const {
+  return direction_ == Direction::outgoing && broken_ == UCS_OK && !inbox_.notice.is_posted();
+}
+
+void UcxPeer::ask_to_drain() {
+  if (!is_listened_to()) return;
+  drain_ = OpenUcxWorker::send(endpoint_, &greeting_, 0, tag_of(geometry_.rank, Topic::drain));
+}
+
+bool UcxPeer::awaits_answer() const { return is_listened_to() && drain_.pending(); }
+
 bool UcxPeer::has_unsent_frames() const {
-  if (direction_ == Direction::incoming) return false;
-  // A peer that has failed takes no more. One that has left in order has all that it wanted.
-  if (broken_ != UCS_OK || inbox_.notice.is_posted()) return false;
-  return std::ranges::any_of(all_channels, [&](Channel channel) {
+  return is_listened_to() && std::ranges::any_of(all_channels, [&](Channel channel) {
     return device::is_before(queues_[static_cast<size_t>(channel)].completed,
                              load_acquire(outbox_.ring(channel).published));
   });
@@ -161,6 +202,7 @@ void UcxPeer::cancel_receives() const {
   }
   greeting_in_.cancel(worker_.get());
   notice_in_.cancel(worker_.get());
+  if (direction_ == Direction::incoming) drain_.cancel(worker_.get());
 }
 
 bool UcxPeer::closed() const { return !closing_.pending(); }

@@ -1,11 +1,13 @@
 // One direction of one stripe of the ucx link to one peer. A slot is one tagged message, and a
 // receive is posted for each free slot. A rank's notice follows its frames, on every stripe.
+//
+// A rank that is leaving asks its peers to *drain* it: to take its last frames into their backlogs.
 #pragma once
 
 #include <deque>
 
+#include "pipeline/links/ucx_backlog.hpp"
 #include "pipeline/links/ucx_junction.hpp"
-#include "pipeline/links/ucx_worker.hpp"
 
 namespace venturi {
 
@@ -20,8 +22,7 @@ struct Connection {
 class UcxPeer {
  public:
   /// Starts to connect.
-  UcxPeer(const OpenUcxWorker& worker, const Connection& connection, const Geometry& geometry,
-          Timeline& timeline);
+  UcxPeer(const OpenUcxWorker& worker, const Connection& connection, const UcxMoverSettings& settings);
   UcxPeer(const UcxPeer&) = delete;
   UcxPeer& operator=(const UcxPeer&) = delete;
 
@@ -34,6 +35,10 @@ class UcxPeer {
   /// Whether it has frames to send that the peer can still take.
   [[nodiscard]] bool has_unsent_frames() const;
   [[nodiscard]] bool has_unsent_notice() const;
+
+  /// The peer's answer also shows that all that was sent before has reached it.
+  void ask_to_drain();
+  [[nodiscard]] bool awaits_answer() const;
 
   /// Ends all sends. They are over once closed() is true.
   void close(bool flush);
@@ -49,12 +54,15 @@ class UcxPeer {
     u64 posted = 0;
     std::deque<UcxRequest> requests;
     TransferTimer timer;
+    std::optional<Backlog> backlog;  ///< The frames from `posted` on, if it is incoming.
   };
 
   /// Tells the junction of the transfers that have finished, in order.
   bool complete(Channel channel);
   bool advance_outgoing(Channel channel);
   bool advance_incoming(Channel channel);
+  bool advance_backlog(Channel channel);
+  [[nodiscard]] bool is_listened_to() const;
   bool send_notice();
   bool receive_notice();
 
@@ -63,6 +71,7 @@ class UcxPeer {
   size_t stripe_;
   Direction direction_;
   Geometry geometry_;
+  BacklogLimits backlog_bytes_;
   Timeline& timeline_;
   int peer_;
   device::Mailbox& inbox_;
@@ -77,6 +86,7 @@ class UcxPeer {
   device::Failure their_failure_{};
   UcxRequest notice_in_;
   std::optional<UcxRequest> notice_out_;
+  UcxRequest drain_;
   UcxRequest closing_;
 };
 

@@ -128,6 +128,12 @@ UcxRequest OpenUcxWorker::receive(void* data, size_t capacity, ucp_tag_t tag) co
   return UcxRequest(ucx().ucp_tag_recv_nbx(get(), data, capacity, tag, ~ucp_tag_t{0}, &parameters));
 }
 
+std::optional<size_t> OpenUcxWorker::waiting_bytes(ucp_tag_t tag) const {
+  ucp_tag_recv_info_t message{};
+  if (ucx().ucp_tag_probe_nb(get(), tag, ~ucp_tag_t{0}, 0, &message) == nullptr) return {};
+  return message.length;
+}
+
 UcxWorkers open_ucx(size_t stripes) {
   UcxWorkers workers(stripes);
   for (UcxStripe& stripe : workers) {

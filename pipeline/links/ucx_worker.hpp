@@ -3,6 +3,8 @@
 
 #include <ucp/api/ucp.h>
 
+#include <optional>
+
 #include "base/shared_library.hpp"
 #include "pipeline/links/ucx.hpp"
 
@@ -21,6 +23,7 @@ struct UcxLibrary {
   VENTURI_IMPORT(ucp_request_cancel);
   VENTURI_IMPORT(ucp_request_check_status);
   VENTURI_IMPORT(ucp_request_free);
+  VENTURI_IMPORT(ucp_tag_probe_nb);
   VENTURI_IMPORT(ucp_tag_recv_nbx);
   VENTURI_IMPORT(ucp_tag_send_sync_nbx);
   VENTURI_IMPORT(ucp_worker_arm);
@@ -69,6 +72,9 @@ class OpenUcxWorker final : public UcxWorker {
   /// Completes once the peer has matched it, so that nothing piles up inside the peer's UCX.
   static UcxRequest send(ucp_ep_h endpoint, const void* data, size_t bytes, ucp_tag_t tag);
   [[nodiscard]] UcxRequest receive(void* data, size_t capacity, ucp_tag_t tag) const;
+
+  /// The size of the next message for which no receive is posted.
+  [[nodiscard]] std::optional<size_t> waiting_bytes(ucp_tag_t tag) const;
 
  private:
   std::unique_ptr<ucp_context, void (*)(ucp_context_h)> context_{nullptr, ucx().ucp_cleanup};

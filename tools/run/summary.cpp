@@ -15,10 +15,11 @@ constexpr std::array<const char*, dropin::outcome_count> reasons = {
     "the link outruns the codec",
     "too many ranks",
     "captured in a graph on the nccl link",
-    "no link or staging could be had",
+    "NCCL holds more of it for a late peer than the staging would",
+    "no link or staging could be had, or a setting needs the stock library",
     "a communicator of one rank",
     "within one machine, where MPI is faster (VENTURI_LINK=mpi insists)",
-    "a type, operator or communicator that Venturi does not serve"};
+    "a type, operator, config or communicator that Venturi does not serve"};
 
 std::string prefix() {
   for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {

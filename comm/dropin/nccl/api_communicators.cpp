@@ -1,5 +1,6 @@
 // The functions of NCCL's that create, watch and end communicators.
 #include "comm/dropin/nccl/group.hpp"
+#include "comm/dropin/nccl/registry.hpp"
 #include "comm/ending.hpp"
 
 using namespace venturi;
@@ -10,13 +11,15 @@ namespace {
 /// `make(slot)` has NCCL make a communicator, from `parent` if there is one.
 template <class Make>
 ncclResult_t create(ncclComm_t* destination, std::optional<ncclComm_t> parent,
-                    const Make& make) noexcept {
+                    const ncclConfig_t* config, const Make& make) noexcept {
   const auto stock = [&] { return make(destination); };
   return stand_in(stock, [&] {
-    Creation creation{destination, parent ? Companion::find(*parent) : nullptr};
+    Creation creation{destination, parent ? find_companion(*parent) : nullptr};
     if (creation.parent) creation.parent->await_preparation();
     if (destination == nullptr || (parent && !creation.parent)) return from_stock(stock());
-    if (!parent) load_kernels_on(find_devices().current);
+    if (!parent) prepare_device(find_devices().current);
+    creation.made = std::make_shared<Companion>(
+        parent && config == nullptr ? creation.parent->config() : Config(config));
     *destination = nullptr;
     const ncclResult_t result = from_stock(make(creation.made->slot()));
     return NcclGroup::current().add({creation}, result);
@@ -26,9 +29,9 @@ ncclResult_t create(ncclComm_t* destination, std::optional<ncclComm_t> parent,
 /// Ours is told first, since NCCL may wait for all kernels, and is freed last, since that does.
 template <class Stock>
 ncclResult_t abort_with(ncclComm_t comm, bool keeps, const Stock& stock) {
-  const std::shared_ptr<Companion> companion = Companion::find(comm);
+  const std::shared_ptr<Companion> companion = find_companion(comm);
   if (!companion) return stock();
-  if (!keeps) companion->delist();
+  if (!keeps) delist(companion);
   const std::shared_ptr<Communicator> ours = companion->stop(keeps);
   const ncclResult_t result = stock();
   if (ours) abort_communicator(ours);
@@ -38,24 +41,28 @@ ncclResult_t abort_with(ncclComm_t comm, bool keeps, const Stock& stock) {
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NCCL's.
+#ifndef NCCL_ENCRYPTION_CONFIG_INITIALIZER
+struct ncclEncryptionConfig_t;
+#endif
+
 extern "C" {
 
 ncclResult_t ncclCommInitRank(ncclComm_t* comm, int nranks, ncclUniqueId commId, int rank) {
-  return create(comm, {}, [&](ncclComm_t* slot) {
+  return create(comm, {}, nullptr, [&](ncclComm_t* slot) {
     return nccl().ncclCommInitRank(slot, nranks, commId, rank);
   });
 }
 
 ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int nranks, ncclUniqueId commId, int rank,
                                     ncclConfig_t* config) {
-  return create(comm, {}, [&](ncclComm_t* slot) {
+  return create(comm, {}, config, [&](ncclComm_t* slot) {
     return VENTURI_STOCK(ncclCommInitRankConfig)(slot, nranks, commId, rank, config);
   });
 }
 
 ncclResult_t ncclCommInitRankScalable(ncclComm_t* newcomm, int nranks, int myrank, int nId,
                                       ncclUniqueId* commIds, ncclConfig_t* config) {
-  return create(newcomm, {}, [&](ncclComm_t* slot) {
+  return create(newcomm, {}, config, [&](ncclComm_t* slot) {
     return VENTURI_STOCK(ncclCommInitRankScalable)(slot, nranks, myrank, nId, commIds, config);
   });
 }
@@ -64,7 +71,7 @@ ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t* newc
                            ncclConfig_t* config) {
   // A rank without a color gets no communicator, and so no companion.
   const bool has_color = color != NCCL_SPLIT_NOCOLOR;
-  return create(has_color ? newcomm : nullptr, comm, [&](ncclComm_t* slot) {
+  return create(has_color ? newcomm : nullptr, comm, config, [&](ncclComm_t* slot) {
     return VENTURI_STOCK(ncclCommSplit)(comm, color, key, has_color ? slot : newcomm, config);
   });
 }
@@ -72,7 +79,7 @@ ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t* newc
 ncclResult_t ncclCommShrink(ncclComm_t comm, int* excludeRanksList, int excludeRanksCount,
                             ncclComm_t* newcomm, ncclConfig_t* config, int shrinkFlags) {
   constexpr int aborts_parent = 1;
-  return create(newcomm, comm, [&](ncclComm_t* slot) {
+  return create(newcomm, comm, config, [&](ncclComm_t* slot) {
     const auto stock = [&] {
       return VENTURI_STOCK(ncclCommShrink)(comm, excludeRanksList, excludeRanksCount, slot, config,
                                            shrinkFlags);
@@ -88,8 +95,9 @@ ncclResult_t ncclCommInitAll(ncclComm_t* comm, int ndev, const int* devlist) {
     if (has_failed(result)) return result;
     std::vector<Creation> creations;
     for (int rank = 0; rank < ndev; ++rank) {
-      load_kernels_on(devlist != nullptr ? devlist[rank] : rank);
-      *creations.emplace_back(Creation{comm + rank}).made->slot() = comm[rank];
+      prepare_device(devlist != nullptr ? devlist[rank] : rank);
+      creations.push_back({comm + rank, nullptr, std::make_shared<Companion>(Config())});
+      *creations.back().made->slot() = comm[rank];
     }
     return NcclGroup::current().add(std::move(creations), result);
   });
@@ -98,7 +106,7 @@ ncclResult_t ncclCommInitAll(ncclComm_t* comm, int ndev, const int* devlist) {
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* asyncError) {
   const auto stock = [&] { return nccl().ncclCommGetAsyncError(comm, asyncError); };
   return stand_in(stock, [&] {
-    const std::shared_ptr<Companion> companion = Companion::find(comm);
+    const std::shared_ptr<Companion> companion = find_companion(comm);
     if (!companion || asyncError == nullptr) return from_stock(stock());
     *asyncError = companion->state();
     return ncclSuccess;
@@ -108,7 +116,7 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* asyncError) {
 ncclResult_t ncclCommFinalize(ncclComm_t comm) {
   const auto stock = [&] { return VENTURI_STOCK(ncclCommFinalize)(comm); };
   return stand_in(stock, [&] {
-    const std::shared_ptr<Companion> companion = Companion::find(comm);
+    const std::shared_ptr<Companion> companion = find_companion(comm);
     if (companion) companion->await_preparation();
     const ncclResult_t result = from_stock(stock());
     if (companion && !has_failed(result)) companion->finalize(result == ncclSuccess);
@@ -119,21 +127,19 @@ ncclResult_t ncclCommFinalize(ncclComm_t comm) {
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
   const auto stock = [&] { return nccl().ncclCommDestroy(comm); };
   return stand_in(stock, [&] {
-    const std::shared_ptr<Companion> companion = Companion::find(comm);
+    const std::shared_ptr<Companion> companion = find_companion(comm);
     if (!companion) return from_stock(stock());
-    const ncclResult_t own = [&] {
-      try {
-        companion->close();
-        return ncclSuccess;
-      } catch (...) {
-        return report(current_error());
-      }
-    }();
+    companion->depart();
     // Another thread has aborted it while we waited.
-    if (Companion::find(comm) != companion) return own;
-    companion->delist();
+    if (!delist(companion)) return ncclSuccess;
+    const std::shared_ptr<Communicator> ours = companion->release();
     const ncclResult_t result = from_stock(stock());
-    return has_failed(own) ? own : result;
+    try {
+      if (ours) close_communicator(ours);
+    } catch (const Error& error) {
+      say_once(LogLevel::info, error.what());  // CUDA has ended, and taken our memory with it.
+    }
+    return result;
   });
 }
 
@@ -145,6 +151,15 @@ ncclResult_t ncclCommAbort(ncclComm_t comm) {
 ncclResult_t ncclCommRevoke(ncclComm_t comm, int revokeFlags) {
   const auto stock = [&] { return VENTURI_STOCK(ncclCommRevoke)(comm, revokeFlags); };
   return stand_in(stock, [&] { return from_stock(abort_with(comm, true, stock)); });
+}
+
+ncclResult_t ncclSetEncryption(const ncclEncryptionConfig_t* config) {
+  const auto stock = [&] { return VENTURI_STOCK(ncclSetEncryption)(config); };
+  return stand_in(stock, [&] {
+    const ncclResult_t result = from_stock(stock());
+    if (!has_failed(result)) note_encryption(config);
+    return result;
+  });
 }
 
 const char* ncclGetLastError(ncclComm_t comm) {
@@ -165,6 +180,21 @@ const char* ncclGetErrorString(ncclResult_t result) {
   };
   return stand_in(stock, stock) == ncclSuccess ? text : own_last_error();
 }
+
+VENTURI_PROFILING_NAME(ncclCommInitRank);
+VENTURI_PROFILING_NAME(ncclCommInitRankConfig);
+VENTURI_PROFILING_NAME(ncclCommInitRankScalable);
+VENTURI_PROFILING_NAME(ncclCommSplit);
+VENTURI_PROFILING_NAME(ncclCommShrink);
+VENTURI_PROFILING_NAME(ncclCommInitAll);
+VENTURI_PROFILING_NAME(ncclCommGetAsyncError);
+VENTURI_PROFILING_NAME(ncclCommFinalize);
+VENTURI_PROFILING_NAME(ncclCommDestroy);
+VENTURI_PROFILING_NAME(ncclCommAbort);
+VENTURI_PROFILING_NAME(ncclCommRevoke);
+VENTURI_PROFILING_NAME(ncclSetEncryption);
+VENTURI_PROFILING_NAME(ncclGetLastError);
+VENTURI_PROFILING_NAME(ncclGetErrorString);
 
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming)

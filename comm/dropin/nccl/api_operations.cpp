@@ -1,5 +1,6 @@
 // The functions of NCCL's that move data.
 #include "comm/dropin/nccl/group.hpp"
+#include "comm/dropin/nccl/registry.hpp"
 
 using namespace venturi;
 using namespace venturi::dropin;
@@ -7,10 +8,18 @@ using Kind = OperationKind;
 
 namespace {
 
+/// `forward` may be kept until the group ends.
 template <class Forward>
-ncclResult_t submit(ncclComm_t comm, const Request& request, const Forward& forward) noexcept {
+ncclResult_t submit(ncclComm_t comm, const Request& request, const Forward& forward,
+                    bool configured = false) noexcept {
   return stand_in(forward,
-                  [&] { return NcclGroup::current().submit(comm, request, std::cref(forward)); });
+                  [&] { return NcclGroup::current().submit(comm, request, configured, forward); });
+}
+
+template <class Forward>
+ncclResult_t pass_on(ncclComm_t comm, cudaStream_t stream, const Forward& forward) noexcept {
+  return stand_in(forward,
+                  [&] { return NcclGroup::current().pass_on(comm, stream, std::cref(forward)); });
 }
 
 template <class End>
@@ -22,86 +31,86 @@ ncclResult_t end_group(bool runs, const End& end) noexcept {
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NCCL's.
+#if NCCL_VERSION_CODE < NCCL_VERSION(2, 22, 0)
+struct ncclSimInfo_t;
+#endif
+#if NCCL_VERSION_CODE < NCCL_VERSION(2, 27, 0)
+using ncclWindow_t = struct ncclWindow*;
+#endif
+#if NCCL_VERSION_CODE < NCCL_VERSION(2, 29, 0)
+struct ncclWaitSignalDesc_t;
+#endif
+#ifndef NCCL_COLLCONFIG_INITIALIZER
+struct ncclCollConfig_t;
+#endif
+
 extern "C" {
 
 ncclResult_t ncclSend(const void* sendbuff, size_t count, ncclDataType_t datatype, int peer,
                       ncclComm_t comm, cudaStream_t stream) {
   return submit(comm, {Kind::send, sendbuff, nullptr, count, datatype, {}, peer, stream},
-                [&] { return nccl().ncclSend(sendbuff, count, datatype, peer, comm, stream); });
+                [=] { return nccl().ncclSend(sendbuff, count, datatype, peer, comm, stream); });
 }
 
 ncclResult_t ncclRecv(void* recvbuff, size_t count, ncclDataType_t datatype, int peer,
                       ncclComm_t comm, cudaStream_t stream) {
   return submit(comm, {Kind::recv, nullptr, recvbuff, count, datatype, {}, peer, stream},
-                [&] { return nccl().ncclRecv(recvbuff, count, datatype, peer, comm, stream); });
+                [=] { return nccl().ncclRecv(recvbuff, count, datatype, peer, comm, stream); });
 }
 
-ncclResult_t ncclAllReduce(const void* sendbuff, void* recvbuff, size_t count,
-                           ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
-                           cudaStream_t stream) {
-  return submit(comm, {Kind::allreduce, sendbuff, recvbuff, count, datatype, op, {}, stream}, [&] {
-    return nccl().ncclAllReduce(sendbuff, recvbuff, count, datatype, op, comm, stream);
-  });
-}
+// A collective and its twin that takes a config. `parameters` and `arguments` are those between the
+// type and the communicator, each with a comma after it.
+#define VENTURI_LIST(...) __VA_ARGS__
+#define VENTURI_COLLECTIVE(name, kind, op, root, parameters, arguments) \
+  ncclResult_t name(const void* sendbuff, void* recvbuff, size_t count, ncclDataType_t datatype, VENTURI_LIST parameters ncclComm_t comm, cudaStream_t stream) { \
+    return submit(comm, {Kind::kind, sendbuff, recvbuff, count, datatype, op, root, stream}, [=] { \
+      return VENTURI_STOCK(name)(sendbuff, recvbuff, count, datatype, VENTURI_LIST arguments comm, stream); \
+    }); \
+  } \
+  ncclResult_t name##Config(const void* sendbuff, void* recvbuff, size_t count, ncclDataType_t datatype, VENTURI_LIST parameters ncclComm_t comm, cudaStream_t stream, const ncclCollConfig_t* config) { \
+    const bool configured = changes_collective(config); \
+    return submit(comm, {Kind::kind, sendbuff, recvbuff, count, datatype, op, root, stream}, [=] { \
+      return VENTURI_STOCK(name##Config)(sendbuff, recvbuff, count, datatype, VENTURI_LIST arguments comm, stream, configured ? config : nullptr); \
+    }, configured); \
+  } \
+  VENTURI_PROFILING_NAME(name); \
+  VENTURI_PROFILING_NAME(name##Config)
 
-ncclResult_t ncclReduceScatter(const void* sendbuff, void* recvbuff, size_t recvcount,
-                               ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
-                               cudaStream_t stream) {
-  return submit(
-      comm, {Kind::reducescatter, sendbuff, recvbuff, recvcount, datatype, op, {}, stream}, [&] {
-        return nccl().ncclReduceScatter(sendbuff, recvbuff, recvcount, datatype, op, comm, stream);
-      });
-}
-
-ncclResult_t ncclReduce(const void* sendbuff, void* recvbuff, size_t count, ncclDataType_t datatype,
-                        ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream) {
-  return submit(comm, {Kind::reduce, sendbuff, recvbuff, count, datatype, op, root, stream}, [&] {
-    return nccl().ncclReduce(sendbuff, recvbuff, count, datatype, op, root, comm, stream);
-  });
-}
-
-ncclResult_t ncclAllGather(const void* sendbuff, void* recvbuff, size_t sendcount,
-                           ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream) {
-  return submit(
-      comm, {Kind::allgather, sendbuff, recvbuff, sendcount, datatype, {}, {}, stream},
-      [&] { return nccl().ncclAllGather(sendbuff, recvbuff, sendcount, datatype, comm, stream); });
-}
-
-ncclResult_t ncclBroadcast(const void* sendbuff, void* recvbuff, size_t count,
-                           ncclDataType_t datatype, int root, ncclComm_t comm,
-                           cudaStream_t stream) {
-  return submit(
-      comm, {Kind::broadcast, sendbuff, recvbuff, count, datatype, {}, root, stream}, [&] {
-        return nccl().ncclBroadcast(sendbuff, recvbuff, count, datatype, root, comm, stream);
-      });
-}
+VENTURI_COLLECTIVE(ncclAllReduce, allreduce, op, 0, (ncclRedOp_t op,), (op,));
+VENTURI_COLLECTIVE(ncclReduceScatter, reducescatter, op, 0, (ncclRedOp_t op,), (op,));
+VENTURI_COLLECTIVE(ncclReduce, reduce, op, root, (ncclRedOp_t op, int root,), (op, root,));
+VENTURI_COLLECTIVE(ncclAllGather, allgather, 0, 0, (), ());
+VENTURI_COLLECTIVE(ncclBroadcast, broadcast, 0, root, (int root,), (root,));
+VENTURI_COLLECTIVE(ncclAlltoAll, alltoall, 0, 0, (), ());
+VENTURI_COLLECTIVE(ncclGather, gather, 0, root, (int root,), (root,));
+VENTURI_COLLECTIVE(ncclScatter, scatter, 0, root, (int root,), (root,));
 
 ncclResult_t ncclBcast(void* buff, size_t count, ncclDataType_t datatype, int root, ncclComm_t comm,
                        cudaStream_t stream) {
-  return submit(comm, {Kind::broadcast, buff, buff, count, datatype, {}, root, stream}, [&] {
+  return submit(comm, {Kind::broadcast, buff, buff, count, datatype, {}, root, stream}, [=] {
     return VENTURI_STOCK(ncclBcast)(buff, count, datatype, root, comm, stream);
   });
 }
 
-ncclResult_t ncclAlltoAll(const void* sendbuff, void* recvbuff, size_t count,
-                          ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream) {
-  return submit(comm, {Kind::alltoall, sendbuff, recvbuff, count, datatype, {}, {}, stream}, [&] {
-    return VENTURI_STOCK(ncclAlltoAll)(sendbuff, recvbuff, count, datatype, comm, stream);
+ncclResult_t ncclPutSignal(const void* localbuff, size_t count, ncclDataType_t datatype, int peer,
+                           ncclWindow_t peerWin, size_t peerWinOffset, int sigIdx, int ctx,
+                           unsigned flags, ncclComm_t comm, cudaStream_t stream) {
+  return pass_on(comm, stream, [&] {
+    return VENTURI_STOCK(ncclPutSignal)(localbuff, count, datatype, peer, peerWin, peerWinOffset,
+                                        sigIdx, ctx, flags, comm, stream);
   });
 }
 
-ncclResult_t ncclGather(const void* sendbuff, void* recvbuff, size_t count, ncclDataType_t datatype,
-                        int root, ncclComm_t comm, cudaStream_t stream) {
-  return submit(comm, {Kind::gather, sendbuff, recvbuff, count, datatype, {}, root, stream}, [&] {
-    return VENTURI_STOCK(ncclGather)(sendbuff, recvbuff, count, datatype, root, comm, stream);
-  });
+ncclResult_t ncclSignal(int peer, int sigIdx, int ctx, unsigned flags, ncclComm_t comm,
+                        cudaStream_t stream) {
+  return pass_on(comm, stream,
+                 [&] { return VENTURI_STOCK(ncclSignal)(peer, sigIdx, ctx, flags, comm, stream); });
 }
 
-ncclResult_t ncclScatter(const void* sendbuff, void* recvbuff, size_t count,
-                         ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream) {
-  return submit(comm, {Kind::scatter, sendbuff, recvbuff, count, datatype, {}, root, stream}, [&] {
-    return VENTURI_STOCK(ncclScatter)(sendbuff, recvbuff, count, datatype, root, comm, stream);
-  });
+ncclResult_t ncclWaitSignal(int nDesc, ncclWaitSignalDesc_t* signalDescs, ncclComm_t comm,
+                            cudaStream_t stream) {
+  return pass_on(comm, stream,
+                 [&] { return VENTURI_STOCK(ncclWaitSignal)(nDesc, signalDescs, comm, stream); });
 }
 
 // The program gets NCCL's operator, since a call with it may be forwarded.
@@ -111,7 +120,7 @@ ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* scalar, ncclDataTyp
     return nccl().ncclRedOpCreatePreMulSum(op, scalar, datatype, residence, comm);
   };
   return stand_in(stock, [&] {
-    const std::shared_ptr<Companion> companion = Companion::find(comm);
+    const std::shared_ptr<Companion> companion = find_companion(comm);
     if (companion) companion->await_preparation();
     const ncclResult_t result = from_stock(stock());
     if (companion && !has_failed(result))
@@ -123,7 +132,7 @@ ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* scalar, ncclDataTyp
 ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t comm) {
   const auto stock = [&] { return nccl().ncclRedOpDestroy(op, comm); };
   return stand_in(stock, [&] {
-    if (const std::shared_ptr<Companion> companion = Companion::find(comm))
+    if (const std::shared_ptr<Companion> companion = find_companion(comm))
       companion->remove_operator(op);
     return from_stock(stock());
   });
@@ -142,13 +151,21 @@ ncclResult_t ncclGroupEnd() {
   return end_group(true, [] { return nccl().ncclGroupEnd(); });
 }
 
-#if NCCL_VERSION_CODE < NCCL_VERSION(2, 22, 0)
-struct ncclSimInfo_t;
-#endif
-
 ncclResult_t ncclGroupSimulateEnd(ncclSimInfo_t* simInfo) {
   return end_group(false, [&] { return VENTURI_STOCK(ncclGroupSimulateEnd)(simInfo); });
 }
+
+VENTURI_PROFILING_NAME(ncclSend);
+VENTURI_PROFILING_NAME(ncclRecv);
+VENTURI_PROFILING_NAME(ncclBcast);
+VENTURI_PROFILING_NAME(ncclPutSignal);
+VENTURI_PROFILING_NAME(ncclSignal);
+VENTURI_PROFILING_NAME(ncclWaitSignal);
+VENTURI_PROFILING_NAME(ncclRedOpCreatePreMulSum);
+VENTURI_PROFILING_NAME(ncclRedOpDestroy);
+VENTURI_PROFILING_NAME(ncclGroupStart);
+VENTURI_PROFILING_NAME(ncclGroupEnd);
+VENTURI_PROFILING_NAME(ncclGroupSimulateEnd);
 
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming)

@@ -1,26 +1,17 @@
 #include "comm/dropin/nccl/companion.hpp"
 
-#include <unistd.h>
-
-#include <shared_mutex>
+#include <algorithm>
 
 #include "codec/gpu/codec.hpp"
-#include "comm/ending.hpp"
+#include "comm/dropin/nccl/exports.hpp"
+#include "comm/dropin/nccl/registry.hpp"
 
 namespace venturi::dropin {
 namespace {
 
-struct Registry {
-  std::shared_mutex mutex;
-  std::map<ncclComm_t, std::shared_ptr<Companion>> by_handle;
-  const pid_t process = getpid();
-};
-
-/// Never destroyed, since programs end communicators from their own static destructors.
-Registry& registry() {
-  static auto* const instance = new Registry;
-  return *instance;
-}
+/// NCCL's own creation has just brought all ranks together.
+constexpr double greeting_seconds = 20;
+constexpr const char* start_all_ranks_alike = "every rank must be started by `venturi run`";
 
 Outcome outcome_of(HandOver reason) {
   constexpr std::array<Outcome, hand_over_reasons> outcomes = {
@@ -46,27 +37,53 @@ u64 bytes_of(const Request& request, int ranks) {
          static_cast<u64>(has_blocks ? ranks : 1);
 }
 
-}  // namespace
-
-std::shared_ptr<Companion> Companion::find(ncclComm_t handle) {
-  const std::shared_lock lock(registry().mutex);
-  const auto found = registry().by_handle.find(handle);
-  return found == registry().by_handle.end() ? nullptr : found->second;
+/// The gather of a rank that is not ours is the program's own first collective.
+void greet(Bootstrap& bootstrap, NcclLease& lease) {
+  constexpr u64 greeting = 0x495255544E4556;  // "VENTURI"
+  const std::vector<u64> all = bootstrap.gather(greeting);
+  if (std::ranges::count(all, greeting) == std::ssize(all)) return;
+  lease.is_out_of_step = true;
+  throw Error(Status::invalid_usage, "a rank did not answer; ", start_all_ranks_alike);
 }
+
+/// They cannot run on once CUDA has ended, as it may have in an exit handler.
+bool kernels_are_over(Communicator& communicator) {
+  try {
+    return communicator.is_idle();
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+}  // namespace
 
 ncclComm_t Companion::handle() const {
   return std::atomic_ref(const_cast<ncclComm_t&>(handle_)).load();
 }
 
-void Companion::enlist() {
-  const std::lock_guard lock(registry().mutex);
-  registry().by_handle[handle()] = shared_from_this();
-}
-
-void Companion::delist() {
-  const std::lock_guard lock(registry().mutex);
-  std::erase_if(registry().by_handle,
-                [&](const auto& entry) { return entry.second.get() == this; });
+std::shared_ptr<Communicator> Companion::make_communicator() {
+  watch_companions();
+  std::shared_ptr<NcclBootstrap> bootstrap;
+  const auto make_origin = [&](double timeout_seconds) {
+    std::unique_lock lock(mutex_);
+    is_in_clear_ = !wants_encryption();
+    greeting_.emplace(greeting_seconds);
+    lock.unlock();
+    bootstrap = make_nccl_bootstrap(handle(), timeout_seconds, lease_);
+    greet(*bootstrap, *lease_);
+    lock.lock();
+    greeting_.reset();
+    return Origin{.bootstrap = bootstrap, .device = bootstrap->device(), .read_nccl_settings = [&] {
+                    check_that_exports_are_known();
+                    return config_.settings();
+                  }};
+  };
+  auto made = std::make_shared<Communicator>(make_origin, options_for_nccl);
+  drain_at_exit();
+  // NCCL blocks the caller to connect, and without us would have done so at the first large call.
+  const size_t small_bytes = made->hand_over_policy().below_bytes;
+  if (small_bytes > 0) bootstrap->prepare_handovers(small_bytes);
+  return made;
 }
 
 void Companion::prepare() noexcept {
@@ -90,12 +107,7 @@ void Companion::prepare() noexcept {
                                       " ranks are left to NCCL"));
       return do_without(Outcome::many_ranks);
     }
-    const auto make_origin = [&](double timeout_seconds) {
-      NcclBootstrap made = make_nccl_bootstrap(handle(), timeout_seconds, lease_);
-      return Origin{.bootstrap = std::move(made.bootstrap), .device = made.device};
-    };
-    auto made = std::make_shared<Communicator>(make_origin, options_for_nccl);
-    [[maybe_unused]] static const int registered = std::atexit(rest_at_exit);
+    std::shared_ptr<Communicator> made = make_communicator();
     const HandOverPolicy& policy = made->hand_over_policy();
     if (!policy.everything || policy.keeps_reductions)
       return settle(std::move(made), Outcome::no_link);
@@ -130,34 +142,20 @@ void Companion::settle(std::shared_ptr<Communicator> made, Outcome why_none) {
     why_none_ = why_none;
     deterministic_ = deterministic;
     preparing_ = false;
+    greeting_.reset();
   }
   prepared_.notify_all();
 }
 
-// Unlike NCCL's, our last frames can still be in this process when its kernels are over.
-void Companion::rest_at_exit() {
-  if (registry().process != getpid()) return;
-  const std::shared_lock listed(registry().mutex);
-  for (const auto& [handle, companion] : registry().by_handle) {
-    std::unique_lock lock(companion->mutex_);
-    const std::shared_ptr<Communicator> communicator = companion->communicator_;
-    lock.unlock();
-    if (!communicator) continue;
-    communicator->rest();
-    lock.lock();
-    companion->meter_.update(*communicator);
-  }
-}
-
-void Companion::add_child(const std::shared_ptr<Companion>& child) {
+void Companion::add_child(const std::shared_ptr<Companion>& child, bool blocks) {
   const std::lock_guard lock(mutex_);
-  children_.push_back(child);
+  children_.emplace(child, blocks);
 }
 
 void Companion::remove_child(const std::shared_ptr<Companion>& child) {
   const std::lock_guard lock(mutex_);
   // NCCL may yet write the child's slot while it aborts.
-  if (!is_aborted()) std::erase(children_, child);
+  if (!is_aborted()) children_.erase(child);
   prepared_.notify_all();
 }
 
@@ -172,19 +170,65 @@ ncclResult_t Companion::stock_state() const {
   }
 }
 
+std::shared_ptr<Communicator> Companion::communicator() {
+  const std::lock_guard lock(mutex_);
+  if (communicator_) meter_.update(*communicator_);
+  return communicator_;
+}
+
+std::optional<Error> Companion::failure() {
+  const std::lock_guard lock(mutex_);
+  if (failure_ || !communicator_) return failure_;
+  std::optional<Error> failure = communicator_->failure();
+  if (!failure || communicator_->device() == no_device || communicator_->is_host_paced())
+    return failure;
+  return Error(failure->status(), failure->what(),
+               "; its stream waits until the communicator is aborted");
+}
+
+void Companion::log_trouble() noexcept {
+  try {
+    if (const std::optional<Error> error = failure()) say_once(LogLevel::warn, error->what());
+    const std::lock_guard lock(mutex_);
+    if (!greeting_ || !greeting_->expired()) return;
+    say_once(LogLevel::warn, concat("a new communicator has waited ", greeting_seconds,
+                                    " s for its other ranks; ", start_all_ranks_alike));
+  } catch (...) {
+    say_once(LogLevel::warn, "out of host memory");
+  }
+}
+
+bool Companion::is_joined() {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<PendingJoin> pending = pending_;
+  lock.unlock();
+  return !pending || pending->try_to_finish();
+}
+
+void Companion::defer(std::shared_ptr<PendingJoin> join) {
+  const std::lock_guard lock(mutex_);
+  pending_ = std::move(join);
+}
+
 ncclResult_t Companion::state() {
   std::unique_lock lock(mutex_);
-  if (preparing_ || !children_.empty()) return ncclInProgress;
-  if (failure_) return report(*failure_);
-  bool busy = false;
-  if (communicator_) {
-    if (const std::optional<Error> failure = communicator_->failure()) return report(*failure);
-    busy = finalizing_ && !communicator_->is_idle();
-    meter_.update(*communicator_);
-  }
+  const auto is_unblocked = [](const auto& child) { return !child.second; };
+  if (preparing_ || std::ranges::any_of(children_, is_unblocked)) return ncclInProgress;
+  const bool finalizing = finalizing_;
   lock.unlock();
+  if (const std::optional<Error> error = failure()) return report(*error);
   const ncclResult_t state = from_stock(stock_state());
+  const std::shared_ptr<Communicator> ours = communicator();
+  const bool busy = !is_joined() || (finalizing && ours && !kernels_are_over(*ours));
   return busy && state == ncclSuccess ? ncclInProgress : state;
+}
+
+std::shared_ptr<Communicator> Companion::await_readiness() {
+  for (const Deadline idle(0); !is_joined();) idle.pause();
+  std::unique_lock lock(mutex_);
+  prepared_.wait(lock, [&] { return !preparing_; });
+  if (failure_) throw Error(*failure_);
+  return communicator_;
 }
 
 std::optional<Outcome> Companion::reason_to_forward(const Request& request, u64 bytes) const {
@@ -193,21 +237,32 @@ std::optional<Outcome> Companion::reason_to_forward(const Request& request, u64 
   const bool knows_type = request.type >= 0 && request.type < int{operation_type_count};
   const bool knows_op =
       (request.op >= 0 && request.op <= ncclAvg) || operators_.contains(request.op);
-  if (!knows_type || !knows_op || request.rank < 0 || request.rank >= ranks_)
+  if (!knows_type || !knows_op || request.rank < 0 || request.rank >= ranks_ || wants_encryption())
     return Outcome::unserved;
   if (const auto reason = communicator_->hand_over_policy().reason_for(request.kind, bytes))
     return outcome_of(*reason);
+  if (communicator_->shortfall().concerns(request.kind, bytes, request.rank) &&
+      !(deterministic_ && is_reduction(request.kind))) {
+    return Outcome::buffered;
+  }
   if (!communicator_->is_host_paced()) return std::nullopt;
   const DeviceScope scope(communicator_->device());
   return capture_id(request.stream) != 0 ? std::optional(Outcome::captured) : std::nullopt;
 }
 
-Companion::Decision Companion::decide(Request& request) {
-  std::unique_lock lock(mutex_);
-  prepared_.wait(lock, [&] { return !preparing_; });
-  if (failure_) throw Error(*failure_);
+Companion::Decision Companion::decide(Request& request, bool configured) {
+  const std::lock_guard lock(mutex_);
+  if (!is_point_to_point(request.kind) && is_in_clear_) {
+    if (wants_encryption()) {
+      throw Error(Status::invalid_usage,
+                  "this communicator was connected without encryption; call ncclSetEncryption "
+                  "before creating it");
+    }
+    is_in_clear_ = false;
+  }
   const u64 bytes = bytes_of(request, ranks_);
-  const std::optional<Outcome> reason = reason_to_forward(request, bytes);
+  const std::optional<Outcome> reason =
+      configured && communicator_ ? Outcome::unserved : reason_to_forward(request, bytes);
   if (reason && deterministic_ && is_reduction(request.kind) && ranks_ > 1) {
     throw Error(Status::invalid_usage, "VENTURI_DETERMINISTIC is on, but only NCCL could run this ",
                 name_of(request.kind));
@@ -215,15 +270,16 @@ Companion::Decision Companion::decide(Request& request) {
   if (reason) return {*reason, bytes};
   if (operators_.contains(request.op)) request.op = operators_[request.op];
   meter_.update(*communicator_);
-  return {Outcome::compressed, bytes, communicator_};
+  return {Outcome::compressed, bytes};
 }
 
 void Companion::add_operator(ncclRedOp_t theirs, const void* factor, ncclDataType_t type,
                              bool late) {
+  const std::shared_ptr<Communicator> ours = communicator();
+  if (!ours || static_cast<size_t>(type) >= operation_type_count) return;
+  const int handle = ours->operators().add(make_operator(*ours, factor, type, late));
   const std::lock_guard lock(mutex_);
-  if (!communicator_ || static_cast<size_t>(type) >= operation_type_count) return;
-  operators_[theirs] =
-      communicator_->operators().add(make_operator(*communicator_, factor, type, late));
+  operators_[theirs] = handle;
 }
 
 void Companion::remove_operator(ncclRedOp_t theirs) {
@@ -238,13 +294,16 @@ void Companion::await_preparation() {
 }
 
 void Companion::await_operations() {
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<Communicator> communicator = communicator_;
-  if (!communicator) return;
-  lock.unlock();
-  for (const Deadline idle(0); !communicator->is_idle();) idle.pause();
-  lock.lock();
-  meter_.update(*communicator);
+  const std::shared_ptr<Communicator> ours = communicator();
+  for (const Deadline idle(0); ours; idle.pause()) {
+    const bool are_over = is_joined() && kernels_are_over(*ours);
+    const std::optional<Error> error = failure();
+    const ncclResult_t stock = are_over ? ncclSuccess : stock_state();
+    if (is_aborted()) return;
+    if (error) throw Error(*error);
+    check_nccl(stock, "an earlier operation");
+    if (are_over) return;
+  }
 }
 
 void Companion::finalize(bool waits) {
@@ -253,20 +312,25 @@ void Companion::finalize(bool waits) {
   finalizing_ = true;
 }
 
-void Companion::close() {
+void Companion::depart() {
   await_preparation();
   await_operations();
+  const std::shared_ptr<Communicator> ours = communicator();
+  if (!ours) return;
+  const auto lock = ours->lock();
+  ours->depart();
+}
+
+std::shared_ptr<Communicator> Companion::release() {
   lease_->end();
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<Communicator> communicator = std::move(communicator_);
-  lock.unlock();
-  if (communicator) close_communicator(communicator);
+  const std::lock_guard lock(mutex_);
+  return std::move(communicator_);
 }
 
 std::shared_ptr<Communicator> Companion::stop(bool keeps) {
   if (!keeps) lease_->end();
   const std::lock_guard lock(mutex_);
-  for (const std::shared_ptr<Companion>& child : children_) {
+  for (const auto& [child, blocks] : children_) {
     if (!keeps) child->lease_->end();
   }
   prepared_.notify_all();

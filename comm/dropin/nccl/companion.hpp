@@ -5,32 +5,32 @@
 #include <map>
 
 #include "comm/dropin/common.hpp"
+#include "comm/dropin/nccl/config.hpp"
+#include "comm/dropin/nccl/pending_join.hpp"
 #include "comm/dropin/nccl/stock.hpp"
 #include "comm/requests.hpp"
 
 namespace venturi::dropin {
 
 /// Any thread may use it. It is *preparing* until our communicator is made or done without.
-class Companion : public std::enable_shared_from_this<Companion> {
+class Companion {
  public:
-  /// Null for a handle that did not come through us.
-  static std::shared_ptr<Companion> find(ncclComm_t handle);
+  explicit Companion(Config config) : config_(std::move(config)) {}
+
+  [[nodiscard]] const Config& config() const { return config_; }
 
   /// Where NCCL puts the handle. A non-blocking split does that later, from another thread.
   [[nodiscard]] ncclComm_t* slot() { return &handle_; }
   [[nodiscard]] ncclComm_t handle() const;
-
-  /// Lets find() have it. It needs its handle.
-  void enlist();
-  void delist();
 
   /// Collective, once NCCL's communicator is ready. After an error that all ranks
   /// learn of, calls are forwarded.
   void prepare() noexcept;
   void do_without(Outcome why);
 
-  /// The program is told that a parent is in progress while a child is preparing.
-  void add_child(const std::shared_ptr<Companion>& child);
+  /// Unless it `blocks`, the program is told that a parent is in progress while a child is
+  /// preparing.
+  void add_child(const std::shared_ptr<Companion>& child, bool blocks);
   void remove_child(const std::shared_ptr<Companion>& child);
 
   /// NCCL's own asynchronous state, or an error once the program has aborted.
@@ -40,14 +40,26 @@ class Companion : public std::enable_shared_from_this<Companion> {
   /// The same with ours. It never blocks.
   ncclResult_t state();
 
+  /// Logs a failure, or a preparation that takes too long. It calls neither CUDA nor NCCL.
+  void log_trouble() noexcept;
+
+  /// Null if it has none. It brings the tally up to date.
+  std::shared_ptr<Communicator> communicator();
+
+  /// The same once it is prepared, and the last group is joined. Throws if not even NCCL can be
+  /// used.
+  std::shared_ptr<Communicator> await_readiness();
+
   struct Decision {
     Outcome outcome;
     u64 bytes;
-    std::shared_ptr<Communicator> communicator;  ///< If it is compressed.
   };
 
-  /// The same on all ranks of the call. For a call that we run, it makes the operator ours.
-  Decision decide(Request& request);
+  /// Once it is ready. It is the same on all ranks of the call. For a call that we run, it makes
+  /// the operator ours. A call that is `configured` has settings that only NCCL knows.
+  Decision decide(Request& request, bool configured);
+
+  void defer(std::shared_ptr<PendingJoin> join);
 
   void add_operator(ncclRedOp_t theirs, const void* factor, ncclDataType_t type, bool late);
   void remove_operator(ncclRedOp_t theirs);
@@ -57,19 +69,26 @@ class Companion : public std::enable_shared_from_this<Companion> {
 
   void await_preparation();
 
-  /// Waits for our operations and frees ours. NCCL's communicator is not touched again.
-  void close();
+  /// Waits for our operations, and then sends what is left. If one has failed, it throws, and keeps
+  /// holding its stream.
+  void depart();
+
+  /// NCCL's communicator is not touched again. Gives up ours, which the caller is to close.
+  std::shared_ptr<Communicator> release();
 
   /// Tells our kernels to end, and gives up ours, which the caller is to abort. Unless the program
   /// `keeps` NCCL's communicator, that is not touched again.
   std::shared_ptr<Communicator> stop(bool keeps);
 
  private:
-  static void rest_at_exit();
   void settle(std::shared_ptr<Communicator> made, Outcome why_none);
+  [[nodiscard]] std::shared_ptr<Communicator> make_communicator();
   [[nodiscard]] std::optional<Outcome> reason_to_forward(const Request& request, u64 bytes) const;
+  [[nodiscard]] std::optional<Error> failure();
+  bool is_joined();
   void await_operations();
 
+  const Config config_;
   ncclComm_t handle_ = nullptr;
   const std::shared_ptr<NcclLease> lease_ = std::make_shared<NcclLease>();
 
@@ -78,13 +97,16 @@ class Companion : public std::enable_shared_from_this<Companion> {
   bool preparing_ = true;
   bool finalizing_ = false;
   bool deterministic_ = false;
+  bool is_in_clear_ = false;  ///< We had NCCL connect without encryption, before the program did.
   int ranks_ = 1;
+  std::optional<Deadline> greeting_;  ///< While it waits to hear from the other ranks.
+  std::shared_ptr<PendingJoin> pending_;
   std::shared_ptr<Communicator> communicator_;
   std::optional<Error> failure_;  ///< After which not even NCCL can be used.
   Outcome why_none_ = Outcome::no_link;
   TrafficMeter meter_;
   std::map<int, int> operators_;  ///< Ours, by NCCL's.
-  std::vector<std::shared_ptr<Companion>> children_;
+  std::map<std::shared_ptr<Companion>, bool> children_;  ///< With whether their creation blocks.
 };
 
 }  // namespace venturi::dropin

@@ -1,8 +1,9 @@
 #include "comm/dropin/nccl/creation.hpp"
 
 #include <algorithm>
-#include <set>
 #include <thread>
+
+#include "comm/dropin/nccl/registry.hpp"
 
 namespace venturi::dropin {
 namespace {
@@ -40,18 +41,15 @@ void await_and_finish(Creation creation) {
 void Creation::publish() {
   if (published || made->handle() == nullptr) return;
   published = true;
-  made->enlist();
+  enlist(made);
   std::atomic_ref(*destination).store(made->handle());
 }
 
-void load_kernels_on(int device) noexcept {
-  static std::mutex mutex;
+void prepare_device(int device) noexcept {
+  if (device == no_device) return;
   try {
-    static auto* const loaded = new std::set<int>;
-    const std::lock_guard lock(mutex);
-    if (device == no_device || !loaded->insert(device).second) return;
     const DeviceScope scope(device);
-    device::load_kernels();
+    device::prepare_device();
   } catch (...) {
     // The set-up meets the same error, and there all ranks learn of it.
     say_once(LogLevel::info, current_error().what());
@@ -59,18 +57,18 @@ void load_kernels_on(int device) noexcept {
 }
 
 void complete(std::vector<Creation> creations, ncclResult_t result) {
+  const bool blocks =
+      result == ncclSuccess && std::ranges::none_of(creations, [](const Creation& creation) {
+        return progress_of(creation) == ncclInProgress;
+      });
   for (Creation& creation : creations) {
     creation.publish();
-    if (creation.parent) creation.parent->add_child(creation.made);
+    if (creation.parent) creation.parent->add_child(creation.made, blocks || has_failed(result));
   }
   if (has_failed(result)) {
     for (Creation& creation : creations) finish(creation, false);
     return;
   }
-  const bool blocks =
-      result == ncclSuccess && std::ranges::none_of(creations, [](const Creation& creation) {
-        return progress_of(creation) == ncclInProgress;
-      });
   if (blocks && creations.size() == 1) return await_and_finish(creations.front());
   // Several may be ranks of one communicator, which wait for each other.
   std::vector<std::jthread> threads;

@@ -13,15 +13,15 @@ namespace venturi::dropin {
 struct Creation {
   ncclComm_t* destination;            ///< The program's.
   std::shared_ptr<Companion> parent;  ///< Of a split or a shrink.
-  std::shared_ptr<Companion> made = std::make_shared<Companion>();
+  std::shared_ptr<Companion> made;
   bool published = false;
 
   /// Gives the program the handle, if NCCL has made it by now.
   void publish();
 };
 
-/// Loads our kernels on a device while it has no communicator, whose kernels that would wait for.
-void load_kernels_on(int device) noexcept;
+/// Does what waits for a device's kernels while it has no communicator, and so none of theirs.
+void prepare_device(int device) noexcept;
 
 /// `result` is NCCL's, for the call or for the group.
 void complete(std::vector<Creation> creations, ncclResult_t result);

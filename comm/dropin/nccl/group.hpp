@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "comm/dropin/nccl/creation.hpp"
 #include "comm/group_run.hpp"
@@ -17,13 +18,16 @@ class NcclGroup {
 
   void start() { ++depth_; }
 
-  /// `end_stock` ends NCCL's group. Unless `runs`, our operations are dropped.
+  /// `end_stock` ends NCCL's group. Unless `runs`, it is only simulated, with our calls too.
   ncclResult_t end(const StockCall& end_stock, bool runs);
 
   // Outside a group, these take effect at once.
 
-  /// Runs a call, or has `forward` give it to NCCL.
-  ncclResult_t submit(ncclComm_t handle, Request request, const StockCall& forward);
+  /// Runs a call, or has `forward` give it to NCCL. See Companion::decide() for `configured`.
+  ncclResult_t submit(ncclComm_t handle, Request request, bool configured, const StockCall& forward);
+
+  /// For a call on a stream that only NCCL knows.
+  ncclResult_t pass_on(ncclComm_t handle, CUstream_st* stream, const StockCall& forward);
 
   /// After NCCL was asked for them, with `result`.
   ncclResult_t add(std::vector<Creation> creations, ncclResult_t result);
@@ -31,14 +35,29 @@ class NcclGroup {
  private:
   struct Contents {
     GroupOperations operations;
-    std::vector<Creation> creations;
-    std::vector<std::shared_ptr<Companion>> forwarded_on;
+    std::vector<StockCall> withheld;  ///< The same as calls to NCCL.
+    ForwardedWork forwarded;
     bool forwards = false;
+    std::set<std::shared_ptr<Companion>> members;
+    std::set<std::shared_ptr<Companion>> forwarded_on;
+    std::vector<Creation> creations;
     ncclResult_t refusal = ncclSuccess;  ///< Of any call. NCCL then runs none, and so do we.
   };
 
+  /// What stands beside a call's communicator. Either can be null.
+  struct Target {
+    std::shared_ptr<Companion> companion;
+    std::shared_ptr<Communicator> communicator;
+  };
+
+  [[nodiscard]] Target target_of(ncclComm_t handle) const;
+  void take(const Target& target, const Request& request);
+  ncclResult_t take_transfers(const Target& target, const Request& request);
+  ncclResult_t give(const Target& target, CUstream_st* stream, const StockCall& forward);
   ncclResult_t noted(ncclResult_t result);
-  static ncclResult_t run(Contents& contents, const StockCall& end_stock);
+
+  /// `launch` has NCCL launch what was forwarded.
+  static ncclResult_t run(Contents contents, const StockCall& launch);
 
   int depth_ = 0;
   Contents contents_;

@@ -11,6 +11,10 @@
     return found;                                                                               \
   }())
 
+/// Gives a function of this file its profiling name too, so that neither name passes us by.
+#define VENTURI_PROFILING_NAME(function) \
+  decltype(function) p##function __attribute__((alias(#function)))
+
 namespace venturi::dropin {
 
 inline bool has_failed(ncclResult_t result) {

@@ -1,0 +1,78 @@
+#include "comm/dropin/nccl/registry.hpp"
+
+#include <unistd.h>
+
+#include <shared_mutex>
+#include <thread>
+
+namespace venturi::dropin {
+namespace {
+
+struct Registry {
+  std::shared_mutex mutex;
+  std::map<ncclComm_t, std::shared_ptr<Companion>> by_handle;
+  const pid_t process = getpid();
+};
+
+/// Never destroyed, since programs end communicators from their own static destructors.
+Registry& registry() {
+  static auto* const instance = new Registry;
+  return *instance;
+}
+
+std::vector<std::shared_ptr<Companion>> all_companions() {
+  const std::shared_lock lock(registry().mutex);
+  std::vector<std::shared_ptr<Companion>> all;
+  all.reserve(registry().by_handle.size());
+  for (const auto& [handle, companion] : registry().by_handle) all.push_back(companion);
+  return all;
+}
+
+[[noreturn]] void watch() {
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(250))) {
+    for (const std::shared_ptr<Companion>& companion : all_companions()) companion->log_trouble();
+  }
+}
+
+// Peers drain their communicators in another order, so none stops before all are through.
+void drain_all() {
+  if (registry().process != getpid()) return;
+  std::vector<std::shared_ptr<Communicator>> communicators;
+  for (const std::shared_ptr<Companion>& companion : all_companions()) {
+    companion->log_trouble();
+    if (auto communicator = companion->communicator()) communicators.push_back(communicator);
+  }
+  for (const auto& communicator : communicators) communicator->drain();
+  for (const auto& communicator : communicators) communicator->rest();
+}
+
+}  // namespace
+
+std::shared_ptr<Companion> find_companion(ncclComm_t handle) {
+  const std::shared_lock lock(registry().mutex);
+  const auto found = registry().by_handle.find(handle);
+  return found == registry().by_handle.end() ? nullptr : found->second;
+}
+
+void enlist(const std::shared_ptr<Companion>& companion) {
+  const std::lock_guard lock(registry().mutex);
+  registry().by_handle[companion->handle()] = companion;
+}
+
+bool delist(const std::shared_ptr<Companion>& companion) {
+  const std::lock_guard lock(registry().mutex);
+  return std::erase_if(registry().by_handle,
+                       [&](const auto& entry) { return entry.second == companion; }) > 0;
+}
+
+void watch_companions() {
+  static std::once_flag started;
+  std::call_once(started, [] { std::thread(watch).detach(); });
+}
+
+void drain_at_exit() {
+  static std::once_flag registered;
+  std::call_once(registered, [] { std::atexit(drain_all); });
+}
+
+}  // namespace venturi::dropin
