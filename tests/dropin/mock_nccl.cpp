@@ -1,59 +1,12 @@
-// Enough of NCCL, over MPI and on host memory, to test the drop-in without a GPU. It reduces only
-// f32 by sums. Like NCCL, it calls its own exported functions, and a non-blocking split fills the
-// caller's pointer later.
-#include <mpi.h>
-#include <nccl.h>
+// The functions of the mock that create, describe and end communicators.
+#include "tests/dropin/mock_nccl.hpp"
 
-#include <atomic>
-#include <chrono>
-#include <cstring>
-#include <thread>
-#include <vector>
+#include <cstdlib>
+
+using namespace venturi;
+using mock::at_group_end;
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NCCL's.
-
-struct ncclComm {
-  using Clock = std::chrono::steady_clock;
-
-  MPI_Comm ranks;
-  bool blocking;
-  std::atomic<Clock::time_point> busy_until{};
-  std::atomic<bool> splitting = false;
-  std::jthread splitter;
-
-  ncclResult_t be_busy(int milliseconds) {
-    if (blocking) return ncclSuccess;
-    busy_until = Clock::now() + std::chrono::milliseconds(milliseconds);
-    return ncclInProgress;
-  }
-
-  [[nodiscard]] bool is_busy() const { return splitting || Clock::now() < busy_until.load(); }
-};
-
-namespace {
-
-thread_local int depth = 0;
-thread_local ncclResult_t group_result = ncclSuccess;
-
-ncclResult_t at_group_end(ncclResult_t result) {
-  if (depth == 0 || result != ncclInProgress) return result;
-  group_result = result;
-  return ncclSuccess;
-}
-
-template <class Run>
-ncclResult_t operate(ncclComm_t comm, const Run& run) {
-  if (comm->is_busy()) return ncclInvalidArgument;
-  run();
-  return at_group_end(comm->be_busy(1));
-}
-
-int bytes_of(size_t count, ncclDataType_t type) {
-  return static_cast<int>(type == ncclUint8 ? count : 4 * count);
-}
-
-}  // namespace
-
 extern "C" {
 
 ncclResult_t ncclGetVersion(int* version) {
@@ -65,20 +18,13 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* /*uniqueId*/) { return ncclSuccess; }
 const char* ncclGetErrorString(ncclResult_t /*result*/) { return "a result of the mock"; }
 const char* ncclGetLastError(ncclComm_t /*comm*/) { return "an error of the mock"; }
 
-ncclResult_t ncclGroupStart() {
-  if (depth++ == 0) group_result = ncclSuccess;
-  return ncclSuccess;
-}
-
-ncclResult_t ncclGroupEnd() {
-  if (depth == 0) return ncclInvalidUsage;
-  return --depth == 0 ? group_result : ncclSuccess;
-}
-
-ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int /*nranks*/, ncclUniqueId /*commId*/,
-                                    int rank, ncclConfig_t* config) {
-  *comm = new ncclComm{MPI_COMM_NULL, config == nullptr || config->blocking != 0};
-  MPI_Comm_split(MPI_COMM_WORLD, 0, rank, &(*comm)->ranks);
+// Every process of the job takes part, and one thread at a time.
+ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int nranks, ncclUniqueId /*commId*/, int rank,
+                                    ncclConfig_t* config) {
+  if (comm == nullptr || rank < 0 || rank >= nranks) return at_group_end(ncclInvalidArgument);
+  MPI_Comm all = MPI_COMM_NULL;
+  PMPI_Comm_split(MPI_COMM_WORLD, 0, rank, &all);
+  *comm = new ncclComm(all, config == nullptr || config->blocking != 0);
   return at_group_end((*comm)->be_busy(50));
 }
 
@@ -92,22 +38,31 @@ ncclResult_t ncclCommInitRankScalable(ncclComm_t* newcomm, int nranks, int myran
 }
 
 ncclResult_t ncclCommInitAll(ncclComm_t* comm, int /*ndev*/, const int* /*devlist*/) {
-  *comm = new ncclComm{MPI_COMM_SELF, true};
+  MPI_Comm alone = MPI_COMM_NULL;
+  PMPI_Comm_dup(MPI_COMM_SELF, &alone);
+  *comm = new ncclComm(alone, true);
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t* newcomm,
-                           ncclConfig_t* /*config*/) {
+                           ncclConfig_t* config) {
+  if (comm == nullptr || newcomm == nullptr) return at_group_end(ncclInvalidArgument);
+  const bool blocks = config == nullptr ? comm->blocking : config->blocking != 0;
   MPI_Comm part = MPI_COMM_NULL;
-  MPI_Comm_split(comm->ranks, color < 0 ? MPI_UNDEFINED : color, key, &part);
+  PMPI_Comm_split(comm->ranks->mpi, color < 0 ? MPI_UNDEFINED : color, key, &part);
+  ncclComm_t child = color < 0 ? nullptr : new ncclComm(part, blocks);
+  if (comm->blocking) {
+    *newcomm = child;
+    return ncclSuccess;
+  }
   *newcomm = nullptr;
+  if (comm->splitter.joinable()) comm->splitter.join();
   comm->splitting = true;
   comm->splitter = std::jthread([=] {
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
-    if (color >= 0) std::atomic_ref(*newcomm).store(new ncclComm{part, comm->blocking});
+    if (child != nullptr) std::atomic_ref(*newcomm).store(child);
     comm->splitting = false;
   });
-  if (comm->blocking) comm->splitter.join();
   return ncclSuccess;
 }
 
@@ -115,95 +70,81 @@ ncclResult_t ncclCommShrink(ncclComm_t comm, int* excludeRanksList, int excludeR
                             ncclComm_t* newcomm, ncclConfig_t* /*config*/, int /*shrinkFlags*/) {
   MPI_Group all = MPI_GROUP_NULL;
   MPI_Group kept = MPI_GROUP_NULL;
-  MPI_Comm_group(comm->ranks, &all);
-  MPI_Group_excl(all, excludeRanksCount, excludeRanksList, &kept);
-  *newcomm = new ncclComm{MPI_COMM_NULL, true};
-  MPI_Comm_create_group(comm->ranks, kept, 0, &(*newcomm)->ranks);
+  MPI_Comm rest = MPI_COMM_NULL;
+  PMPI_Comm_group(comm->ranks->mpi, &all);
+  PMPI_Group_excl(all, excludeRanksCount, excludeRanksList, &kept);
+  PMPI_Comm_create_group(comm->ranks->mpi, kept, 0, &rest);
+  *newcomm = new ncclComm(rest, true);
   return ncclSuccess;
 }
 
-ncclResult_t ncclCommFinalize(ncclComm_t comm) { return comm->be_busy(10); }
+ncclResult_t ncclCommFinalize(ncclComm_t comm) {
+  return comm == nullptr ? ncclSuccess : comm->be_busy(10);
+}
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
   delete comm;
   return ncclSuccess;
 }
 
-ncclResult_t ncclCommAbort(ncclComm_t comm) { return ncclCommDestroy(comm); }
+// It is not freed. Calls block here, so a test cannot know that another thread's has begun.
+ncclResult_t ncclCommAbort(ncclComm_t comm) {
+  if (comm == nullptr) return ncclSuccess;
+  comm->ranks->aborted = true;
+  if (comm->splitter.joinable()) comm->splitter.join();
+  return ncclSuccess;
+}
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* asyncError) {
+  if (comm == nullptr || asyncError == nullptr) return ncclInvalidArgument;
   *asyncError = comm->is_busy() ? ncclInProgress : ncclSuccess;
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommCount(ncclComm_t comm, int* count) {
-  return comm->is_busy() ? ncclInvalidArgument
-                         : static_cast<ncclResult_t>(MPI_Comm_size(comm->ranks, count));
+  if (comm == nullptr || comm->is_busy()) return ncclInvalidArgument;
+  *count = comm->ranks->count;
+  return ncclSuccess;
 }
 
 ncclResult_t ncclCommUserRank(ncclComm_t comm, int* rank) {
-  return static_cast<ncclResult_t>(MPI_Comm_rank(comm->ranks, rank));
+  if (comm == nullptr) return ncclInvalidArgument;
+  *rank = comm->ranks->own;
+  return ncclSuccess;
 }
 
 ncclResult_t ncclCommCuDevice(ncclComm_t /*comm*/, int* device) {
-  *device = -1;
+  const char* named = std::getenv("TEST_MOCK_DEVICE");
+  *device = named != nullptr ? std::atoi(named) : -1;
   return ncclSuccess;
 }
 
-ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* /*scalar*/,
-                                      ncclDataType_t /*datatype*/,
-                                      ncclScalarResidence_t /*residence*/, ncclComm_t /*comm*/) {
-  *op = static_cast<ncclRedOp_t>(ncclNumOps + 1000);
+ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* scalar, ncclDataType_t datatype,
+                                      ncclScalarResidence_t residence, ncclComm_t comm) {
+  if (comm == nullptr || comm->is_busy() || static_cast<size_t>(datatype) >= operation_type_count)
+    return ncclInvalidArgument;
+  mock::Factor factor{datatype, 0, residence == ncclScalarDevice ? scalar : nullptr};
+  if (factor.late == nullptr)
+    std::memcpy(&factor.bits, scalar, element_bytes(static_cast<ElementType>(datatype)));
+  const std::lock_guard lock(comm->factors_mutex);
+  int number = ncclNumOps + 1000;
+  while (!comm->factors.try_emplace(number, factor).second) ++number;
+  *op = static_cast<ncclRedOp_t>(number);
   return ncclSuccess;
 }
 
-ncclResult_t ncclRedOpDestroy(ncclRedOp_t /*op*/, ncclComm_t /*comm*/) { return ncclSuccess; }
-
-ncclResult_t ncclAllGather(const void* sendbuff, void* recvbuff, size_t sendcount,
-                           ncclDataType_t datatype, ncclComm_t comm, cudaStream_t /*stream*/) {
-  const int bytes = bytes_of(sendcount, datatype);
-  const std::vector own(static_cast<const char*>(sendbuff),
-                        static_cast<const char*>(sendbuff) + bytes);
-  return operate(comm, [&] {
-    PMPI_Allgather(own.data(), bytes, MPI_BYTE, recvbuff, bytes, MPI_BYTE, comm->ranks);
-  });
+ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t comm) {
+  if (comm == nullptr) return ncclInvalidArgument;
+  const std::lock_guard lock(comm->factors_mutex);
+  return comm->factors.erase(op) == 1 ? ncclSuccess : ncclInvalidArgument;
 }
 
-ncclResult_t ncclAllReduce(const void* sendbuff, void* recvbuff, size_t count,
-                           ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
-                           cudaStream_t /*stream*/) {
-  if (datatype != ncclFloat32 || op != ncclSum) return ncclInvalidArgument;
-  return operate(comm, [&] {
-    PMPI_Allreduce(sendbuff == recvbuff ? MPI_IN_PLACE : sendbuff, recvbuff,
-                   static_cast<int>(count), MPI_FLOAT, MPI_SUM, comm->ranks);
-  });
-}
+// Later releases of NCCL have these two.
+ncclResult_t ncclSetEncryption(const void* /*config*/) { return ncclSuccess; }
 
-ncclResult_t ncclBroadcast(const void* /*sendbuff*/, void* recvbuff, size_t count,
-                           ncclDataType_t datatype, int root, ncclComm_t comm,
-                           cudaStream_t /*stream*/) {
-  return operate(
-      comm, [&] { PMPI_Bcast(recvbuff, bytes_of(count, datatype), MPI_BYTE, root, comm->ranks); });
-}
-
-ncclResult_t ncclBcast(void* buff, size_t count, ncclDataType_t datatype, int root, ncclComm_t comm,
-                       cudaStream_t stream) {
-  return ncclBroadcast(buff, buff, count, datatype, root, comm, stream);
-}
-
-ncclResult_t ncclReduce(const void*, void*, size_t, ncclDataType_t, ncclRedOp_t, int, ncclComm_t,
-                        cudaStream_t) {
-  return ncclInvalidArgument;
-}
-ncclResult_t ncclReduceScatter(const void*, void*, size_t, ncclDataType_t, ncclRedOp_t, ncclComm_t,
-                               cudaStream_t) {
-  return ncclInvalidArgument;
-}
-ncclResult_t ncclSend(const void*, size_t, ncclDataType_t, int, ncclComm_t, cudaStream_t) {
-  return ncclInvalidArgument;
-}
-ncclResult_t ncclRecv(void*, size_t, ncclDataType_t, int, ncclComm_t, cudaStream_t) {
-  return ncclInvalidArgument;
+ncclResult_t ncclSignal(int /*peer*/, int /*sigIdx*/, int /*ctx*/, unsigned /*flags*/,
+                        ncclComm_t /*comm*/, cudaStream_t /*stream*/) {
+  return ncclSuccess;
 }
 
 }  // extern "C"

@@ -24,12 +24,20 @@ if(NOT VENTURI_WITH_NCCL)
   return()
 endif()
 
+venturi_add_layer(venturi_mock_core dropin/mock_nccl_group.cpp dropin/mock_nccl_messages.cpp)
+target_include_directories(venturi_mock_core SYSTEM PUBLIC ${NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(venturi_mock_core PUBLIC venturi_support MPI::MPI_CXX)
+
 # Its name is NCCL's, so the program that links it runs with either.
-add_library(venturi_mock_nccl SHARED dropin/mock_nccl.cpp)
-target_include_directories(venturi_mock_nccl SYSTEM PUBLIC ${NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(venturi_mock_nccl PRIVATE venturi_settings MPI::MPI_CXX)
-set_target_properties(venturi_mock_nccl PROPERTIES
-  OUTPUT_NAME nccl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/mock)
+function(venturi_add_mock name folder)
+  add_library(${name} SHARED dropin/mock_nccl.cpp dropin/mock_nccl_operations.cpp)
+  target_link_libraries(${name} PRIVATE venturi_mock_core)
+  set_target_properties(${name} PROPERTIES
+    OUTPUT_NAME nccl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/${folder})
+endfunction()
+venturi_add_mock(venturi_mock_nccl mock)
+venturi_add_mock(venturi_mock_later_nccl mock-later)
+target_compile_definitions(venturi_mock_later_nccl PRIVATE MOCK_EXPORTS_MORE)
 set(with_mock LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/lib/mock)
 
 add_executable(venturi_symbols_test harness/main.cpp dropin/symbols_test.cpp)
