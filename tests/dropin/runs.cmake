@@ -72,3 +72,4 @@ venturi_add_test(dropin-nccl-host-paced MEMORY device LABELS mpi ENVIRONMENT VEN
   COMMAND ${under_ranks} -n 2 ${under_venturi} ${program} [any-link])
 venturi_add_test(dropin-python MEMORY device LABELS mpi
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dropin/python_test.sh $<TARGET_FILE:venturi_command>)
+include(differential/nccl.cmake)
