@@ -61,8 +61,8 @@ program=${option[program]:-$(dirname "${option[venturi]}")/venturi_nccl_differen
 [[ ${option[seeds]} =~ ^[0-9]+(-[0-9]+)?(,[0-9]+(-[0-9]+)?)*$ ]] || fail "--seeds is no list"
 seeds=$(for range in ${option[seeds]//,/ }; do seq "${range%-*}" "${range#*-}"; done | sort -nu)
 [[ -n $seeds ]] || fail "--seeds is empty"
-settings=(--ranks "${option[ranks]}" --memory "${option[memory]}" --capacity "${option[capacity]}"
-  --without "${option[without]}")
+settings=(--ranks "${option[ranks]}" --memory "${option[memory]}" --capacity "${option[capacity]}")
+[[ -z ${option[without]} ]] || settings+=(--without "${option[without]}")
 [[ $task == run ]] || exec "$program" "${settings[@]}" --task "$task" --seeds "${seeds//$'\n'/,}"
 "$program" "${settings[@]}" --task list
 
@@ -144,7 +144,7 @@ run_jobs "$work/venturi" "$valid" "${option[venturi]}" run "$program" --stock-jo
 different=$(names "$work/venturi" fault | sort -n)
 report "$work/venturi" "$different" "difference in program"
 [[ -z $different$invalid ]] ||
-  echo "to read one: $0 --program $program ${settings[*]@Q} --print --seeds SEED"
+  echo "to read one: $0 --program $program ${settings[*]} --print --seeds SEED"
 
 touch "$work/venturi/output"
 read -r calls compressed < <(

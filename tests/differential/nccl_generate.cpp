@@ -49,7 +49,7 @@ void add_mixed(Builder& builder, Script& script) {
     // With fewer to choose from, more calls depend on each other.
     Scope scope = whole_scope(builder.program);
     scope.comms = builder.random.shuffled(scope.comms);
-    scope.comms.resize(builder.random.between(1, 3));
+    scope.comms.resize(builder.random.one_of({1, 2, 2, 3}));
     scope.streams.resize(builder.random.between(2, stream_count));
     append(script, mixed_script(builder, scope));
   }

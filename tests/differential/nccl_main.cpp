@@ -16,6 +16,7 @@ namespace {
 
 constexpr int bad_usage = 2;
 constexpr int skipped = 77;
+constexpr double opening_seconds = 60;  ///< Starting CUDA and NCCL can take long.
 
 enum class Task : u8 { run, print, list };
 
@@ -87,7 +88,7 @@ class Job {
         rank_(rank),
         programs_(generate_all(arguments)),
         journal_(arguments.journals, rank),
-        watchdog_(arguments.timeout_seconds, arguments.journals / "stop",
+        watchdog_(std::max(arguments.timeout_seconds, opening_seconds), arguments.journals / "stop",
                   {[this](const std::string& text) { journal_.fault(text); },
                    [this] {
                      if (runner_) runner_->abort_all();
@@ -140,6 +141,7 @@ class Job {
     journal_.end(results);
     watchdog_.enter(0, [] { return "the wait for the other ranks, having finished"; });
     barrier();
+    watchdog_.set_limit(arguments_.timeout_seconds);
   }
 
   const Arguments& arguments_;

@@ -101,6 +101,8 @@ class Simulation {
     return std::ranges::all_of(group, [&](const Kernel& kernel) {
       const bool whole =
           kernel.bundle == none || !bundle_has(kernel.bundle, kernel.bundle + kernel.bundle_calls);
+      // Where calls block, a drop-in runs those that it forwards before its own, not beside them.
+      if (!rules_.has_streams && group.size() > 1 && kernel.bundle != none) return false;
       return whole && program_.communicators[kernel.comm].blocking ==
                           program_.communicators[group.front().comm].blocking;
     });

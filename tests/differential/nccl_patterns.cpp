@@ -205,7 +205,7 @@ class Patterns {
 
 Script mixed_script(Builder& builder, const Scope& scope) {
   Patterns patterns(builder, scope);
-  for (int left = builder.random.between(1, 4); left > 0; --left) patterns.add_any();
+  for (int left = builder.random.between(2, 5); left > 0; --left) patterns.add_any();
   if (!completes(builder.program, patterns.script, builder.settings.rules())) {
     throw Error(Status::internal_error, "the model refuses a pattern of seed ",
                 builder.program.seed);

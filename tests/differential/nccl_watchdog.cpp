@@ -22,6 +22,11 @@ void Watchdog::enter(int thread, Text place) {
   deadline_.restart();
 }
 
+void Watchdog::set_limit(double seconds) {
+  const std::lock_guard lock(mutex_);
+  deadline_ = Deadline(seconds);
+}
+
 void Watchdog::fail(int thread, const std::string& cause) {
   mutex_.lock();
   const Text& place = places_.at(thread);
@@ -37,7 +42,7 @@ void Watchdog::watch(const std::stop_token& stop) {
       stop_job();
     }
     if (std::filesystem::exists(stop_file_)) {
-      report_places("stopped in ");
+      report_places("was in ");
       stop_job();
     }
   }

@@ -26,6 +26,8 @@ class Watchdog {
   void enter(int thread, Text place);
   void leave(int thread) { enter(thread, nullptr); }
 
+  void set_limit(double seconds);
+
   [[noreturn]] void fail(int thread, const std::string& cause);
 
  private:
