@@ -133,7 +133,8 @@ venturiResult_t venturiCommInitNccl(venturiComm_t* comm, struct ncclComm* ncclCo
       if (ncclComm == nullptr) throw Error(Status::invalid_argument, "ncclComm is a null pointer");
       Group::current().add_creation([=, read_options = options_reader(config)] {
         const auto make_origin = [&](double timeout_seconds) {
-          const std::shared_ptr<NcclBootstrap> made = make_nccl_bootstrap(ncclComm, timeout_seconds);
+          const std::shared_ptr<NcclBootstrap> made =
+              make_nccl_bootstrap(ncclComm, timeout_seconds);
           return Origin{.bootstrap = made, .device = made->device()};
         };
         *comm = register_communicator(std::make_shared<Communicator>(make_origin, read_options));

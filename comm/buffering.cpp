@@ -37,7 +37,8 @@ bool Shortfall::concerns(OperationKind kind, u64 bytes, int peer) const {
 // chunk is as large as a step on all channels.
 Shortfall shortfall_of(const Routing& routing, std::span<const Profile> profiles,
                        const Geometry& geometry) {
-  if (routing.pacing != Routing::Pacing::device || profiles[0].options.link != LinkKind::automatic ||
+  if (routing.pacing != Routing::Pacing::device ||
+      profiles[0].options.link != LinkKind::automatic ||
       !(routing.uses(LinkKind::p2p) || routing.uses(LinkKind::shm))) {
     return {};
   }

@@ -26,7 +26,8 @@ class GroupRun {
         pair_with_self(part.communicator->rank(), entry.mapped());
         part.work = part.communicator->divide(entry.mapped());
       });
-      if (const auto found = forwarded.streams.find(entry.key()); found != forwarded.streams.end()) {
+      if (const auto found = forwarded.streams.find(entry.key());
+          found != forwarded.streams.end()) {
         part.forwards = true;
         for (CUstream_st* stream : found->second) add_stream(stream, part.work.streams);
       }
@@ -58,7 +59,8 @@ class GroupRun {
     for (Part& part : parts_) {
       if (!part.lock) part.lock.lock();
       if (!part.launch || part.communicator->resident() == nullptr) continue;
-      attempt_on_device(part, [&] { device::join_resident(*part.communicator->resident(), *part.launch); });
+      attempt_on_device(
+          part, [&] { device::join_resident(*part.communicator->resident(), *part.launch); });
     }
     await_pinned_buffers();
     for (Part& part : parts_) part.lock.unlock();

@@ -15,7 +15,8 @@ namespace {
 /// As NCCL reads one: in any base, and up to the first other letter. 0 if it is not set.
 size_t number(const char* name) {
   constexpr long long most = 1 << 30;
-  return static_cast<size_t>(std::clamp(std::strtoll(variable(name).c_str(), nullptr, 0), 0LL, most));
+  return static_cast<size_t>(
+      std::clamp(std::strtoll(variable(name).c_str(), nullptr, 0), 0LL, most));
 }
 
 bool names_plugin(const char* name) {
@@ -29,10 +30,11 @@ std::optional<GpuDistance> peer_access_level() {
   const std::string level = variable("NCCL_P2P_LEVEL");
   using Level = std::optional<GpuDistance>;
   const std::map<std::string, Level> named = {
-      {"LOC", {}},       {"NVL", nvlink},   {"NVB", nvlink},      {"C2C", nvlink},
+      {"LOC", {}},         {"NVL", nvlink},   {"NVB", nvlink},      {"C2C", nvlink},
       {"PIX", one_switch}, {"PXB", switches}, {"PHB", host_bridge}, {"SYS", system}};
   if (named.contains(level)) return named.at(level);
-  if (level.empty() || std::isdigit(static_cast<unsigned char>(level.front())) == 0) return switches;
+  if (level.empty() || std::isdigit(static_cast<unsigned char>(level.front())) == 0)
+    return switches;
   constexpr std::array<Level, 5> numbered = {{{}, one_switch, switches, host_bridge, system}};
   return numbered.at(std::min(number("NCCL_P2P_LEVEL"), numbered.size() - 1));
 }
@@ -90,8 +92,9 @@ NcclSettings read_nccl_settings() {
   for (const char* name : {"NCCL_MAX_CTAS", "NCCL_MAX_NCHANNELS", "NCCL_MAX_NRINGS"})
     settings.limit_blocks(number(name));
   settings.send_channels = std::max<size_t>(2, number("NCCL_NCHANNELS_PER_NET_PEER"));
-  settings.collective_channels = std::max(
-      {size_t{4}, number("NCCL_MIN_CTAS"), number("NCCL_MIN_NCHANNELS"), number("NCCL_MIN_NRINGS")});
+  settings.collective_channels =
+      std::max({size_t{4}, number("NCCL_MIN_CTAS"), number("NCCL_MIN_NCHANNELS"),
+                number("NCCL_MIN_NRINGS")});
   settings.send_step_bytes =
       std::max({256 * kib, number("NCCL_P2P_NET_CHUNKSIZE"), number("NCCL_P2P_PCI_CHUNKSIZE")});
   settings.collective_step_bytes = std::max(4 * mib, number("NCCL_BUFFSIZE")) / nccl_steps;

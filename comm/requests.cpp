@@ -114,14 +114,15 @@ Operation make_operation(const Communicator& communicator, const Request& reques
   const OperationKind kind = request.kind;
   const ElementType type = checked_type(request.type);
   const Operator op = communicator.operators().find(request.op, type);
-  Operation operation{.signature = {.count = request.count,
-                                    .factor = op.factor,
-                                    .kind = kind,
-                                    .type = type,
-                                    .op = op.op,
- .is_untyped = communicator.options().drop_in && !is_reduction(kind)},
-                      .late_factor = op.late_factor,
-                      .stream = request.stream};
+  Operation operation{
+      .signature = {.count = request.count,
+                    .factor = op.factor,
+                    .kind = kind,
+                    .type = type,
+                    .op = op.op,
+                    .is_untyped = communicator.options().drop_in && !is_reduction(kind)},
+      .late_factor = op.late_factor,
+      .stream = request.stream};
   if (has_root(kind)) operation.signature.root = checked_rank(communicator, request.rank, "root");
   if (kind == OperationKind::send || kind == OperationKind::recv) {
     operation.peer = checked_rank(communicator, request.rank, "peer");

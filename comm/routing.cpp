@@ -250,7 +250,8 @@ device::SmLimits choose_sm_limits(const Routing& routing, Profiles profiles, int
       sharers == 1 ? share : std::clamp<size_t>((available - 1) / (2 * sharers - 2), 1, share);
   if (own.nccl.max_blocks != 0) most = std::min(most, own.nccl.max_blocks);
   size_t needed = tuning::sms_for_network_of(known_network_rate(profiles, rank).value_or(0));
-  if (routing.uses(shm) || routing.uses(p2p)) needed = tuning::on_gpu_of(available, tuning::sms_for_pcie);
+  if (routing.uses(shm) || routing.uses(p2p))
+    needed = tuning::on_gpu_of(available, tuning::sms_for_pcie);
   if (routing.uses(p2p) && (sharers > 1 || own.nvlink_to_all))
     needed = tuning::on_gpu_of(available, tuning::sms_for_fast_link);
   return {std::min(needed, most), std::min(2 * needed, most), waiting};

@@ -125,9 +125,9 @@ class Builder {
       sms = choose_sm_limits(routing_, survey_.profiles, rank, multiprocessor_count(device));
     });
     const device::FabricSettings settings{.holds_stream = options_.drop_in,
- .backlog_bytes = backlog_limits(survey_.profiles)};
-    engines.fabric = std::make_unique<device::Fabric>(bootstrap_, setup_.facts.geometry, options_, settings,
-                                                      routes_of(rank, sms.light), device,
+                                          .backlog_bytes = backlog_limits(survey_.profiles)};
+    engines.fabric = std::make_unique<device::Fabric>(bootstrap_, setup_.facts.geometry, options_,
+                                                      settings, routes_of(rank, sms.light), device,
                                                       std::move(survey_.ucx), *engines.timeline);
     bootstrap_.together([&] {
       if (device == no_device) {

@@ -59,8 +59,10 @@ void add_reach(std::span<const Profile> profiles, int device, size_t rank, Profi
   for (size_t peer = 0; peer < profiles.size(); ++peer) {
     const Profile& other = profiles[peer];
     const bool near = other.host == own.host && other.gpu;
-    const GpuDistance distance = near ? distance_between(*own.gpu, *other.gpu) : GpuDistance::no_access;
-    const bool allowed = own.options.link == LinkKind::p2p || distance <= own.nccl.peer_access_within;
+    const GpuDistance distance =
+        near ? distance_between(*own.gpu, *other.gpu) : GpuDistance::no_access;
+    const bool allowed =
+        own.options.link == LinkKind::p2p || distance <= own.nccl.peer_access_within;
     if (near && allowed && can_access(device, *other.gpu)) own.accessible |= u64{1} << peer;
     own.nvlink_to_all = own.nvlink_to_all && (peer == rank || distance == GpuDistance::nvlink);
   }

@@ -17,7 +17,9 @@ class CallOrder {
   CallOrder() { VENTURI_CUDA(cudaEventRecord(last_call_.get(), own_stream())); }
 
   [[nodiscard]] cudaStream_t own_stream() const { return own_stream_.get(); }
-  [[nodiscard]] bool is_idle() const { return cudaEventQuery(last_call_.get()) != cudaErrorNotReady; }
+  [[nodiscard]] bool is_idle() const {
+    return cudaEventQuery(last_call_.get()) != cudaErrorNotReady;
+  }
 
   /// Sets the launch's capture, and returns the stream for its kernel.
   cudaStream_t begin(Launch& launch);

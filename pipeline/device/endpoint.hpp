@@ -50,7 +50,7 @@ struct Endpoint {
   Geometry geometry;
   Codec codec{};
   u32 payload_alignment = codec::frame_unit;
-  u64 timeout_ns = 0;  ///< 0 waits for ever.
+  u64 timeout_ns = 0;         ///< 0 waits for ever.
   bool holds_stream = false;  ///< After a failure, a kernel ends only at an abort.
   Dashboard* dashboard = nullptr;
 

@@ -152,9 +152,9 @@ void Fabric::start_ucx(Bootstrap& bootstrap, UcxWorkers ucx, double timeout_seco
       UcxRoute& route = routes.emplace_back(UcxRoute{number, {}, ends.inbox, ends.outbox});
       for (const auto& stripe : addresses) route.addresses.push_back(&stripe[peer]);
     }
-    mover_ =
-        start_ucx_mover(std::move(ucx), routes,
-                        {endpoint_.geometry, &dashboard(), activity_, &timeline_, timeout_seconds, backlog_bytes});
+    mover_ = start_ucx_mover(
+        std::move(ucx), routes,
+        {endpoint_.geometry, &dashboard(), activity_, &timeline_, timeout_seconds, backlog_bytes});
   });
 }
 

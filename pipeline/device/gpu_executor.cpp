@@ -82,7 +82,8 @@ class GpuExecutor {
              fabric_.has_finished(earlier.call);
     });
     if (kept == long_programs_.end()) {
-      kept = long_programs_.insert(kept, {{MemorySpace::pinned, std::bit_ceil(program.size_bytes())}});
+      kept =
+          long_programs_.insert(kept, {{MemorySpace::pinned, std::bit_ceil(program.size_bytes())}});
     }
     const std::shared_ptr<void> token = std::make_shared<bool>();
     attach_to_graph(stream, token);

@@ -21,7 +21,7 @@ struct TeamMemory {
   codec::gpu::TeamScratch scratch;
   Step step;  ///< A copy of the one that the team last worked on.
   Claim claim;
-  Stay stay;  ///< The block's is that of its first team.
+  Stay stay;             ///< The block's is that of its first team.
   bool is_beside_lanes;  ///< On their SM.
   u32 rotation;          ///< From a thread's number in the block to that in its team.
 };

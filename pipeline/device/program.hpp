@@ -1,4 +1,5 @@
-// A communicator's plan of a group as flat bytes, with buffers resolved, which a kernel can take and read.
+// A communicator's plan of a group as flat bytes, with buffers resolved, which a kernel can take
+// and read.
 #pragma once
 
 #include <vector>

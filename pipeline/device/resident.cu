@@ -65,7 +65,8 @@ void ResidentKernel::launch(Variant variant, Workspace* workspace, std::span<con
   } else {
     arguments.long_program = program.data();
   }
-  const auto wanted = static_cast<u32>(std::min<u64>(tiles + 1, max_sms * teams_per_block(variant)));
+  const auto wanted =
+      static_cast<u32>(std::min<u64>(tiles + 1, max_sms * teams_per_block(variant)));
   const u32 teams = std::min(wanted, teams_per_block(variant));
   void* pointer = &arguments;
   check_cuda(cudaLaunchKernel(kernel_of(variant), ceil_div(wanted, teams), teams * team_threads,

@@ -18,8 +18,8 @@ class ResidentKernel {
   /// Loads the kernels on the current device.
   ResidentKernel();
 
-  /// Takes at most `max_sms`, and fewer for few `tiles`. A `program` that is longer than a workspace
-  /// holds must be in pinned memory, and stay there.
+  /// Takes at most `max_sms`, and fewer for few `tiles`. A `program` that is longer than a
+  /// workspace holds must be in pinned memory, and stay there.
   void launch(Variant variant, Workspace* workspace, std::span<const u64> program, u64 tiles,
               size_t max_sms, CUstream_st* stream) const;
 

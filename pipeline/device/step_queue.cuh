@@ -124,7 +124,8 @@ __device__ __forceinline__ u64 await_posting(Workspace& workspace, u64 ticket, S
 }
 
 /// The teams' side. Called by one thread of a team, with the posting of its last claim or 0.
-__device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 teams, u64 last, Stay& stay) {
+__device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 teams, u64 last,
+                                             Stay& stay) {
   for (;;) {
     const u64 ticket = atomicAdd(reinterpret_cast<unsigned long long*>(&workspace.next_ticket), 1);
     const u64 step = ticket >> ticket_bits;

@@ -22,7 +22,8 @@ class SpareBlocks {
     while (const std::optional<std::span<u8>> block = take_any()) {
       unsigned flags = 0;
       // A device reset takes a block away.
-      if (block->size() >= bytes && driver().cuMemHostGetFlags(&flags, block->data()) == CUDA_SUCCESS)
+      if (block->size() >= bytes &&
+          driver().cuMemHostGetFlags(&flags, block->data()) == CUDA_SUCCESS)
         return *block;
     }
     bytes = std::max(bytes, mib);
@@ -84,7 +85,9 @@ class BootstrapOverNccl final : public NcclBootstrap {
     with_block(bytes_each * static_cast<size_t>(ranks_), [&](std::span<u8> records) {
       u8* own = records.data() + bytes_each * static_cast<size_t>(rank_);
       std::memcpy(own, mine, bytes_each);
-      run({.signature = {.count = bytes_each, .kind = OperationKind::allgather, .type = ElementType::u8},
+      run({.signature = {.count = bytes_each,
+                         .kind = OperationKind::allgather,
+                         .type = ElementType::u8},
            .input = {own},
            .output = {records.data()},
            .stream = stream_.get()});

@@ -36,8 +36,8 @@ SharedLibrary open_nccl() {
   constexpr int oldest = NCCL_VERSION(2, 18, 0);
   const bool has_loaded = SharedLibrary::is_loaded(usual);
   const std::string named = read_surroundings().nccl_library;
-  const bool takes_named = !named.empty() && (SharedLibrary::is_loaded(named.c_str()) ||
-                                              !has_loaded);
+  const bool takes_named =
+      !named.empty() && (SharedLibrary::is_loaded(named.c_str()) || !has_loaded);
   if (!named.empty() && !takes_named) {
     log_line(LogLevel::warn, LogLevel::warn,
              "VENTURI_NCCL_LIBRARY is ignored, since the program has loaded another NCCL");

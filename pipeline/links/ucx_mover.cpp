@@ -114,7 +114,8 @@ class MoverThreads final : public UcxMover {
     };
     if (calls_are_over()) {
       couriers_.for_each_peer(&UcxPeer::ask_to_drain);
-      move_while(is_due, settings_.timeout_seconds > 0 ? settings_.timeout_seconds : draining_seconds);
+      move_while(is_due,
+                 settings_.timeout_seconds > 0 ? settings_.timeout_seconds : draining_seconds);
       // A process that exits can lose what its sockets still hold.
       couriers_.for_each_peer(&UcxPeer::ask_to_drain);
       move_while(&UcxPeer::awaits_answer, parting_seconds);

@@ -178,9 +178,9 @@ bool UcxPeer::awaits_answer() const { return is_listened_to() && drain_.pending(
 
 bool UcxPeer::has_unsent_frames() const {
   return is_listened_to() && std::ranges::any_of(all_channels, [&](Channel channel) {
-    return device::is_before(queues_[static_cast<size_t>(channel)].completed,
-                             load_acquire(outbox_.ring(channel).published));
-  });
+           return device::is_before(queues_[static_cast<size_t>(channel)].completed,
+                                    load_acquire(outbox_.ring(channel).published));
+         });
 }
 
 bool UcxPeer::has_unsent_notice() const {

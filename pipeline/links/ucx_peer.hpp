@@ -22,7 +22,8 @@ struct Connection {
 class UcxPeer {
  public:
   /// Starts to connect.
-  UcxPeer(const OpenUcxWorker& worker, const Connection& connection, const UcxMoverSettings& settings);
+  UcxPeer(const OpenUcxWorker& worker, const Connection& connection,
+          const UcxMoverSettings& settings);
   UcxPeer(const UcxPeer&) = delete;
   UcxPeer& operator=(const UcxPeer&) = delete;
 

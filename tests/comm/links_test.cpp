@@ -41,14 +41,15 @@ struct Rank {
 using Results = std::vector<std::string>;
 
 /// What `body` returned on each rank. Catch's macros are not for threads.
-Results on_threads(int ranks, const std::function<std::string(const Rank&)>& body) {
+Results on_threads(int ranks, const std::function<std::string(const Rank&)>& body,
+                   size_t chunk = chunk_bytes, double timeout_seconds = 30) {
   const ScopedVariable interface("NCCL_SOCKET_IFNAME", "lo");
   venturiUniqueId id;
   REQUIRE(venturiGetUniqueId(&id) == venturiSuccess);
   venturiConfig_t config = VENTURI_CONFIG_INITIALIZER;
   config.memory = "host";
-  config.chunkBytes = chunk_bytes;
-  config.timeoutSeconds = 30;
+  config.chunkBytes = chunk;
+  config.timeoutSeconds = timeout_seconds;
   std::vector<std::future<std::string>> threads(static_cast<size_t>(ranks));
   for (int rank = 0; rank < ranks; ++rank) {
     threads.at(rank) = std::async(std::launch::async, [&, rank] {
@@ -181,6 +182,46 @@ TEST_CASE("the UCX thread sleeps when idle, and wakes for the next call", "[ucx]
   });
   CHECK(results == Results(2));
   CHECK(switches < 200);
+}
+
+TEST_CASE("a rank leaves without waiting for its peer to receive", "[ucx]") {
+  std::barrier has_left(2);
+  const Bytes message = varied_data(type, 8 * chunk_bytes / 2, 1);
+  CHECK(on_threads(2, [&](const Rank& self) {
+          Bytes data(message.size());
+          std::string errors = self.rank == 0 ? self.send(message, 1) : "";
+          if (self.rank == 0) errors += self.error_of(venturiCommDestroy(self.comm));
+          has_left.arrive_and_wait();
+          if (self.rank == 0) return errors;
+          errors = self.recv(data, 0);
+          return errors + difference(data, message);
+        }) == Results(2));
+}
+
+TEST_CASE("ranks leave after a timeout or an abort, with frames in flight", "[ucx]") {
+  const Bytes message = support::random_bytes(512 * kib, 1);
+  std::mt19937_64 random(1);
+  for (size_t turn = 0; turn < trials(12, 300); ++turn) {
+    const std::array delays = {random() % 4000, random() % 4000};
+    const bool times_out = turn < 2;
+    const Results results = on_threads(
+        2,
+        [&](const Rank& self) {
+          const std::jthread aborter([&] {
+            if (times_out) return;
+            std::this_thread::sleep_for(std::chrono::microseconds(delays.at(self.rank)));
+            venturiCommAbort(self.comm);
+          });
+          std::string error;
+          while (error.empty()) error = self.send(message, 1 - self.rank);
+          return error;
+        },
+        mib, times_out ? 1 : 30);
+    for (const std::string& error : results) {
+      CHECK_THAT(error, mentions(times_out ? "timed out" : "abort") || mentions("destroyed") ||
+                            mentions("failed or exited"));
+    }
+  }
 }
 
 TEST_CASE("a UCX that finds no device is an error that says so", "[ucx]") {

@@ -2,8 +2,10 @@
 
 #include "base/parse.hpp"
 #include "codec/catalog.hpp"
+#include "comm/buffering.hpp"
 #include "comm/pace.hpp"
 #include "comm/pinning.hpp"
+#include "pipeline/links/peer_probe.hpp"
 #include "tests/comm/cluster.hpp"
 #include "tests/harness/harness.hpp"
 
@@ -154,6 +156,77 @@ TEST_CASE("a drop-in takes a host-paced link only if it is asked for", "[comm]")
   }
 }
 
+TEST_CASE("a drop-in goes the ways that NCCL's settings leave", "[comm]") {
+  std::vector<Profile> profiles = cluster(1, 3);
+  profiles[2].nccl_host = 1;
+  CHECK(name_for(profiles) == "p2p");
+  profiles[0].options.drop_in = true;
+  CHECK(name_for(profiles) == "p2p+ucx");
+  profiles[1].accessible = 0b10;
+  CHECK(name_for(profiles) == "shm+ucx");
+  profiles[2].nccl_host = 0;
+  profiles[1].nccl.has_shared_memory = false;
+  CHECK(may_use_ucx(profiles));
+  CHECK(choose_routing(profiles).links[0] == std::vector{p2p, ucx, p2p});
+}
+
+TEST_CASE("NCCL's variables for peer access and shared memory are read as NCCL reads them",
+          "[comm]") {
+  using enum GpuDistance;
+  const auto level_with = [](const char* name, const char* value) {
+    const ScopedVariable setting(name, value);
+    return read_nccl_settings().peer_access_within;
+  };
+  CHECK(level_with("NCCL_P2P_DISABLE", "0") == switches);
+  CHECK_FALSE(level_with("NCCL_P2P_DISABLE", "1"));
+  CHECK_FALSE(level_with("NCCL_P2P_LEVEL", "LOC"));
+  CHECK_FALSE(level_with("NCCL_P2P_LEVEL", "0"));
+  CHECK(level_with("NCCL_P2P_LEVEL", "NVL") == nvlink);
+  CHECK(level_with("NCCL_P2P_LEVEL", "1") == one_switch);
+  CHECK(level_with("NCCL_P2P_LEVEL", "PHB") == host_bridge);
+  CHECK(level_with("NCCL_P2P_LEVEL", "9") == system);
+  CHECK(level_with("NCCL_P2P_LEVEL", "sys") == switches);
+  CHECK(read_nccl_settings().has_shared_memory);
+  const ScopedVariable disabled("NCCL_SHM_DISABLE", "1");
+  CHECK_FALSE(read_nccl_settings().has_shared_memory);
+}
+
+TEST_CASE("a drop-in leaves to NCCL what its rings within a host could not hold", "[comm]") {
+  using enum OperationKind;
+  std::vector<Profile> profiles = cluster(2, 2);
+  profiles[3].nccl = read_nccl_settings();
+  const auto shortfall = [&](size_t chunk_bytes) {
+    return shortfall_of(choose_routing(profiles), profiles,
+                        {.ranks = 4, .chunk_bytes = chunk_bytes});
+  };
+  CHECK(shortfall(256 * kib).peers == 0b10);
+  CHECK(shortfall(mib).peers == 0);
+  CHECK(shortfall(mib).concerns(broadcast, 16 * mib, 0));
+  CHECK_FALSE(shortfall(mib).concerns(broadcast, 17 * mib, 0));
+  CHECK_FALSE(shortfall(mib).concerns(allreduce, mib, 0));
+  CHECK_FALSE(shortfall(4 * mib).concerns(reduce, mib, 0));
+  CHECK(backlog_limits(profiles)[0] >= 14 * mib);
+  CHECK(backlog_limits(cluster(2, 2)) == BacklogLimits{});
+}
+
+TEST_CASE("peer access that drops writes is found out", "[comm]") {
+  struct Alone final : Bootstrap {
+    [[nodiscard]] int rank() const override { return 0; }
+    [[nodiscard]] int ranks() const override { return 1; }
+    void gather_bytes(const void* mine, void* all, size_t bytes) override {
+      std::memcpy(all, mine, bytes);
+    }
+  } bootstrap;
+  const auto probe = [&](bool drops) {
+    u64 memory = 0;
+    probe_peer_writes(
+        bootstrap, std::array{0}, [&](int, u64 word) { memory = drops ? memory : word; },
+        [&](int) { return memory; });
+  };
+  CHECK_NOTHROW(probe(false));
+  CHECK_THROWS_AS(probe(true), PeerWritesLost);
+}
+
 TEST_CASE("a link that was asked for is taken as it is, or says why not", "[comm]") {
   const auto ask = [](LinkKind link, std::vector<Profile> profiles) {
     profiles[0].options.link = link;
@@ -180,6 +253,19 @@ TEST_CASE("a rank keeps to its option, and to its share of a GPU", "[comm]") {
   for (Profile& profile : profiles) profile.gpu = profiles[0].gpu;
   CHECK(choose_sm_limits(routing, profiles, 0, 132).light == 16);
   CHECK(choose_sm_limits(routing, profiles, 1, 132).heavy == 9);
+}
+
+TEST_CASE("a smaller GPU gives fewer SMs, and NCCL's limit on blocks holds", "[comm]") {
+  std::vector<Profile> profiles = cluster(1, 4);
+  const Routing routing = choose_routing(profiles);
+  const auto limits_on = [&](size_t sms) {
+    const device::SmLimits limits = choose_sm_limits(routing, profiles, 0, sms);
+    return std::vector{limits.light, limits.heavy, limits.waiting};
+  };
+  CHECK(limits_on(132) == std::vector<size_t>{16, 32, 44});
+  CHECK(limits_on(58) == std::vector<size_t>{8, 16, 19});
+  profiles[0].nccl.limit_blocks(10);
+  CHECK(limits_on(58) == std::vector<size_t>{8, 10, 19});
 }
 
 TEST_CASE("the ucx link has the stripes that the network needs and every rank can afford",

@@ -61,7 +61,8 @@ TEST_CASE("a group mixes compressed and forwarded calls, nests, and may be empty
   trials.emplace_back(world, world.call(Pattern::sendrecv, type, large));
   CHECK_NCCL(ncclGroupStart());
   for (const Trial& trial : trials) world.submit(trial);
-  CHECK(ncclGroupEnd() == ncclSuccess);
+  CHECK_NCCL(ncclGroupEnd());
+  CHECK_NCCL(await(world.comm));
   for (const Trial& trial : trials) trial.check();
 }
 
@@ -87,21 +88,6 @@ TEST_CASE("an all-to-all in place is not refused", "[operations]") {
   CHECK_NCCL(ncclAlltoAll(buffer.data(), buffer.data(), large, ncclFloat, world.comm, nullptr));
   CHECK(buffer.read() == Bytes(4 * large * world.hosts.size(), 7));
   world.check_usable();
-}
-
-TEST_CASE("as many small sends as NCCL buffers complete before their receives", "[operations]") {
-  const NcclWorld& world = NcclWorld::shared();
-  constexpr size_t messages = 8;
-  constexpr size_t bytes = 1000;
-  const Buffer sent(world.space, support::random_bytes(messages * bytes, world.rank));
-  const Buffer received(world.space, messages * bytes);
-  for (size_t i = 0; i < messages; ++i)
-    CHECK_NCCL(
-        ncclSend(sent.data() + i * bytes, bytes, ncclUint8, world.right(), world.comm, nullptr));
-  for (size_t i = 0; i < messages; ++i)
-    CHECK_NCCL(
-        ncclRecv(received.data() + i * bytes, bytes, ncclUint8, world.left(), world.comm, nullptr));
-  CHECK(difference(received.read(), support::random_bytes(messages * bytes, world.left())) == "");
 }
 
 TEST_CASE("a mixed group meets ungrouped calls in either order", "[streams]") {

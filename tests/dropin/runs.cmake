@@ -47,6 +47,11 @@ venturi_add_test(dropin-symbols MEMORY host COMMAND venturi_symbols_test
   ENVIRONMENT TEST_HEADER=${NCCL_INCLUDE_DIR}/nccl.h TEST_DROP_IN=$<TARGET_FILE:venturi_nccl>
               TEST_MOCK=$<TARGET_FILE:venturi_mock_nccl>)
 
+add_library(venturi_nccl_binding MODULE dropin/nccl_binding.cpp)
+venturi_add_test(dropin-nccl-wheel MEMORY host LABELS mpi
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dropin/wheel_test.sh $<TARGET_FILE:venturi_command>
+          $<TARGET_FILE:venturi_load_module> $<TARGET_FILE:venturi_nccl_binding> $<TARGET_FILE:venturi_mock_nccl>)
+
 find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${nccl_prefix} PATH_SUFFIXES lib lib64)
 file(STRINGS ${NCCL_INCLUDE_DIR}/nccl.h has_all_functions REGEX "ncclAlltoAll")
 if(NOT NCCL_LIBRARY OR NOT has_all_functions)
@@ -54,20 +59,37 @@ if(NOT NCCL_LIBRARY OR NOT has_all_functions)
   return()
 endif()
 add_executable(venturi_nccl_program
-  dropin/nccl_program.cpp dropin/nccl_creation_test.cpp dropin/nccl_operations_test.cpp)
+  dropin/nccl_program.cpp dropin/nccl_creation_test.cpp dropin/nccl_ending_test.cpp
+  dropin/nccl_matching_test.cpp dropin/nccl_operations_test.cpp dropin/nccl_settings_test.cpp
+  dropin/nccl_streams_test.cpp)
 target_include_directories(venturi_nccl_program SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
 target_link_libraries(venturi_nccl_program PRIVATE venturi_rank_harness venturi_tally ${NCCL_LIBRARY})
 # Unlike an RPATH, this lets LD_LIBRARY_PATH put the mock in NCCL's place.
 target_link_options(venturi_nccl_program PRIVATE LINKER:--enable-new-dtags)
 list(APPEND test_programs venturi_nccl_program)
 set(program $<TARGET_FILE:venturi_nccl_program> --abort)
-venturi_add_test(dropin-nccl-mock MEMORY host LABELS mpi ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES=
-  COMMAND ${under_ranks} -n 3 --no-mps ${under_venturi} ${program} [operations],[creation])
-venturi_add_test(dropin-nccl-p2p MEMORY device LABELS mpi
-  COMMAND ${under_ranks} -n 3 ${under_venturi} ${program})
-venturi_add_test(dropin-nccl-ucx-one-connection MEMORY device LABELS mpi
-  ENVIRONMENT CUDA_DEVICE_MAX_CONNECTIONS=1
-  COMMAND ${under_ranks} -n 2 --hosts 2 ${under_venturi} ${program} [operations],[streams])
+set(as_one_host env -u NCCL_HOSTID)
+venturi_add_test(dropin-nccl-mock-shm MEMORY host LABELS mpi ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES=
+  COMMAND ${under_ranks} -n 3 --no-mps ${as_one_host} ${under_venturi} ${program}
+          [operations],[within-host],[later-functions])
+venturi_add_test(dropin-nccl-mock-encryption MEMORY host LABELS mpi ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES=
+  COMMAND ${under_ranks} -n 2 --no-mps ${as_one_host} ${under_venturi} ${program} [encryption])
+venturi_add_test(dropin-nccl-mock-later MEMORY host LABELS mpi ENVIRONMENT ${with_mock}-later CUDA_VISIBLE_DEVICES=
+  COMMAND ${under_ranks} -n 2 --no-mps ${as_one_host} ${under_venturi} ${program} [unknown-function])
+# NCCL takes these ranks for several hosts, so p2p has to be asked for.
+venturi_add_test(dropin-nccl-p2p MEMORY device LABELS mpi ENVIRONMENT VENTURI_LINK=p2p CUDA_DEVICE_MAX_CONNECTIONS=32
+  COMMAND ${under_ranks} -n 3 ${under_venturi} ${program} [operations],[creation],[streams],[queues])
+if(VENTURI_WITH_UCX)
+  venturi_add_test(dropin-nccl-mock-ucx MEMORY host LABELS mpi ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES=
+    COMMAND ${under_ranks} -n 3 --no-mps ${under_venturi} ${program} [operations],[creation],[sockets],[mock])
+  venturi_add_test(dropin-nccl-ucx MEMORY device LABELS mpi ENVIRONMENT CUDA_DEVICE_MAX_CONNECTIONS=32
+    COMMAND ${under_ranks} -n 2 ${under_venturi} ${program} [sockets],[queues])
+  venturi_add_test(dropin-nccl-ucx-16 MEMORY device LABELS mpi
+    COMMAND ${under_ranks} -n 16 ${under_venturi} ${program} [many-ranks])
+  venturi_add_test(dropin-nccl-ucx-one-connection MEMORY device LABELS mpi
+    ENVIRONMENT CUDA_DEVICE_MAX_CONNECTIONS=1
+    COMMAND ${under_ranks} -n 2 --hosts 2 ${under_venturi} ${program} [operations],[streams])
+endif()
 venturi_add_test(dropin-nccl-host-paced MEMORY device LABELS mpi ENVIRONMENT VENTURI_LINK=nccl
   COMMAND ${under_ranks} -n 2 ${under_venturi} ${program} [any-link])
 venturi_add_test(dropin-python MEMORY device LABELS mpi

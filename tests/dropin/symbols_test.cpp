@@ -39,6 +39,24 @@ TEST_CASE("each function in nccl.h resolves through our handle, and none is anot
   CHECK_FALSE(is_loaded("libmpi.so.40"));
 }
 
+TEST_CASE("so does each function that NCCL 2.32 has added, under both its names") {
+  std::istringstream names(
+      "AllGatherConfig AllReduceConfig AlltoAllConfig BroadcastConfig CommGetUniqueId CommGrow "
+      "CommMemStats CommQueryProperties CommResume CommSuspend GatherConfig GetCftDeviceLeInfo "
+      "GetLsaDevicePointer GetLsaMultimemDevicePointer GetMultimemDeviceLeInfo "
+      "GetMultimemDevicePointer GetPeerDeviceLeInfo GetPeerDevicePointer "
+      "GinInboxA2ACreateRequirement GinOutboxCreateRequirement ParamBind ParamDumpAll ParamGet "
+      "ParamGetAllParameterKeys ParamGetI16 ParamGetI32 ParamGetI64 ParamGetI8 "
+      "ParamGetParameter ParamGetStr ParamGetU16 ParamGetU32 ParamGetU64 ParamGetU8 PutSignal "
+      "ReduceConfig ReduceScatterConfig ScatterConfig SetEncryption Signal TeamCft "
+      "TeamCftMultimem WaitSignal WinGetUserPtr ");
+  for (std::string name; names >> name;) {
+    CAPTURE(name);
+    CHECK(dlsym(drop_in(), ("nccl" + name).c_str()) != nullptr);
+    CHECK(dlsym(drop_in(), ("pnccl" + name).c_str()) != nullptr);
+  }
+}
+
 TEST_CASE("NCCL is loaded at the first call, and a variable can name it") {
   const auto get_version = reinterpret_cast<int (*)(int*)>(dlsym(drop_in(), "ncclGetVersion"));
   const auto last_error =

@@ -61,7 +61,7 @@ void report(int rank_in_host) {
   if (ranks.rank() == 0) warn_of_unknown_variables(options.log);
   if (ranks.ranks() == 1)
     return print("Under mpirun, this also shows the link of each pair of ranks.\n");
-  const Survey survey = survey_ranks(ranks, options, choose_gpu(options, rank_in_host), true);
+  const Survey survey = survey_ranks(ranks, options, {}, choose_gpu(options, rank_in_host), true);
   print(describe_links(choose_routing(survey.profiles), survey.profiles));
 }
 

@@ -61,29 +61,38 @@ ncclResult_t ncclRecv(void* recvbuff, size_t count, ncclDataType_t datatype, int
 // A collective and its twin that takes a config. `parameters` and `arguments` are those between the
 // type and the communicator, each with a comma after it.
 #define VENTURI_LIST(...) __VA_ARGS__
-#define VENTURI_COLLECTIVE(name, kind, op, root, parameters, arguments) \
-  ncclResult_t name(const void* sendbuff, void* recvbuff, size_t count, ncclDataType_t datatype, VENTURI_LIST parameters ncclComm_t comm, cudaStream_t stream) { \
+#define VENTURI_COLLECTIVE(name, kind, op, root, parameters, arguments)                            \
+  ncclResult_t name(const void* sendbuff, void* recvbuff, size_t count, ncclDataType_t datatype,   \
+                    VENTURI_LIST parameters ncclComm_t comm, cudaStream_t stream) {                \
     return submit(comm, {Kind::kind, sendbuff, recvbuff, count, datatype, op, root, stream}, [=] { \
-      return VENTURI_STOCK(name)(sendbuff, recvbuff, count, datatype, VENTURI_LIST arguments comm, stream); \
-    }); \
-  } \
-  ncclResult_t name##Config(const void* sendbuff, void* recvbuff, size_t count, ncclDataType_t datatype, VENTURI_LIST parameters ncclComm_t comm, cudaStream_t stream, const ncclCollConfig_t* config) { \
-    const bool configured = changes_collective(config); \
-    return submit(comm, {Kind::kind, sendbuff, recvbuff, count, datatype, op, root, stream}, [=] { \
-      return VENTURI_STOCK(name##Config)(sendbuff, recvbuff, count, datatype, VENTURI_LIST arguments comm, stream, configured ? config : nullptr); \
-    }, configured); \
-  } \
-  VENTURI_PROFILING_NAME(name); \
+      return VENTURI_STOCK(name)(sendbuff, recvbuff, count, datatype, VENTURI_LIST arguments comm, \
+                                 stream);                                                          \
+    });                                                                                            \
+  }                                                                                                \
+  ncclResult_t name##Config(const void* sendbuff, void* recvbuff, size_t count,                    \
+                            ncclDataType_t datatype, VENTURI_LIST parameters ncclComm_t comm,      \
+                            cudaStream_t stream, const ncclCollConfig_t* config) {                 \
+    const bool configured = changes_collective(config);                                            \
+    return submit(                                                                                 \
+        comm, {Kind::kind, sendbuff, recvbuff, count, datatype, op, root, stream},                 \
+        [=] {                                                                                      \
+          return VENTURI_STOCK(name##Config)(sendbuff, recvbuff, count, datatype,                  \
+                                             VENTURI_LIST arguments comm, stream,                  \
+                                             configured ? config : nullptr);                       \
+        },                                                                                         \
+        configured);                                                                               \
+  }                                                                                                \
+  VENTURI_PROFILING_NAME(name);                                                                    \
   VENTURI_PROFILING_NAME(name##Config)
 
-VENTURI_COLLECTIVE(ncclAllReduce, allreduce, op, 0, (ncclRedOp_t op,), (op,));
-VENTURI_COLLECTIVE(ncclReduceScatter, reducescatter, op, 0, (ncclRedOp_t op,), (op,));
-VENTURI_COLLECTIVE(ncclReduce, reduce, op, root, (ncclRedOp_t op, int root,), (op, root,));
+VENTURI_COLLECTIVE(ncclAllReduce, allreduce, op, 0, (ncclRedOp_t op, ), (op, ));
+VENTURI_COLLECTIVE(ncclReduceScatter, reducescatter, op, 0, (ncclRedOp_t op, ), (op, ));
+VENTURI_COLLECTIVE(ncclReduce, reduce, op, root, (ncclRedOp_t op, int root, ), (op, root, ));
 VENTURI_COLLECTIVE(ncclAllGather, allgather, 0, 0, (), ());
-VENTURI_COLLECTIVE(ncclBroadcast, broadcast, 0, root, (int root,), (root,));
+VENTURI_COLLECTIVE(ncclBroadcast, broadcast, 0, root, (int root, ), (root, ));
 VENTURI_COLLECTIVE(ncclAlltoAll, alltoall, 0, 0, (), ());
-VENTURI_COLLECTIVE(ncclGather, gather, 0, root, (int root,), (root,));
-VENTURI_COLLECTIVE(ncclScatter, scatter, 0, root, (int root,), (root,));
+VENTURI_COLLECTIVE(ncclGather, gather, 0, root, (int root, ), (root, ));
+VENTURI_COLLECTIVE(ncclScatter, scatter, 0, root, (int root, ), (root, ));
 
 ncclResult_t ncclBcast(void* buff, size_t count, ncclDataType_t datatype, int root, ncclComm_t comm,
                        cudaStream_t stream) {

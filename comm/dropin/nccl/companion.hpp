@@ -105,7 +105,7 @@ class Companion {
   std::optional<Error> failure_;  ///< After which not even NCCL can be used.
   Outcome why_none_ = Outcome::no_link;
   TrafficMeter meter_;
-  std::map<int, int> operators_;  ///< Ours, by NCCL's.
+  std::map<int, int> operators_;                         ///< Ours, by NCCL's.
   std::map<std::shared_ptr<Companion>, bool> children_;  ///< With whether their creation blocks.
 };
 

@@ -103,7 +103,8 @@ Config::Config(const void* config) {
 
 NcclSettings Config::settings() const {
   if (wants_encryption()) throw Error(Status::invalid_usage, "only NCCL can encrypt its data");
-  if (!unhonoured_.empty()) throw Error(Status::invalid_usage, "only NCCL can honour ", unhonoured_);
+  if (!unhonoured_.empty())
+    throw Error(Status::invalid_usage, "only NCCL can honour ", unhonoured_);
   NcclSettings settings = read_nccl_settings();
   settings.names_network = settings.names_network || names_network_;
   settings.limit_blocks(max_blocks_);
@@ -119,7 +120,8 @@ bool changes_collective(const void* config) {
   // NCCL has its own error for a config that was not initialised.
   return bytes.empty() || sets_unknown_field<CollectiveConfig>(bytes) ||
          given.extensions != nullptr || given.launch_event != nullptr ||
-         (given.algorithms != nullptr && *given.algorithms != '\0') || given.block_policy != unset ||
+         (given.algorithms != nullptr && *given.algorithms != '\0') ||
+         given.block_policy != unset ||
          std::ranges::any_of(given.blocks, [](int field) { return field != unset; });
 }
 

@@ -33,9 +33,10 @@ std::vector<Request> transfers_of(const Request& request, int rank, int ranks) {
 
 ncclResult_t transfer_by_nccl(const Request& transfer, ncclComm_t handle) {
   const auto type = static_cast<ncclDataType_t>(transfer.type);
-  return transfer.kind == send
-             ? nccl().ncclSend(transfer.input, transfer.count, type, transfer.rank, handle, transfer.stream)
-             : nccl().ncclRecv(transfer.output, transfer.count, type, transfer.rank, handle, transfer.stream);
+  return transfer.kind == send ? nccl().ncclSend(transfer.input, transfer.count, type,
+                                                 transfer.rank, handle, transfer.stream)
+                               : nccl().ncclRecv(transfer.output, transfer.count, type,
+                                                 transfer.rank, handle, transfer.stream);
 }
 
 }  // namespace
@@ -71,7 +72,8 @@ ncclResult_t NcclGroup::take_transfers(const Target& target, const Request& requ
   VENTURI_NCCL(GroupStart);
   start();
   try {
-    for (const Request& transfer : transfers_of(request, communicator.rank(), communicator.ranks())) {
+    for (const Request& transfer :
+         transfers_of(request, communicator.rank(), communicator.ranks())) {
       if (communicator.shortfall().concerns(transfer.kind, 0, transfer.rank)) {
         noted(give(target, transfer.stream,
                    [&] { return transfer_by_nccl(transfer, target.companion->handle()); }));
@@ -109,7 +111,8 @@ ncclResult_t NcclGroup::submit(ncclComm_t handle, Request request, bool configur
                                              ? target.companion->decide(request, configured)
                                              : Companion::Decision{Outcome::no_link};
     tally().count(decision.outcome, request.kind == recv ? 0 : decision.bytes);
-    if (decision.outcome != Outcome::compressed) return noted(give(target, request.stream, forward));
+    if (decision.outcome != Outcome::compressed)
+      return noted(give(target, request.stream, forward));
     if (depth_ > 0) contents_.withheld.push_back(forward);
     if (request.kind == alltoall || request.kind == gather || request.kind == scatter)
       return take_transfers(target, request);

@@ -24,7 +24,8 @@ class NcclGroup {
   // Outside a group, these take effect at once.
 
   /// Runs a call, or has `forward` give it to NCCL. See Companion::decide() for `configured`.
-  ncclResult_t submit(ncclComm_t handle, Request request, bool configured, const StockCall& forward);
+  ncclResult_t submit(ncclComm_t handle, Request request, bool configured,
+                      const StockCall& forward);
 
   /// For a call on a stream that only NCCL knows.
   ncclResult_t pass_on(ncclComm_t handle, CUstream_st* stream, const StockCall& forward);
