@@ -1,6 +1,6 @@
 venturi_add_layer(venturi_base
-  cores.cpp error.cpp helper_threads.cpp log.cpp memory.cpp gpu_distance.cpp options.cpp parse.cpp
-  trace.cpp)
+  cores.cpp error.cpp gpu_distance.cpp helper_threads.cpp limits.cpp log.cpp memory.cpp options.cpp
+  parse.cpp trace.cpp)
 set_source_files_properties(trace.cpp PROPERTIES
   COMPILE_DEFINITIONS VENTURI_WITH_NVTX=$<BOOL:${NVTX_INCLUDE_DIR}>)
 if(NVTX_INCLUDE_DIR)

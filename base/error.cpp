@@ -1,5 +1,7 @@
 #include "base/error.hpp"
 
+#include <sys/resource.h>
+
 #include <cerrno>
 #include <new>
 #include <system_error>
@@ -26,9 +28,15 @@ void throw_no_cuda() {
   throw Error(Status::invalid_usage, "this build of Venturi has no CUDA support");
 }
 
-void throw_errno(const std::string& action) {
+Error errno_error(const std::string& action) {
   const int code = errno;
-  throw Error(Status::system_error, action, ": ", std::generic_category().message(code));
+  std::string cause = std::generic_category().message(code);
+  if (rlimit open_files{}; code == EMFILE && getrlimit(RLIMIT_NOFILE, &open_files) == 0) {
+    cause += concat(" (the limit, ulimit -n, is ", open_files.rlim_cur, ')');
+  }
+  return Error(Status::system_error, action, ": ", cause);
 }
+
+void throw_errno(const std::string& action) { throw errno_error(action); }
 
 }  // namespace venturi

@@ -44,7 +44,9 @@ Error current_error();
 
 [[noreturn]] void throw_no_cuda();
 
-/// Throws a system error that names `action` and the text of errno.
+/// A system error that names `action` and the text of errno.
+Error errno_error(const std::string& action);
+
 [[noreturn]] void throw_errno(const std::string& action);
 
 }  // namespace venturi

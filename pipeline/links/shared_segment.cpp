@@ -1,11 +1,10 @@
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/descriptor.hpp"
 #include "base/device.hpp"
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "pipeline/links/segment.hpp"
 
 namespace venturi {
@@ -25,12 +24,7 @@ std::shared_ptr<u8> map_part(const Descriptor& file, size_t offset, size_t bytes
 
 class SharedSegment final : public Segment {
  public:
-  SharedSegment(size_t bytes, int device) : file_(memfd_create("venturi", MFD_CLOEXEC)) {
-    // Allocating now turns a shortage into an error, where touching a page later would be a signal.
-    if (!file_ || fchmod(file_.get(), S_IRUSR | S_IWUSR) != 0 ||
-        fallocate(file_.get(), 0, 0, static_cast<off_t>(bytes)) != 0) {
-      throw_errno(concat("allocating ", bytes, " bytes of shared memory"));
-    }
+  SharedSegment(size_t bytes, int device) : file_(make_memory_file("venturi", bytes)) {
     memory_ = map_part(file_, 0, bytes, device);
     handle_ = announce_segment(memory_, device);
     handle_.descriptor = file_.get();

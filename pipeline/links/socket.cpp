@@ -29,7 +29,7 @@ socklen_t address_bytes(const Invitation& invitation) {
 Descriptor open_socket(const Invitation& invitation) {
   Descriptor descriptor(
       socket(invitation.address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!descriptor) throw_errno("opening a socket");
+  if (!descriptor) throw NoSocket(errno_error("opening a socket"));
   return descriptor;
 }
 

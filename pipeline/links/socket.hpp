@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/descriptor.hpp"
+#include "base/error.hpp"
 #include "base/portable.hpp"
 #include "base/waiting.hpp"
 
@@ -25,6 +26,11 @@ struct Invitation {
 
 /// The address and the port.
 std::string describe(const Invitation& invitation);
+
+/// Thrown if a socket cannot even be opened, so that the other end has heard nothing.
+struct NoSocket : Error {
+  explicit NoSocket(const Error& cause) : Error(cause) {}
+};
 
 class Socket {
  public:
@@ -60,6 +66,7 @@ class Listener {
   Listener();
 
   [[nodiscard]] const Invitation& invitation() const { return invitation_; }
+  [[nodiscard]] int descriptor() const { return descriptor_.get(); }
 
   /// The next caller that shows the secret. Others are dropped.
   Guest accept(const Deadline& deadline);

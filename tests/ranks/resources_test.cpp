@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -159,7 +158,6 @@ TEST_CASE("rounds of create, use and destroy leave nothing behind", "[rounds]") 
 }
 
 TEST_CASE("a lack of shared memory on one rank is an error on all", "[short-shared]") {
-  std::signal(SIGXFSZ, SIG_IGN);
   check_creation_fails("shared memory", [] { return ScopedLimit(RLIMIT_FSIZE, mib); });
 }
 

@@ -1,0 +1,61 @@
+#include "base/limits.hpp"
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <future>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace venturi {
+namespace {
+
+/// Gives this thread a table of its own, without these. Older C libraries lack close_range().
+void unshare_and_close([[maybe_unused]] unsigned first, [[maybe_unused]] unsigned last) {
+#ifdef SYS_close_range
+  constexpr unsigned close_range_unshare = 2;
+  syscall(SYS_close_range, first, last, close_range_unshare);
+#endif
+}
+
+}  // namespace
+
+void require_descriptors(size_t count, const std::string& purpose) {
+  std::vector<Descriptor> held;
+  while (held.size() < count) {
+    if (held.emplace_back(eventfd(0, EFD_CLOEXEC))) continue;
+    throw_errno(
+        concat(purpose, " takes ", count, " descriptors, and ", held.size() - 1, " can be had"));
+  }
+}
+
+void run_with_own_descriptors(const std::function<void()>& step, int kept) {
+  std::async(std::launch::async, [&] {
+    unshare_and_close(static_cast<unsigned>(kept + 1), ~0U);
+    if (kept > 0) unshare_and_close(0, static_cast<unsigned>(kept - 1));
+    step();
+  }).get();
+}
+
+Descriptor make_memory_file(const char* name, size_t bytes) {
+  const std::string action = concat("allocating ", bytes, " bytes of shared memory");
+  if (rlimit size{}; getrlimit(RLIMIT_FSIZE, &size) == 0 && bytes > size.rlim_cur) {
+    throw Error(Status::system_error, action,
+                ": File too large (the limit on file size, ulimit -f, is ", size.rlim_cur,
+                " bytes)");
+  }
+  Descriptor file(memfd_create(name, MFD_CLOEXEC));
+  // Allocating now turns a shortage into an error, where touching a page later would be a signal.
+  if (!file || fchmod(file.get(), S_IRUSR | S_IWUSR) != 0 ||
+      fallocate(file.get(), 0, 0, static_cast<off_t>(bytes)) != 0) {
+    throw_errno(action);
+  }
+  return file;
+}
+
+}  // namespace venturi
