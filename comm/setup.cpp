@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "base/limits.hpp"
 #include "comm/pace.hpp"
 #include "comm/routing.hpp"
 #include "comm/survey.hpp"
@@ -202,6 +203,8 @@ Setup set_up(const MakeOrigin& make_origin, const std::function<Options()>& read
   std::optional<DeviceScope> scope;
   bootstrap.together([&] {
     if (bad_options) std::rethrow_exception(bad_options);
+    // Without, what a rank reads of its host would pass for absent.
+    require_descriptors(4, "creating a communicator");
     if (origin.read_nccl_settings) nccl = origin.read_nccl_settings();
     gpu = choose_device(options, origin);
     scope.emplace(gpu.current);

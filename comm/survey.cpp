@@ -2,9 +2,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 
+#include "base/limits.hpp"
 #include "comm/pace.hpp"
 #include "comm/routing.hpp"
 #include "pipeline/links/interface.hpp"
@@ -68,6 +70,16 @@ void add_reach(std::span<const Profile> profiles, int device, size_t rank, Profi
   }
 }
 
+/// UCX aborts the process if it runs out. Both ends connect, and then drop one of the two sockets.
+size_t descriptors_for_ucx(std::span<const Profile> profiles, const Profile& own) {
+  constexpr size_t for_process = 12;
+  constexpr size_t for_worker = 8;
+  const auto neighbours =
+      static_cast<size_t>(std::ranges::count(profiles, own.host, &Profile::host));
+  const size_t peers = profiles.size() - (own.options.link == LinkKind::ucx ? 1 : neighbours);
+  return for_process + 2 * ucx_stripes(profiles) * (for_worker + 2 * peers);
+}
+
 }  // namespace
 
 // Ranks open each other's shared memory through /proc, so they must see the same processes, and
@@ -94,6 +106,7 @@ Survey survey_ranks(Bootstrap& bootstrap, const Options& options, const NcclSett
     add_reach(survey.profiles, gpu.current, static_cast<size_t>(bootstrap.rank()), own);
     if (!may_use_ucx(survey.profiles)) return;
     try {
+      require_descriptors(descriptors_for_ucx(survey.profiles, own), "it");
       survey.ucx = open_ucx(ucx_stripes(survey.profiles));
     } catch (const Error& error) {
       own.why_no_ucx = Obstacle(concat("UCX cannot be had: ", error.what()));
