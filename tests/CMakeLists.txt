@@ -55,8 +55,9 @@ venturi_add_layer(venturi_fault_workload faults/workload.cpp)
 target_link_libraries(venturi_fault_workload PUBLIC venturi venturi_support)
 add_executable(venturi_fault_rank faults/rank.cpp)
 target_link_libraries(venturi_fault_rank PRIVATE venturi_fault_workload)
-add_executable(venturi_fault_tests harness/main.cpp faults/in_flight_test.cpp faults/kill_test.cpp)
-target_link_libraries(venturi_fault_tests PRIVATE venturi_harness venturi)
+add_executable(venturi_fault_tests harness/main.cpp faults/in_flight_test.cpp faults/kill_test.cpp
+  faults/limits_test.cpp)
+target_link_libraries(venturi_fault_tests PRIVATE venturi_harness venturi_fault_workload)
 list(APPEND test_programs venturi_fault_tests)
 include(faults/runs.cmake)
 

@@ -16,6 +16,12 @@ foreach(memory host device)
   venturi_add_test(in-flight-${memory} MEMORY ${memory} LABELS soak
     COMMAND venturi_fault_tests [in-flight])
 endforeach()
+venturi_add_test(limits-shm MEMORY host LABELS soak ENVIRONMENT VENTURI_LINK=shm
+  COMMAND venturi_fault_tests [limits])
+if(VENTURI_WITH_UCX)
+  venturi_add_test(limits-ucx MEMORY host LABELS soak ENVIRONMENT VENTURI_LINK=ucx VENTURI_UCX_THREADS=1
+    COMMAND venturi_fault_tests [limits])
+endif()
 add_executable(venturi_exit faults/exit.cpp)
 target_link_libraries(venturi_exit PRIVATE venturi venturi_settings Threads::Threads)
 venturi_add_test(exit-host MEMORY host COMMAND venturi_exit host)
