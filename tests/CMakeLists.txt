@@ -11,7 +11,8 @@ add_executable(venturi_tests
   codec/verify_test.cpp
   comm/api_test.cpp comm/c_header_probe.c comm/codec_api_test.cpp comm/cpp_api_test.cpp
   comm/links_test.cpp comm/plans_test.cpp comm/routing_test.cpp
-  pipeline/geometry_test.cpp pipeline/round_link_test.cpp pipeline/simulator.cpp
+  pipeline/geometry_test.cpp pipeline/lane_test.cpp pipeline/operations.cpp
+  pipeline/round_link_test.cpp pipeline/simulator.cpp
   pipeline/ucx_junction_test.cpp
   tools/files_test.cpp tools/links_test.cpp tools/support_test.cpp)
 target_link_libraries(venturi_tests PRIVATE venturi_harness venturi venturi_comm venturi_files
@@ -40,6 +41,7 @@ endfunction()
 foreach(suite base codec pipeline plans comm tools)
   venturi_add_test(${suite} MEMORY host COMMAND venturi_tests [${suite}])
 endforeach()
+venturi_add_test(lanes MEMORY host LABELS soak COMMAND venturi_tests [lanes])
 venturi_add_test(setup MEMORY host COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/setup_test.sh)
 venturi_add_test(threads-shm MEMORY host COMMAND venturi_tests [links],[shm] ENVIRONMENT VENTURI_LINK=shm)
 if(VENTURI_WITH_UCX)

@@ -1,59 +1,47 @@
 #include "pipeline/device/cpu_executor.hpp"
 
 #include <algorithm>
-#include <deque>
 
 #include "base/trace.hpp"
 #include "codec/cpu/codec.hpp"
 #include "pipeline/device/lane.hpp"
 
 namespace venturi::device {
+
+Step* CpuEngine::acquire() {
+  if (free_.empty()) return &steps_.emplace_back();
+  Step* step = free_.back();
+  free_.pop_back();
+  return step;
+}
+
+void CpuEngine::submit(Step& step) {
+  if (step.work.bytes == 0) return;
+  step.begin_ns = now_ns();
+  if (step.frame_count > 0) step.work.frame = step.frames[0];
+  const codec::Job job{
+      step.work, {step.operands, step.operand_count}, {step.factors, step.operand_count}};
+  try {
+    const trace::Range range(stage_name(job));
+    const size_t frame_bytes = codec::cpu::run(job);
+    if (step.frame_count > 0) step.frame_bytes = frame_bytes;
+  } catch (const codec::FrameError& error) {
+    step.fault = error.fault();
+  }
+  for (u32 i = 1; i < step.frame_count; ++i) {
+    std::memcpy(step.frames[i], step.frames[0], step.frame_bytes);
+  }
+  for (u32 i = 0; i < step.forward_count; ++i) {
+    std::memcpy(step.frames[i], step.operands[0].data, step.frame_bytes);
+  }
+}
+
 namespace {
-
-class CpuEngine {
- public:
-  Step* acquire() {
-    if (free_.empty()) return &steps_.emplace_back();
-    Step* step = free_.back();
-    free_.pop_back();
-    return step;
-  }
-
-  static void submit(Step& step) {
-    if (step.work.bytes == 0) return;
-    step.begin_ns = now_ns();
-    if (step.frame_count > 0) step.work.frame = step.frames[0];
-    const codec::Job job{
-        step.work, {step.operands, step.operand_count}, {step.factors, step.operand_count}};
-    try {
-      const trace::Range range(stage_name(job));
-      const size_t frame_bytes = codec::cpu::run(job);
-      if (step.frame_count > 0) step.frame_bytes = frame_bytes;
-    } catch (const codec::FrameError& error) {
-      step.fault = error.fault();
-    }
-    for (u32 i = 1; i < step.frame_count; ++i) {
-      std::memcpy(step.frames[i], step.frames[0], step.frame_bytes);
-    }
-    for (u32 i = 0; i < step.forward_count; ++i) {
-      std::memcpy(step.frames[i], step.operands[0].data, step.frame_bytes);
-    }
-  }
-
-  static bool is_done(const Step& /*step*/) { return true; }
-
-  void recycle(Step& step, const Release& /*release*/) { free_.push_back(&step); }
-
-  static u64 now_ns() { return host_clock_ns(); }
-
- private:
-  std::deque<Step> steps_;
-  std::vector<Step*> free_;
-};
 
 class CpuExecutor final : public PolledExecutor {
  public:
-  explicit CpuExecutor(Fabric& fabric) : fabric_(fabric), endpoint_(fabric.endpoint()) {}
+  CpuExecutor(Fabric& fabric, std::shared_ptr<CpuEngine> engine)
+      : fabric_(fabric), endpoint_(fabric.endpoint()), engine_(std::move(engine)) {}
 
   void begin(Batch batch) override {
     call_ = fabric_.begin_call();
@@ -70,7 +58,7 @@ class CpuExecutor final : public PolledExecutor {
 
   Progress poll() override {
     bool moved = false;
-    for (Lane& lane : lanes_) moved = lane.advance(engine_) || moved;
+    for (Lane& lane : lanes_) moved = lane.advance(*engine_) || moved;
     if (!std::ranges::all_of(lanes_, &Lane::done)) return moved ? Progress::some : Progress::none;
     endpoint_.report(call_);
     if (const std::optional<Error> failure = fabric_.failure()) throw Error(*failure);
@@ -88,7 +76,7 @@ class CpuExecutor final : public PolledExecutor {
  private:
   Fabric& fabric_;
   Endpoint endpoint_;
-  CpuEngine engine_;
+  std::shared_ptr<CpuEngine> engine_;
   std::vector<u64> words_;
   std::vector<Lane> lanes_;
   u64 call_ = 0;
@@ -96,8 +84,9 @@ class CpuExecutor final : public PolledExecutor {
 
 }  // namespace
 
-std::unique_ptr<PolledExecutor> make_cpu_executor(Fabric& fabric) {
-  return std::make_unique<CpuExecutor>(fabric);
+std::unique_ptr<PolledExecutor> make_cpu_executor(Fabric& fabric,
+                                                  std::shared_ptr<CpuEngine> engine) {
+  return std::make_unique<CpuExecutor>(fabric, std::move(engine));
 }
 
 }  // namespace venturi::device

@@ -2,14 +2,33 @@
 // their steps with the CPU codec.
 #pragma once
 
+#include <deque>
 #include <memory>
 
 #include "pipeline/device/fabric.hpp"
+#include "pipeline/device/step.hpp"
 #include "pipeline/executor.hpp"
 
 namespace venturi::device {
 
+/// The Engine of lane.hpp. This base always has a free step, and runs each as it is submitted.
+class CpuEngine {
+ public:
+  virtual ~CpuEngine() = default;
+
+  virtual Step* acquire();
+  virtual void submit(Step& step);
+  virtual bool is_done(const Step& /*step*/) { return true; }
+  void recycle(Step& step, const Release& /*release*/) { free_.push_back(&step); }
+  static u64 now_ns() { return host_clock_ns(); }
+
+ private:
+  std::deque<Step> steps_;
+  std::vector<Step*> free_;
+};
+
 /// Borrows the fabric.
-std::unique_ptr<PolledExecutor> make_cpu_executor(Fabric& fabric);
+std::unique_ptr<PolledExecutor> make_cpu_executor(
+    Fabric& fabric, std::shared_ptr<CpuEngine> engine = std::make_shared<CpuEngine>());
 
 }  // namespace venturi::device

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "tests/harness/harness.hpp"
+#include "tests/pipeline/operations.hpp"
 #include "tests/pipeline/simulator.hpp"
 #include "tools/support/call.hpp"
 
@@ -28,44 +29,6 @@ support::Layout addresses_of(const Call& call, int rank, bool in_place, size_t t
 
 u8* pointer(size_t address) { return same_bits<u8*>(address); }
 
-void add_operations(const Call& call, int rank, bool in_place, size_t turn,
-                    std::vector<Operation>& group) {
-  using enum OperationKind;
-  const support::Layout at = addresses_of(call, rank, in_place, turn);
-  const auto add = [&](OperationKind kind, int peer, size_t count, size_t from = 0, size_t to = 0) {
-    group.push_back({.signature = {.count = count,
-                                   .root = has_root(kind) ? call.root : 0,
-                                   .kind = kind,
-                                   .type = call.type},
-                     .peer = peer,
-                     .input = {pointer(at.input_offset + from)},
-                     .output = {pointer(at.output_offset + to)}});
-  };
-  if (call.pattern == Pattern::send || call.pattern == Pattern::sendrecv) {
-    if (call.receiver_of(rank) == rank) return add(copy, rank, call.count);
-    if (call.receiver_of(rank) != nobody) add(send, call.receiver_of(rank), call.count);
-    if (call.sender_to(rank) != nobody) add(recv, call.sender_to(rank), call.count);
-  } else if (call.pattern == Pattern::alltoallv) {
-    const support::Shares sent = call.sent_by(rank);
-    const support::Shares received = call.received_by(rank);
-    for (int peer = 0; peer < call.ranks; ++peer) {
-      add(peer == rank ? copy : swap, peer, sent.counts.at(peer), sent.offsets.at(peer),
-          received.offsets.at(peer));
-      group.back().signature.expected = received.counts.at(peer);
-    }
-  } else {
-    const std::map<Pattern, OperationKind> kinds = {{Pattern::allreduce, allreduce},
-                                                    {Pattern::allgather, allgather},
-                                                    {Pattern::reducescatter, reducescatter},
-                                                    {Pattern::alltoall, alltoall},
-                                                    {Pattern::broadcast, broadcast},
-                                                    {Pattern::reduce, reduce},
-                                                    {Pattern::gather, gather},
-                                                    {Pattern::scatter, scatter}};
-    add(kinds.at(call.pattern), every_rank, call.count);
-  }
-}
-
 /// `ends_group(rank, turn)` says where each rank ends its groups.
 Programs programs_of(const Hosts& hosts, const std::vector<Call>& calls, bool in_place = false,
                      const std::function<bool(int, size_t)>& ends_group = {}) {
@@ -74,7 +37,9 @@ Programs programs_of(const Hosts& hosts, const std::vector<Call>& calls, bool in
   for (int rank = 0; rank < topology.ranks(); ++rank) {
     std::vector<Operation> group;
     for (size_t turn = 0; turn < calls.size(); ++turn) {
-      add_operations(calls[turn], rank, in_place && calls[turn].can_be_in_place(), turn, group);
+      const Call& call = calls[turn];
+      const support::Layout at = addresses_of(call, rank, in_place && call.can_be_in_place(), turn);
+      add_operations(call, rank, {pointer(at.input_offset), pointer(at.output_offset)}, group);
       if (turn + 1 < calls.size() && !(ends_group && ends_group(rank, turn))) continue;
       programs.at(rank).push_back({group, plan_group(rank, topology, group)});
       group.clear();
