@@ -8,7 +8,8 @@ endif()
 
 venturi_add_layer(venturi_files
   files/file_type.cpp files/frame_coder.cpp files/input_file.cpp files/inspect.cpp files/npy.cpp
-  files/output_file.cpp files/packed_file.cpp files/piece_reader.cpp files/safetensors.cpp)
+  files/open_stream.cpp files/output_file.cpp files/packed_file.cpp files/piece_reader.cpp
+  files/safetensors.cpp)
 target_link_libraries(venturi_files
   PUBLIC venturi_codec PRIVATE venturi_support nlohmann_json::nlohmann_json ZLIB::ZLIB)
 

@@ -38,6 +38,30 @@ chmod 600 broken.npy
 expect 0 'packed' "${pack[@]}" broken.npy private.vt
 [[ $(stat -c %a private.vt) == 600 ]] || fail "a private file was packed into an open one"
 
+# A path for a file that is open already goes on where that stands, and gets no summary.
+echo line >line
+"${pack[@]}" line line.vt >out
+ln -s /dev/stdout link
+ln -s link 'link to link'
+for path in - /dev/stdout /dev/stderr /dev/fd/3 /proc/self/fd/3 /proc/thread-self/fd/1 'link to link' /proc/$$/fd/4; do
+  echo first >log
+  exec 4>>log
+  if [[ $path == /dev/stderr ]]; then exec 5>&4; else exec 5>out; fi
+  "${unpack[@]}" line.vt "$path" >>log 3>&1 2>&5
+  [[ $(grep -v unpacked log) == $'first\nline' ]] || fail "unpacking to $path left: $(cat log)"
+done
+exec 4>&- 5>&-
+{ echo first && "${pack[@]}" line /dev/stdout 2>out && echo last; } >log
+cat <(echo first) line.vt <(echo last) | cmp - log || fail 'packing to /dev/stdout lost its place'
+{ read -r _ && "${pack[@]}" /dev/stdin rest.vt >out; } <log
+"${unpack[@]}" rest.vt - | cmp - <(tail -n +2 log) || fail 'packing /dev/stdin lost its place'
+expect 2 'Bad file descriptor' "${pack[@]}" line /dev/fd/3 3>&-
+expect 2 'Bad file descriptor' "${unpack[@]}" line.vt /dev/stdin <line
+expect 2 'the input itself' bash -c '"$@" >>line' - "${pack[@]}" line /dev/stdout
+echo first >log
+expect 2 'File too large' bash -c 'ulimit -f 100 && "$@" >>log' - "${unpack[@]}" table.vt /dev/stdout
+[[ $(head -n 1 log) == first && $(cat line) == line ]] || fail 'a failure harmed an open file'
+
 # Nothing that fails leaves a file, or harms the one that was there.
 mkdir safe
 echo precious >safe/kept
@@ -50,6 +74,7 @@ for target in safe/kept safe/new; do
   expect 2 'checksum' "${unpack[@]}" corrupt.vt "$target"
   expect 2 'no packed file' "${unpack[@]}" 'a table.TXT' "$target"
   expect 2 'File too large' bash -c 'ulimit -f 100 && exec "$@"' - "${unpack[@]}" table.vt "$target"
+  expect 2 'File too large' bash -c 'ulimit -f 100 && exec "$@"' - "${pack[@]}" 'a table.TXT' "$target"
   timeout 0.5 "${pack[@]}" /dev/urandom "$target" && fail "an endless file was packed"
 done
 expect 2 'the input itself' "${pack[@]}" safe/kept safe/../safe/kept

@@ -28,11 +28,8 @@ void warn_of_header(const PieceReader& pieces, InputFile& input) {
 }
 
 /// Where a summary goes without spoiling the output.
-std::ostream& beside(const Arguments& arguments) {
-  struct stat status{};
-  const bool is_file = arguments.output != "-" && stat(arguments.output.c_str(), &status) == 0 &&
-                       S_ISREG(status.st_mode);
-  return is_file ? std::cout : std::cerr;
+std::ostream& beside(const OutputFile& output) {
+  return output.is_written_as_it_goes() ? std::cerr : std::cout;
 }
 
 MemorySpace space_of(const Arguments& arguments) {
@@ -50,10 +47,10 @@ void run_pack(const Arguments& arguments) {
   pack(pieces, codec, coder, output);
   output.commit();
   input.end_progress();
-  beside(arguments) << "packed " << input.position() << " bytes into " << output.size()
-                    << ": ratio " << std::fixed << std::setprecision(3)
-                    << static_cast<double>(input.position()) / static_cast<double>(output.size())
-                    << '\n';
+  beside(output) << "packed " << input.position() << " bytes into " << output.size() << ": ratio "
+                 << std::fixed << std::setprecision(3)
+                 << static_cast<double>(input.position()) / static_cast<double>(output.size())
+                 << '\n';
 }
 
 void run_unpack(const Arguments& arguments) {
@@ -63,7 +60,7 @@ void run_unpack(const Arguments& arguments) {
   unpack(input, coder, output);
   output.commit();
   input.end_progress();
-  beside(arguments) << "unpacked " << output.size() << " bytes\n";
+  beside(output) << "unpacked " << output.size() << " bytes\n";
 }
 
 void run_inspect(const Arguments& arguments) {

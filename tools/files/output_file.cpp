@@ -1,6 +1,7 @@
 #include "tools/files/output_file.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 
 #include <atomic>
 #include <cerrno>
@@ -8,6 +9,7 @@
 #include <random>
 
 #include "base/error.hpp"
+#include "tools/files/open_stream.hpp"
 
 namespace venturi::files {
 namespace {
@@ -22,24 +24,27 @@ void remove_draft_and_die(int signal) {
 
 }  // namespace
 
-OutputFile::OutputFile(const std::string& path, const struct stat& origin)
+OutputFile::OutputFile(const std::string& path, const std::optional<struct stat>& origin)
     : name_(path == "-" ? "the standard output" : path) {
   std::signal(SIGXFSZ, SIG_IGN);  // So that a limit on file sizes is an error like a full disk.
+  std::optional<Descriptor> stream = open_stream(path, STDOUT_FILENO);
+  if (stream && !*stream) throw_errno("cannot write " + name_);
   struct stat existing{};
   const bool exists =
-      (path == "-" ? fstat(STDOUT_FILENO, &existing) : stat(path.c_str(), &existing)) == 0;
-  if (exists && S_ISREG(existing.st_mode) && existing.st_dev == origin.st_dev &&
-      existing.st_ino == origin.st_ino) {
+      (stream ? fstat(stream->get(), &existing) : stat(path.c_str(), &existing)) == 0;
+  if (exists && origin && S_ISREG(existing.st_mode) && existing.st_dev == origin->st_dev &&
+      existing.st_ino == origin->st_ino) {
     throw Error(Status::invalid_argument, name_, " is the input itself");
   }
-  if (path == "-") {
-    descriptor_ = Descriptor(dup(STDOUT_FILENO));
+  if (stream) {
+    descriptor_ = *std::move(stream);
   } else if (exists && !S_ISREG(existing.st_mode)) {
     descriptor_ = Descriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC));
   } else if (!exists || access(path.c_str(), W_OK) == 0) {
     // Through a symbolic link, it is the file behind it that is replaced.
     target_ = exists ? std::filesystem::canonical(path) : std::filesystem::absolute(path);
-    open_draft(S_ISREG(origin.st_mode) ? origin.st_mode & ACCESSPERMS : DEFFILEMODE);
+    const mode_t model = origin.value_or(existing).st_mode;
+    open_draft(S_ISREG(model) ? model & ACCESSPERMS : DEFFILEMODE);
   }
   if (!descriptor_) throw_errno("cannot write " + name_);
 }
@@ -74,7 +79,12 @@ void OutputFile::write(std::span<const u8> bytes) {
   size_ += bytes.size();
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor_.get(), bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) throw_errno("cannot write " + name_);
+    if (written < 0 && errno == EAGAIN) {
+      pollfd room{descriptor_.get(), POLLOUT, 0};  // A descriptor that we share may not block.
+      poll(&room, 1, -1);
+    } else if (written < 0 && errno != EINTR) {
+      throw_errno("cannot write " + name_);
+    }
     if (written > 0) bytes = bytes.subspan(static_cast<size_t>(written));
   }
 }

@@ -10,12 +10,13 @@
 
 namespace venturi::files {
 
-/// Until commit(), whatever has the path stays as it is. A pipe, a device, or "-" for the standard
-/// output, is written as it goes. A process has one at a time.
+/// Until commit(), whatever has the path stays as it is. A pipe, a device, or a file that is open
+/// already, such as "-" or /dev/stdout, is written as it goes. A process has one at a time.
 class OutputFile final : public Sink {
  public:
-  /// It gets the permissions of the file that it is made from, and may not be that file.
-  OutputFile(const std::string& path, const struct stat& origin);
+  /// It gets the permissions of the file that it is made from, and may not be that file. Without
+  /// one, it gets those of the file that it replaces.
+  explicit OutputFile(const std::string& path, const std::optional<struct stat>& origin = {});
   ~OutputFile() override;
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
@@ -24,6 +25,7 @@ class OutputFile final : public Sink {
   void commit();
 
   [[nodiscard]] u64 size() const { return size_; }
+  [[nodiscard]] bool is_written_as_it_goes() const { return target_.empty(); }
 
  private:
   void open_draft(mode_t mode);
