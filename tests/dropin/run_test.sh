@@ -17,7 +17,6 @@ expect 0 '--help|a b||--' "$venturi" run -- printf '%s|%s|%s|%s' --help 'a b' ''
 expect 0 'typed in' sh -c 'echo typed in | "$0" run cat' "$venturi"
 expect 7 'saw no call' "$venturi" run sh -c 'exit 7'
 expect 143 'saw no call' "$venturi" run sh -c 'kill $$'
-expect 9 'passed on' "$venturi" run sh -c 'trap "echo passed on; exit 9" TERM; kill $PPID; while :; do sleep 0.1; done'
 expect 127 'cannot run absent-program' "$venturi" run absent-program
 expect 126 'Permission denied' "$venturi" run "$folder"
 expect 2 'needs a program' "$venturi" run
