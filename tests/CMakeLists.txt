@@ -93,6 +93,8 @@ if(VENTURI_WITH_MPI)
                 $<TARGET_FILE:venturi_plain_mpi>)
     endforeach()
   endif()
+  venturi_add_test(run-process MEMORY host LABELS mpi
+    COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/tools/process_test.py $<TARGET_FILE:venturi_command>)
   venturi_add_test(report MEMORY host LABELS mpi
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/report_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/venturi-report)
 

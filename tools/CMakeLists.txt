@@ -29,7 +29,7 @@ endif()
 
 add_executable(venturi_command
   main.cpp files/commands.cpp info/command.cpp info/machine.cpp
-  run/command.cpp run/environment.cpp run/summary.cpp
+  run/command.cpp run/environment.cpp run/reporter.cpp run/summary.cpp
   bench/codec_bench.cpp bench/comm_bench.cpp bench/command.cpp bench/contender.cpp
   bench/copy_peer.cpp bench/matmul.cpp bench/mpi_peer.cpp bench/nvcomp_peer.cpp bench/report.cpp
   bench/sample.cpp bench/summary.cpp bench/trace.cpp bench/venturi_transport.cpp bench/workbench.cpp
@@ -49,6 +49,8 @@ target_link_libraries(venturi_command PRIVATE
   venturi_callers venturi_files venturi_link_text venturi_pipeline_mpi venturi_tally CLI11::CLI11
   nlohmann_json::nlohmann_json)
 add_dependencies(venturi_command venturi_mpi)
+# `venturi run` always preloads this one.
+target_sources(venturi_mpi PRIVATE ${PROJECT_SOURCE_DIR}/comm/dropin/at_exit.cpp)
 if(VENTURI_WITH_NCCL)
   add_dependencies(venturi_command venturi_nccl)
 endif()

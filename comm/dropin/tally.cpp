@@ -8,7 +8,9 @@
 #include <random>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "base/options.hpp"
+#include "base/waiting.hpp"
 
 namespace venturi::dropin {
 namespace {
@@ -22,7 +24,7 @@ Tally* map(const Descriptor& file) {
 Tally* attach(const std::string& name) {
   u64 key = 0;
   std::string path;
-  std::istringstream(name) >> key >> path;
+  std::istringstream(name.substr(0, name.find(':'))) >> key >> path;
   std::error_code unknown;
   if (std::filesystem::file_size(path, unknown) != sizeof(Tally)) return nullptr;
   const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
@@ -41,13 +43,28 @@ Tally& tally() {
 }
 
 SharedTally make_shared_tally() {
-  SharedTally made{Descriptor(memfd_create("venturi-tally", MFD_CLOEXEC))};
-  if (made.file && ftruncate(made.file.get(), sizeof(Tally)) == 0) made.counts = map(made.file);
-  if (made.counts == nullptr) throw_errno("making the shared memory for the summary");
+  SharedTally made{make_memory_file("venturi-tally", sizeof(Tally))};
+  made.counts = map(made.file);
+  if (made.counts == nullptr) throw_errno("mapping shared memory");
   std::random_device random;
   made.counts->key = u64{random()} << 32 | random();
-  made.name = concat(made.counts->key, "/proc/", getpid(), "/fd/", made.file.get());
   return made;
+}
+
+std::string SharedTally::name() const {
+  return concat(counts->key, "/proc/", counts->keeper, "/fd/", file.get(), ':', getpid());
+}
+
+void await_summary() {
+  constexpr double patience_seconds = 2;
+  // The processes below the program have the variable too.
+  const std::string name = variable("VENTURI_RUN_TALLY");
+  Tally* const shared = name.ends_with(concat(':', getpid())) ? attach(name) : nullptr;
+  if (shared == nullptr) return;
+  shared->is_ending = true;
+  kill(shared->keeper, ending_signal());
+  for (const Deadline deadline(patience_seconds); !shared->is_reported && !deadline.expired();)
+    deadline.pause();
 }
 
 }  // namespace venturi::dropin

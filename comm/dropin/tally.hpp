@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <csignal>
 #include <string>
 
 #include "base/descriptor.hpp"
@@ -36,6 +37,9 @@ struct Tally {
   Count outcomes[outcome_count];
   std::atomic<u64> raw_bytes;
   std::atomic<u64> wire_bytes;
+  pid_t keeper;  ///< The process that holds the file, and prints the summary.
+  std::atomic<bool> is_ending;
+  std::atomic<bool> is_reported;
 
   [[nodiscard]] Count& of(Outcome outcome) { return outcomes[static_cast<size_t>(outcome)]; }
 
@@ -51,9 +55,18 @@ Tally& tally();
 struct SharedTally {
   Descriptor file;
   Tally* counts;
-  std::string name;  ///< For VENTURI_RUN_TALLY. It is good while this process keeps the file.
+
+  /// For VENTURI_RUN_TALLY. It names this process as the program, and is good while the keeper
+  /// lives.
+  [[nodiscard]] std::string name() const;
 };
 
 SharedTally make_shared_tally();
+
+/// Wakes the keeper of a tally.
+inline int ending_signal() { return SIGRTMIN; }
+
+/// If this process is the program of `venturi run`, waits until the summary has been printed.
+void await_summary();
 
 }  // namespace venturi::dropin

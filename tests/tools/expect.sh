@@ -13,7 +13,8 @@ fail() {
 # expect CODE TEXT COMMAND...
 expect() {
   local code=0
-  "${@:3}" >"$folder/out" 2>&1 || code=$?
+  # A pipe also waits for the summary of `venturi run`, which may come just after the program's end.
+  "${@:3}" 2>&1 | cat >"$folder/out" || code=${PIPESTATUS[0]}
   ((code == $1)) || fail "${*:3} exited with $code"
   grep -qF -- "$2" "$folder/out" || fail "${*:3} did not say '$2'"
 }
