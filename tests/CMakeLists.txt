@@ -95,6 +95,11 @@ if(VENTURI_WITH_MPI)
   endif()
   venturi_add_test(run-process MEMORY host LABELS mpi
     COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/tools/process_test.py $<TARGET_FILE:venturi_command>)
+  add_executable(venturi_bench_tests harness/main.cpp tools/staleness_test.cpp)
+  target_link_libraries(venturi_bench_tests PRIVATE venturi_harness venturi_bench_runs)
+  list(APPEND test_programs venturi_bench_tests)
+  venturi_add_test(bench-checks MEMORY host LABELS mpi
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/ranks --no-mps -n 1 $<TARGET_FILE:venturi_bench_tests>)
   venturi_add_test(report MEMORY host LABELS mpi
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/report_test.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/venturi-report)
 

@@ -27,13 +27,16 @@ if(VENTURI_WITH_NCCL)
   target_sources(venturi_callers PRIVATE support/call_nccl.cpp)
 endif()
 
+venturi_add_layer(venturi_bench_runs
+  bench/codec_runs.cpp bench/contender.cpp bench/sample.cpp bench/workbench.cpp bench/workload.cpp)
+target_link_libraries(venturi_bench_runs PUBLIC venturi_callers venturi_files MPI::MPI_CXX)
+
 add_executable(venturi_command
   main.cpp files/commands.cpp info/command.cpp info/machine.cpp
   run/command.cpp run/environment.cpp run/reporter.cpp run/summary.cpp
-  bench/codec_bench.cpp bench/comm_bench.cpp bench/command.cpp bench/contender.cpp
-  bench/copy_peer.cpp bench/matmul.cpp bench/mpi_peer.cpp bench/nvcomp_peer.cpp bench/report.cpp
-  bench/sample.cpp bench/summary.cpp bench/trace.cpp bench/venturi_transport.cpp bench/workbench.cpp
-  bench/workload.cpp bench/zstd_peer.cpp)
+  bench/codec_bench.cpp bench/comm_bench.cpp bench/command.cpp bench/copy_peer.cpp bench/matmul.cpp
+  bench/mpi_peer.cpp bench/nvcomp_peer.cpp bench/report.cpp bench/summary.cpp bench/trace.cpp
+  bench/venturi_transport.cpp bench/zstd_peer.cpp)
 if(VENTURI_WITH_NVCOMP)
   target_include_directories(venturi_command SYSTEM PRIVATE ${NVCOMP_INCLUDE_DIR})
   set_property(TARGET venturi_command APPEND PROPERTY BUILD_RPATH ${nvcomp_folders})
@@ -46,7 +49,7 @@ endif()
 set_target_properties(venturi_command PROPERTIES OUTPUT_NAME venturi EXPORT_NAME command)
 add_executable(venturi::command ALIAS venturi_command)
 target_link_libraries(venturi_command PRIVATE
-  venturi_callers venturi_files venturi_link_text venturi_pipeline_mpi venturi_tally CLI11::CLI11
+  venturi_bench_runs venturi_link_text venturi_pipeline_mpi venturi_tally CLI11::CLI11
   nlohmann_json::nlohmann_json)
 add_dependencies(venturi_command venturi_mpi)
 # `venturi run` always preloads this one.

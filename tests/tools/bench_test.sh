@@ -8,10 +8,10 @@ ranks=$here/../../scripts/ranks
 # shellcheck source=tests/tools/expect.sh
 source "$here/expect.sh"
 
-# field NAME CONDITION, on the last row of the JSON
+# field NAME CONDITION, in Python, with x for that field of the JSON's last row
 field() {
-  awk -F': ' -v name="^    \"$1\"" "\$1 ~ name { found = 1; gsub(/[\",]/, \"\", \$2); x = \$2 }
-    END { exit !(found && $2) }" "$folder/rows.json" || fail "the field $1 is not $2"
+  python3 -S -c "import json, sys; row = json.load(open(sys.argv[1]))[-1]; x = row['$1']
+sys.exit(not ($2))" "$folder/rows.json" || fail "the field $1 is not $2"
 }
 
 bench=("$venturi" bench --memory "$memory" --runs 1 --json "$folder/rows.json")
@@ -22,6 +22,14 @@ field ratio 'x > 1.45'
 field encode_gbps 'x > 0'
 field decode_gbps 'x > 0'
 field peer_gbps 'x > 0'
+# Compared as text, the first would pass and the second fail.
+! (field bytes 'x < 11') >/dev/null || fail 'a false condition passes'
+field bytes 'x > 200000'
+
+expect 0 'spread' "$ranks" "$venturi" bench send --memory "$memory" --bytes 64K --json "$folder/rows.json"
+field runs 'x == 5'
+field time_us 'row["least_time_us"] <= x <= row["most_time_us"]'
+field spread_percent 'abs(x - 100 * (row["most_time_us"] - row["least_time_us"]) / row["time_us"]) < 1e-6 < x'
 
 for op in send sendrecv allreduce; do
   expect 0 'Bytes saved' "$ranks" -n 3 "${bench[@]}" "$op" -b 6 -e 1536K -f 512 --stages
@@ -43,9 +51,9 @@ collective() {
 }
 collective allgather --in-place
 field bytes 'x == 6000000'
-field network_bytes 'x > 6000000 / 2 / 1.55 && x < 6000000 / 2 / 1.4'
+field network_bytes 'x > 6000000 / 2 / 1.55 and x < 6000000 / 2 / 1.4'
 collective reducescatter --op Avg --in-place
-field error 'x > 0.001 && x < 0.004'
+field error 'x > 0.001 and x < 0.004'
 collective reduce --op PreMulSum --root 3
 collective alltoallv
 collective broadcast --root 1 --split 2
@@ -99,6 +107,54 @@ expect 2 'OP is required' "$venturi" bench --data "$folder/noise.u8"
 expect 2 'is written ./send' "$venturi" bench --data send codec
 expect 2 'cannot share a job' "$venturi" bench send codec
 expect 2 'one operation and one file' "$venturi" bench send "${both[@]}" --trace "$folder/trace.json"
+
+# Each array compresses far only if it is read from the right place, and as its own type.
+python3 - "$folder" <<'END'
+import json, os, struct, sys
+keys = struct.pack("<8192q", *range(1 << 40, (1 << 40) + 8192))
+header = b"{'descr': '<i8', 'fortran_order': False, 'shape': (8192,), }".ljust(120) + b"\n"
+with open(sys.argv[1] + "/keys.NPY", "wb") as file:
+    file.write(b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + keys)
+entries, data = {}, b""
+for dtype, tensor in ("F16", os.urandom(20002)), ("I64", keys), ("F32", bytes(4096)), ("I64", keys):
+    entries[f"t{len(data)}"] = {"dtype": dtype, "data_offsets": [len(data), len(data + tensor)]}
+    data += tensor
+header = json.dumps(entries).encode()
+with open(sys.argv[1] + "/model.safetensors", "wb") as file:
+    file.write(struct.pack("<Q", len(header)) + header + data)
+END
+model=(--data "$folder/model.safetensors" --bytes 128k)
+expect 0 'its i64 elements (131072 bytes); left out, unless --type names them: f16 (20002 bytes) f32' \
+  "${bench[@]}" codec "${model[@]}"
+field ratio 'x > 50 and row["type"] == "i64"'
+if [[ $memory == host ]]; then
+  expect 0 'its f16 elements' "${bench[@]}" codec "${model[@]}" --type F16
+  field ratio 'x < 1.1 and row["type"] == "f16"'
+  expect 0 'its i64 elements' "${bench[@]}" codec --data /dev/stdin --type safetensors --bytes 128k \
+    < <(cat "$folder/model.safetensors")
+  field ratio 'x > 50'
+  expect 0 'its i64 elements, taken as u64' "${bench[@]}" codec --data "$folder/keys.NPY" --type u64 --bytes 64k
+  field ratio 'x > 50 and row["type"] == "u64"'
+  expect 0 'keys.NPY: its i64 elements' "$ranks" "${bench[@]}" allreduce --data "$folder/keys.NPY" \
+    --codec cascaded --bytes 128k
+  field ratio 'x > 20 and row["type"] == "i64"'
+  cp "$folder/noise.u8" "$folder/noise.npy"
+  expect 0 'taken as plain bytes, because it is no valid .npy' "${bench[@]}" codec --data "$folder/noise.npy" --bytes 64k
+  head -c 131 "$folder/keys.NPY" >"$folder/none.npy"
+  expect 2 'has no elements' "$venturi" bench codec --data "$folder/none.npy"
+  expect 2 "without --data, --type is 'npy'" "$venturi" bench codec --type npy
+
+  # Results go on where an open file stands, and a failure leaves an earlier file whole.
+  echo first >"$folder/log"
+  "$venturi" bench codec --memory host --bytes 8 --json /dev/stdout >>"$folder/log"
+  # shellcheck disable=SC2016 # The rank's shell expands it.
+  "$ranks" -n 1 sh -c '"$@" 3>>"$0"' "$folder/log" "${bench[@]}" allreduce --bytes 8 --trace /dev/fd/3 >"$folder/out"
+  [[ $(grep -oE '^first|# Out of|"op"|"traceEvents"' "$folder/log" | xargs) == 'first # Out of op traceEvents' ]] ||
+    fail "the log has lost something: $(cat "$folder/log")"
+  cp "$folder/rows.json" "$folder/kept.json"
+  expect 2 'File too large' bash -c 'ulimit -f 0 && exec "$@"' - "${bench[@]}" codec --bytes 8
+  cmp "$folder/rows.json" "$folder/kept.json" || fail 'a failure changed the earlier results'
+fi
 
 head -c 5 /dev/zero >"$folder/odd.f32"
 touch "$folder/empty.f32" "$folder/table.csv"

@@ -30,6 +30,10 @@ holds all "sum('the p2p link cannot be had' in note for note in notes) == 1"
 expect 0 'PNG image data' file all/report.png
 expect 0 '/Count 1 ' grep -a -m 1 /Count all/report.pdf
 
+printf '\x93NUMPY\1\0\x10\0{"descr": "<i4"}' | cat - "$data" >zeros.npy
+expect 0 'The report is' "$report" typed --data zeros.npy --links mpi --ops send "${small[@]}" "${launcher[@]}"
+holds typed "{r['type'] for r in rows} == {'i32'}"
+
 cp all/results.json kept.json
 expect 2 'exists already' "$report" all "${small[@]}" "${launcher[@]}"
 expect 0 'The report is' "$report" again --from all/results.json

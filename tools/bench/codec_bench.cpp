@@ -1,9 +1,9 @@
 #include "tools/bench/codec_bench.hpp"
 
 #include <iomanip>
-#include <numeric>
 
 #include "base/error.hpp"
+#include "tools/bench/codec_runs.hpp"
 #include "tools/bench/timing.hpp"
 #include "tools/support/buffer.hpp"
 
@@ -60,49 +60,6 @@ std::string describe(const PeerResult& peer, size_t total) {
                 gbps(total, result.decode_seconds), result.wrong == 0 ? "" : ", WRONG");
 }
 
-}  // namespace
-
-CodecResult measure_codec(Workbench& workbench, const Sample& sample, Codec codec,
-                          size_t chunk_bytes, size_t chunks, int runs) {
-  if (chunk_bytes > codec::max_chunk_bytes) {
-    throw Error(Status::invalid_argument, "a frame holds at most ", codec::max_chunk_bytes,
-                " bytes");
-  }
-  const size_t total = chunks * chunk_bytes;
-  const size_t stride = round_up<size_t>(codec::max_frame_bytes(chunk_bytes), 256);
-  const support::Buffer input(workbench.space(), total);
-  const support::Buffer frames(workbench.space(), chunks * stride);
-  const support::Buffer output(workbench.space(), total);
-  input.repeat(sample.bytes, total);
-  output.repeat(poison_for(sample.bytes), total);
-
-  std::vector<size_t> frame_bytes(chunks);
-  const auto encode = [&](size_t chunk) {
-    const codec::Operand operand{input.data() + chunk * chunk_bytes};
-    workbench.run({{.bytes = chunk_bytes,
-                    .type = sample.type,
-                    .codec = codec,
-                    .frame = frames.data() + chunk * stride},
-                   {&operand, 1}});
-  };
-  const auto decode = [&](size_t chunk) {
-    const codec::Operand operand{frames.data() + chunk * stride, frame_bytes[chunk]};
-    workbench.run(
-        {{.bytes = chunk_bytes, .output = output.data() + chunk * chunk_bytes}, {&operand, 1}});
-  };
-  for (size_t chunk = 0; chunk < chunks; ++chunk) {
-    encode(chunk);
-    frame_bytes[chunk] = workbench.last_frame_bytes();
-  }
-  const size_t encoded = std::reduce(frame_bytes.begin(), frame_bytes.end());
-  return {.ratio = static_cast<double>(total) / static_cast<double>(encoded),
-          .encode_seconds = median_seconds_of_calls(workbench, runs, chunks, encode),
-          .decode_seconds = median_seconds_of_calls(workbench, runs, chunks, decode),
-          .wrong = output.count_wrong(sample.bytes, total, sample.type)};
-}
-
-namespace {
-
 void measure_case(const Settings& settings, const Sample& sample, Report& report) {
   const Codec codec = resolve_options(settings.options).codec;
   const std::unique_ptr<Workbench> workbench = make_workbench(settings.memory, 0);
@@ -127,6 +84,8 @@ void measure_case(const Settings& settings, const Sample& sample, Report& report
                 {"gbps", gbps(total, std::max(ours.encode_seconds, ours.decode_seconds))},
                 {"plain_gbps", gbps(total, std::max(plain.encode_seconds, plain.decode_seconds))},
                 {"copy_gbps", gbps(total, copy)},
+                {"runs", settings.runs},
+                {"spread_percent", ours.spread_percent},
                 {"wrong", ours.wrong + plain.wrong}});
     std::vector<PeerResult> peers;
     if (settings.peers) peers = measure_peers({*workbench, sample, bytes, chunks, settings.runs});

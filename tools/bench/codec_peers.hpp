@@ -25,6 +25,7 @@ struct CodecResult {
   double encode_seconds;
   double decode_seconds;
   u64 wrong;
+  double spread_percent = 0;  ///< The wider of the two directions'. Only our codec has it.
 };
 
 struct PeerResult {

@@ -5,9 +5,10 @@
 
 #include "base/error.hpp"
 #include "base/waiting.hpp"
-#include "tools/bench/codec_bench.hpp"
+#include "tools/bench/codec_runs.hpp"
 #include "tools/bench/contender.hpp"
 #include "tools/bench/matmul.hpp"
+#include "tools/bench/report.hpp"
 #include "tools/bench/summary.hpp"
 #include "tools/bench/timing.hpp"
 #include "tools/bench/trace.hpp"
@@ -80,14 +81,20 @@ class CommBench {
                 {"redop", call.reduces() ? name_of(call.op) : "none"},
                 {"in_place", settings_.in_place},
                 {"time_us", ours.seconds() * 1e6},
+                {"runs", ours.runs()},
+                {"least_time_us", ours.times().least * 1e6},
+                {"most_time_us", ours.times().most * 1e6},
+                {"spread_percent", ours.times().spread_percent()},
                 {"gbps", rate},
                 {"algbw", rate},
                 {"busbw", rate * bus_factor(call)},
                 {"plain_time_us", plain.seconds() * 1e6},
                 {"plain_gbps", gbps(bytes, plain.seconds())},
+                {"plain_spread_percent", plain.times().spread_percent()},
                 {"peer", peer_->name()},
                 {"peer_time_us", peer.seconds() * 1e6},
                 {"peer_gbps", gbps(bytes, peer.seconds())},
+                {"peer_spread_percent", peer.times().spread_percent()},
                 {"speedup", peer.seconds() / ours.seconds()},
                 {"wrong", wrong},
                 {"staging_bytes",
@@ -200,15 +207,16 @@ class CommBench {
 
   /// Calls follow each other without a gap, so that the products never have the GPU to themselves.
   Row measure_beside_matmul(const Call& call, double seconds_alone, u64 wrong) {
-    const support::Buffers buffers = workload_.prepare(call, false);
-    const auto calls = static_cast<int>(std::ceil(1 / seconds_alone));
+    const auto calls = static_cast<u64>(std::ceil(1 / seconds_alone));
+    const support::Buffers last = workload_.prepare(call, false, calls);
     double seconds = 0;
     const auto transfer = [&] {
       World::barrier();
       const Deadline stopwatch(0);
-      for (int i = 0; i < calls; ++i) ours_->run(call, buffers);
+      for (u64 turn = 1; turn < calls; ++turn) ours_->run(call, workload_.buffers(turn));
+      ours_->run(call, last);
       workbench_->finish();
-      seconds = World::greatest(stopwatch.elapsed_seconds()) / calls;
+      seconds = World::greatest(stopwatch.elapsed_seconds()) / static_cast<double>(calls);
     };
     const u64 handed_over = ours_->handed_over_bytes();
     double alone = 0;
@@ -219,8 +227,8 @@ class CommBench {
     } else {
       transfer();
     }
-    wrong +=
-        World::total(workload_.count_wrong(call, false, ours_->handed_over_bytes() == handed_over));
+    wrong += World::total(
+        workload_.count_wrong(call, false, ours_->handed_over_bytes() == handed_over, calls));
     return {{"matmul_alone_tflops", alone},
             {"matmul_beside_tflops", beside},
             {"matmul_keeps", world_.rank_in_job == 0 ? beside / alone : 0},

@@ -16,7 +16,7 @@ namespace {
 /// As typed. The library's parsers read them, so that flags and variables take the same spellings.
 struct Arguments {
   std::vector<std::string> ops, data_files;
-  std::string type, memory, link, codec, min_bytes, max_bytes;
+  std::string memory, link, codec, min_bytes, max_bytes;
   std::string bytes = "256M";
   std::string reduction = "sum";
   size_t factor = 2;
@@ -72,7 +72,6 @@ Settings settings_of(const Arguments& arguments, const std::string& op_name) {
   settings.sizes = sizes_of(arguments);
   settings.reduction =
       static_cast<ReduceOp>(parse_choice("--op", arguments.reduction, reduce_op_names));
-  if (!arguments.type.empty()) settings.type = files::parse_element_type("--type", arguments.type);
   settings.memory = support::parse_memory_flag(arguments.memory);
   if (!arguments.link.empty()) {
     settings.options.link = link_names.at(parse_choice("--link", arguments.link, link_names));
@@ -120,9 +119,12 @@ void add_command(CLI::App& app, int& exit_code) {
       "bench", "Time the codec, or operations under mpirun, beside their peers, and check them");
   bench.add_option("OP", arguments->ops, "Required, one or more of: " + listed(op_names()));
   bench.add_option("--data", arguments->data_files,
-                   "Raw arrays, each repeated to the size (default: generated tensor-like data)");
-  bench.add_option("--type", arguments->type,
-                   listed(element_type_names) + " (default: the file's extension, or bf16)");
+                   "Raw arrays, .npy or .safetensors files, each repeated to the size (default: "
+                   "generated tensor-like data)");
+  bench.add_option("--type", settings.type,
+                   files::list_file_types() +
+                       " (default: the file's extension, the type with the most bytes in it, or "
+                       "bf16)");
   CLI::Option* bytes = bench.add_option("--bytes", arguments->bytes,
                                         "Message size: that of the largest buffer (default: 256M)");
   CLI::Option* first =

@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "base/waiting.hpp"
-#include "tools/bench/timing.hpp"
 
 namespace venturi::bench {
 
@@ -20,22 +19,24 @@ Contender::Contender(const Settings& settings, Workload& workload, Workbench& wo
       calls_per_run_(settings.in_place && call.reduces() ? 1 : calls_per_run(call.bytes())) {
   run();
   if (check != Check::nothing && call.reduces() && is_float(call.type)) {
-    error_ = workload_.rounding_error(call, in_place_);
+    error_ = workload_.rounding_error(call, in_place_, last_turn());
   }
 }
 
 double Contender::run() {
   const u64 handed_over = transport_.handed_over_bytes();
-  const support::Buffers buffers = workload_.prepare(call_, in_place_);
+  calls_ += calls_per_run_;
+  const support::Buffers last = workload_.prepare(call_, in_place_, last_turn());
   World::barrier();
   const Deadline stopwatch(0);
-  for (size_t i = 0; i < calls_per_run_; ++i) transport_.run(call_, buffers);
+  for (u64 turn = calls_ - calls_per_run_; turn < calls_; ++turn)
+    transport_.run(call_, in_place_ ? last : workload_.buffers(turn));
   workbench_.finish();
   const double seconds = World::greatest(stopwatch.elapsed_seconds());
   if (check_ == Check::as_ours || (check_ == Check::as_peer && !call_.reduces())) {
     // A reduction that was handed over has NCCL's bits.
-    wrong_ +=
-        workload_.count_wrong(call_, in_place_, transport_.handed_over_bytes() == handed_over);
+    wrong_ += workload_.count_wrong(call_, in_place_, transport_.handed_over_bytes() == handed_over,
+                                    last_turn());
   }
   return seconds;
 }
@@ -49,7 +50,11 @@ bool Contender::take_turn() {
   return true;
 }
 
-double Contender::seconds() const { return median_of(runs_) / static_cast<double>(calls_per_run_); }
+Times Contender::times() const {
+  std::vector<double> each = runs_;
+  for (double& seconds : each) seconds /= static_cast<double>(calls_per_run_);
+  return times_of(each);
+}
 
 void take_turns(std::initializer_list<Contender*> contenders) {
   for (bool any = true; any;) {

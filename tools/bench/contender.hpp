@@ -1,6 +1,7 @@
 // The timed and checked runs of one call on one transport.
 #pragma once
 
+#include "tools/bench/timing.hpp"
 #include "tools/bench/transport.hpp"
 #include "tools/bench/workload.hpp"
 
@@ -19,13 +20,16 @@ class Contender {
   /// Makes one more timed run, unless the settings have had enough. Returns whether it did.
   bool take_turn();
 
-  [[nodiscard]] double seconds() const;  ///< Of one call on the slowest rank: the median.
+  [[nodiscard]] Times times() const;  ///< Of one call on the slowest rank.
+  [[nodiscard]] double seconds() const { return times().median; }
+  [[nodiscard]] size_t runs() const { return runs_.size(); }
   [[nodiscard]] u64 wrong() const { return World::total(wrong_); }
-  [[nodiscard]] u64 calls() const { return calls_per_run_ * (runs_.size() + 1); }
+  [[nodiscard]] u64 calls() const { return calls_; }
   [[nodiscard]] std::optional<double> error() const { return error_; }  ///< If it reduces floats.
 
  private:
   double run();
+  [[nodiscard]] u64 last_turn() const { return calls_ - 1; }
 
   const Settings& settings_;
   Workload& workload_;
@@ -36,6 +40,7 @@ class Contender {
   bool in_place_;
   size_t calls_per_run_;
   std::vector<double> runs_;
+  u64 calls_ = 0;
   u64 wrong_ = 0;
   std::optional<double> error_;
 };

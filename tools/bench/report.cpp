@@ -1,11 +1,11 @@
 #include "tools/bench/report.hpp"
 
-#include <fstream>
 #include <iomanip>
 #include <iostream>
 #include <utility>
 
 #include "base/error.hpp"
+#include "tools/files/output_file.hpp"
 
 namespace venturi::bench {
 namespace {
@@ -18,7 +18,7 @@ struct Column {
   int decimals;
 };
 
-constexpr std::array<Column, 18> columns = {{
+constexpr std::array<Column, 19> columns = {{
     {"bytes", "size", "(B)", 12, 0},
     {"count", "count", "(elements)", 12, 0},
     {"type", "type", "", 6, 0},
@@ -33,6 +33,7 @@ constexpr std::array<Column, 18> columns = {{
     {"plain_gbps", "plain", "(GB/s)", 9, 3},
     {"peer_gbps", "peer", "(GB/s)", 9, 3},
     {"speedup", "speedup", "(x peer)", 9, 3},
+    {"spread_percent", "spread", "(%)", 7, 1},
     {"over_slowest_stage", "overlap", "(x stage)", 10, 3},
     {"host_time_us", "call", "(us)", 10, 1},
     {"matmul_keeps", "matmul", "(x alone)", 10, 3},
@@ -64,14 +65,14 @@ Row start_row(const Settings& settings, const Sample& sample, size_t bytes, Memo
 }
 
 void check_writable(const std::string& file) {
-  if (!file.empty() && !std::ofstream(file, std::ios::app))
-    throw_errno(concat("cannot write ", file));
+  if (!file.empty()) const files::OutputFile never_committed(file);
 }
 
 void write_json(const std::string& file, const Row& contents) {
-  std::ofstream stream(file);
-  stream << contents.dump(2, ' ', false, Row::error_handler_t::replace) << '\n' << std::flush;
-  if (!stream) throw_errno(concat("cannot write ", file));
+  const std::string text = contents.dump(2, ' ', false, Row::error_handler_t::replace) + '\n';
+  files::OutputFile output(file);
+  output.write({reinterpret_cast<const u8*>(text.data()), text.size()});
+  output.commit();
 }
 
 Report::Report(std::string json_file) : json_file_(std::move(json_file)) {

@@ -2,44 +2,132 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
+#include <map>
 
 #include "base/error.hpp"
-#include "tools/files/file_type.hpp"
+#include "codec/frame.hpp"
+#include "tools/files/input_file.hpp"
+#include "tools/files/piece_reader.hpp"
 #include "tools/support/generate.hpp"
 
 namespace venturi::bench {
 namespace {
 
-ElementType type_of_file(const std::filesystem::path& path) {
-  return files::parse_element_type(
-      concat("without --type, the extension of ", path.string(), " gives the element type; it"),
-      files::extension_of(path));
+using files::FileType;
+
+/// A range of a file that holds elements.
+struct Array {
+  u64 begin;
+  u64 end;
+  ElementType type;
+};
+
+/// For a file with a header, an element type in `--type` says which arrays to take, and as what.
+FileType type_of_file(const std::string& path, const std::string& type_flag) {
+  const FileType by_flag = files::file_type_of(path, type_flag);
+  if (by_flag.format != FileType::Format::raw) return by_flag;
+  const FileType by_name = files::file_type_of(path, "");
+  if (by_name.format != FileType::Format::raw) return by_name;
+  if (!type_flag.empty() || files::element_type_named(files::extension_of(path))) return by_flag;
+  throw Error(Status::invalid_argument, "without --type, the extension of ", path,
+              " says what it holds; it is '", files::extension_of(path),
+              "', but must be one of: ", files::list_file_types());
 }
 
-support::Bytes read_start_of(const std::string& path, size_t max_bytes) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw_errno(concat("cannot open ", path));
-  support::Bytes bytes;
-  while (file && bytes.size() < max_bytes) {
-    const size_t start = bytes.size();
-    bytes.resize(std::min(start + mib, max_bytes));
-    file.read(reinterpret_cast<char*>(&bytes[start]),
-              static_cast<std::streamsize>(bytes.size() - start));
-    bytes.resize(start + static_cast<size_t>(file.gcount()));
+/// Without the header, and whatever follows the last array.
+std::vector<Array> arrays_in(const files::Layout& layout, bool has_header, u64 file_bytes) {
+  if (!has_header) return {{0, file_bytes, layout.front().type}};
+  std::vector<Array> arrays;
+  for (size_t i = 1; i + 1 < layout.size() && layout[i - 1].end < file_bytes; ++i)
+    arrays.push_back({layout[i - 1].end, std::min(layout[i].end, file_bytes), layout[i].type});
+  return arrays;
+}
+
+/// Keeps the arrays of one type: the one asked for if there are any, or else that with the most
+/// bytes. Returns what to tell the user.
+std::string keep_one_type(std::vector<Array>& arrays, std::optional<ElementType> asked) {
+  std::map<ElementType, u64> bytes;
+  for (const Array& array : arrays) bytes[array.type] += array.end - array.begin;
+  const auto most = std::ranges::max_element(bytes, {}, [](auto entry) { return entry.second; });
+  const ElementType kept = asked && bytes.contains(*asked) ? *asked : most->first;
+  std::erase_if(arrays, [&](const Array& array) { return array.type != kept; });
+  std::string text = concat("its ", name_of(kept), " elements");
+  if (asked && *asked != kept) text += concat(", taken as ", name_of(*asked));
+  if (bytes.size() == 1) return text;
+  text += concat(" (", bytes[kept], " bytes); left out, unless --type names them:");
+  for (const auto& [type, count] : bytes) {
+    if (type != kept) text += concat(' ', name_of(type), " (", count, " bytes)");
   }
-  if (file.bad()) throw_errno(concat("cannot read ", path));
+  return text;
+}
+
+support::Bytes read_start_of(std::span<const Array> arrays, files::PieceReader& pieces,
+                             bool can_skip, size_t max_bytes) {
+  support::Bytes bytes;
+  for (const Array& array : arrays) {
+    while (pieces.position() < array.end && bytes.size() < max_bytes) {
+      const bool wanted = pieces.position() >= array.begin;
+      if (!wanted && can_skip) {
+        pieces.skip(1);
+        continue;
+      }
+      const std::span<const u8> piece = pieces.next().bytes;
+      if (piece.empty()) return bytes;
+      if (wanted) bytes.insert(bytes.end(), piece.begin(), piece.end());
+    }
+  }
+  bytes.resize(std::min(bytes.size(), max_bytes));
   return bytes;
+}
+
+Sample read_sample(const Settings& settings, const std::string& file) {
+  const FileType type = type_of_file(file, settings.type);
+  const std::optional<ElementType> asked = files::element_type_named(settings.type);
+  files::InputFile input(file, "reading");
+  files::PieceReader pieces(input, type, mib);
+  const bool has_header = type.format != FileType::Format::raw && pieces.objection().empty();
+  std::vector<Array> arrays =
+      arrays_in(pieces.layout(), has_header, input.size().value_or(files::Segment::endless));
+  if (arrays.empty()) throw Error(Status::invalid_argument, file, " has no elements");
+  Sample sample{.name = std::filesystem::path(file).filename(), .description = file};
+  if (has_header) sample.description += ": " + keep_one_type(arrays, asked);
+  if (!pieces.objection().empty()) sample.description = pieces.objection();
+  sample.type = asked.value_or(arrays.front().type);
+  sample.bytes = read_start_of(arrays, pieces, input.size().has_value(),
+                               round_up(std::max(std::ranges::max(settings.sizes), 16 * mib), kib));
+  return sample;
+}
+
+Sample generate_sample(const std::string& type_flag) {
+  // A prime, so that a chunk in the wrong place cannot look right.
+  constexpr size_t count = 524309;
+  const ElementType type = type_flag.empty()
+                               ? ElementType::bf16
+                               : files::parse_element_type("without --data, --type", type_flag);
+  return {concat("generated.", name_of(type)),
+          concat("generated tensor-like ", name_of(type), " values; --data FILE measures your own"),
+          type, support::tensor_like(type, count, 1)};
 }
 
 }  // namespace
 
-support::Bytes Sample::rotated(int rank, int ranks) const {
+size_t Sample::stride() const {
+  // Whole tiles leave the codec the same ones, and keep the buffers' alignment.
+  if (codec::tile_bytes % bytes.size() != 0) return codec::tile_bytes;
+  constexpr size_t alignment = 256;
+  return bytes.size() > alignment ? alignment : element_bytes(type);
+}
+
+support::Bytes Sample::from(size_t offset) const {
+  support::Bytes result = bytes;
+  std::ranges::rotate(result, result.begin() + static_cast<ptrdiff_t>(offset % bytes.size()));
+  return result;
+}
+
+support::Bytes Sample::rotated(int rank, int ranks, size_t offset) const {
   const size_t count = bytes.size() / element_bytes(type);
   const size_t first = count * static_cast<size_t>(rank) / static_cast<size_t>(ranks);
-  support::Bytes result = bytes;
-  std::ranges::rotate(result, result.begin() + static_cast<ptrdiff_t>(first * element_bytes(type)));
-  return result;
+  return from(first * element_bytes(type) + offset);
 }
 
 size_t Sample::whole_elements(size_t size) const {
@@ -52,20 +140,8 @@ support::Bytes poison_for(support::Bytes expected) {
 }
 
 Sample load_sample(const Settings& settings, const std::string& file) {
-  if (file.empty()) {
-    // A prime, so that a chunk in the wrong place cannot look right.
-    constexpr size_t count = 524309;
-    const ElementType type = settings.type.value_or(ElementType::bf16);
-    return {
-        concat("generated.", name_of(type)),
-        concat("generated tensor-like ", name_of(type), " values; --data FILE measures your own"),
-        type, support::tensor_like(type, count, 1)};
-  }
-  const std::filesystem::path path = file;
-  Sample sample{.name = path.filename().string(), .description = file};
-  sample.bytes =
-      read_start_of(file, round_up(std::max(std::ranges::max(settings.sizes), 16 * mib), kib));
-  sample.type = settings.type ? *settings.type : type_of_file(path);
+  if (file.empty()) return generate_sample(settings.type);
+  Sample sample = read_sample(settings, file);
   if (sample.bytes.empty()) throw Error(Status::invalid_argument, file, " is empty");
   if (sample.bytes.size() % element_bytes(sample.type) != 0) {
     throw Error(Status::invalid_argument, file, " has ", sample.bytes.size(),

@@ -14,8 +14,15 @@ struct Sample {
   ElementType type{};
   support::Bytes bytes;
 
-  /// The sample from an offset that differs for each rank.
-  [[nodiscard]] support::Bytes rotated(int rank, int ranks) const;
+  /// How far the input moves on in the sample from one call to the next, so that what an earlier
+  /// call left behind does not pass for right.
+  [[nodiscard]] size_t stride() const;
+
+  /// All of it, from `offset` round to there again.
+  [[nodiscard]] support::Bytes from(size_t offset) const;
+
+  /// The same from `offset` beyond a start that differs for each rank.
+  [[nodiscard]] support::Bytes rotated(int rank, int ranks, size_t offset = 0) const;
 
   /// `size` cut to whole elements, and at least one.
   [[nodiscard]] size_t whole_elements(size_t size) const;

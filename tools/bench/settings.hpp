@@ -15,7 +15,7 @@ namespace venturi::bench {
 
 struct Settings {
   std::optional<support::Pattern> pattern;  ///< Without one, the codec alone.
-  std::optional<ElementType> type;
+  std::string type;                         ///< As typed: that of the elements, or of the files.
   std::vector<size_t> sizes;
   OptionOverrides options;
   std::optional<MemorySpace> memory;  ///< By default the device, if there is one.

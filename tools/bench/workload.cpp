@@ -30,9 +30,10 @@ Workload::Workload(const Settings& settings, const Sample& sample, const World& 
       world_(world),
       largest_(call_of(settings, sample.type, world.ranks, std::ranges::max(settings.sizes))),
       stream_(workbench.stream()),
-      input_(workbench.space(), std::max({largest_.bytes(), largest_.layout(world.rank).input_bytes,
-                                          largest_.layout(world.rank).output_bytes})),
-      output_(workbench.space(), input_.size()) {
+      output_(workbench.space(),
+              std::max({largest_.bytes(), largest_.layout(world.rank).input_bytes,
+                        largest_.layout(world.rank).output_bytes})),
+      input_(workbench.space(), output_.size() + offset_of(inputs - 1)) {
   input_.repeat(sample.rotated(world.rank, world.ranks), input_.size());
   // This loads the checks' kernel, whose memory would otherwise be put down to the first call.
   std::ignore = input_.repeats(0, 1);
@@ -46,25 +47,26 @@ void Workload::place(std::vector<u64> hosts) {
   reduced_ = support::reference_reduce(reduction_, operands_);
 }
 
-support::Bytes Workload::period_of(const Piece& piece) const {
+support::Bytes Workload::period_of(const Piece& piece, u64 turn) const {
   support::Bytes period =
       piece.from == support::nobody ? reduced_ : sample_.rotated(piece.from, world_.ranks);
-  std::ranges::rotate(period, period.begin() + static_cast<ptrdiff_t>(phase_of(piece)));
+  std::ranges::rotate(period, period.begin() + static_cast<ptrdiff_t>(phase_of(piece, turn)));
   return period;
 }
 
-support::Buffers Workload::prepare(const Call& call, bool in_place) const {
+support::Buffers Workload::prepare(const Call& call, bool in_place, u64 turn) const {
   const support::Layout layout = call.layout(world_.rank, in_place);
   for (const Piece& piece : call.pieces(world_.rank)) {
-    output_.repeat(poison_for(period_of(piece)), piece.bytes, layout.output_offset + piece.offset);
+    output_.repeat(poison_for(period_of(piece, turn)), piece.bytes,
+                   layout.output_offset + piece.offset);
   }
-  if (!in_place) return {input_.data(), output_.data(), stream_};
-  output_.repeat(sample_.rotated(world_.rank, world_.ranks), layout.input_bytes,
+  if (!in_place) return buffers(turn);
+  output_.repeat(sample_.rotated(world_.rank, world_.ranks, offset_of(turn)), layout.input_bytes,
                  layout.input_offset);
   return {output_.data() + layout.input_offset, output_.data() + layout.output_offset, stream_};
 }
 
-u64 Workload::count_wrong(const Call& call, bool in_place, bool exact) const {
+u64 Workload::count_wrong(const Call& call, bool in_place, bool exact, u64 turn) const {
   const size_t size = element_bytes(call.type);
   const size_t start = call.layout(world_.rank, in_place).output_offset;
   u64 wrong = 0;
@@ -73,20 +75,20 @@ u64 Workload::count_wrong(const Call& call, bool in_place, bool exact) const {
     std::vector<std::optional<u64>> excused(exact ? 0 : reduced_.size() / size);
     const auto excuse = [&](size_t index, u64 bits) {
       if (excused.empty()) return false;
-      const size_t in_period = (index + phase_of(piece) / size) % excused.size();
+      const size_t in_period = (index + phase_of(piece, turn) / size) % excused.size();
       if (excused[index] != bits &&
           !support::within_rounding(reduction_, operands_, in_period, bits))
         return false;
       excused[index] = bits;
       return true;
     };
-    wrong +=
-        output_.count_wrong(period_of(piece), piece.bytes, call.type, excuse, start + piece.offset);
+    wrong += output_.count_wrong(period_of(piece, turn), piece.bytes, call.type, excuse,
+                                 start + piece.offset);
   }
   return wrong;
 }
 
-double Workload::rounding_error(const Call& call, bool in_place) const {
+double Workload::rounding_error(const Call& call, bool in_place, u64 turn) const {
   const size_t size = element_bytes(call.type);
   double errors = 0;
   double values = 0;
@@ -94,7 +96,7 @@ double Workload::rounding_error(const Call& call, bool in_place) const {
     const size_t start = call.layout(world_.rank, in_place).output_offset + piece.offset;
     const support::Bytes result = output_.read(start, std::min(piece.bytes, reduced_.size()));
     for (size_t index = 0; index < result.size() / size; ++index) {
-      const size_t in_period = (index * size + phase_of(piece)) % reduced_.size() / size;
+      const size_t in_period = (index * size + phase_of(piece, turn)) % reduced_.size() / size;
       const double exact = support::unrounded(reduction_, operands_, in_period);
       const double error =
           support::float_value(call.type, support::element_at(call.type, result, index)) - exact;

@@ -22,6 +22,12 @@ class PieceReader {
   /// What was wrong with the header, or nothing.
   [[nodiscard]] const std::string& objection() const { return objection_; }
 
+  /// It starts with the header, if there is one, and ends with endless bytes.
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+
+  /// Of the next piece.
+  [[nodiscard]] u64 position() const { return position_; }
+
   /// The piece stays valid until the next call.
   Piece next();
 

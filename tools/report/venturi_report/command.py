@@ -31,9 +31,9 @@ def make_parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("out", metavar="OUT", type=Path, help="a folder that has no results yet")
-    files = "raw arrays that every rank can read (default: generated tensor-like data)"
+    files = "raw arrays, .npy or .safetensors that every rank can read (default: generated data)"
     add("--data", metavar="FILE", type=Path, nargs="+", action="extend", help=files)
-    add("--type", help="their element type (default: each file's extension)")
+    add("--type", help="as `venturi bench` takes it (default: by each file's extension or header)")
     add(
         "--ops",
         metavar="OP",
