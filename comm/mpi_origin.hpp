@@ -8,7 +8,7 @@ namespace venturi {
 
 inline Origin origin_of(const std::shared_ptr<MpiCommunicator>& own) {
   return {.bootstrap = own,
-          .make_mpi_link = [own] { return make_mpi_link(own); },
+          .make_mpi_link = [own] { return make_mpi_link(own->peers()); },
           .split_mpi =
               [own](int color, int key) {
                 const std::shared_ptr<MpiCommunicator> part = own->split(color, key);

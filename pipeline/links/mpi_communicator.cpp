@@ -4,22 +4,6 @@
 
 namespace venturi {
 
-void check_mpi(int result, const char* action) {
-  if (result == MPI_SUCCESS) return;
-  std::array<char, MPI_MAX_ERROR_STRING> text{};
-  int length = 0;
-  MPI_Error_string(result, text.data(), &length);
-  throw Error(Status::system_error, action, " failed: ", text.data());
-}
-
-bool mpi_is_running() {
-  int started = 0;
-  int ended = 0;
-  MPI_Initialized(&started);
-  MPI_Finalized(&ended);
-  return started != 0 && ended == 0;
-}
-
 MpiCommunicator::MpiCommunicator(MPI_Comm original, double timeout_seconds)
     : timeout_seconds_(timeout_seconds) {
   // MPI itself would end the process for these.
@@ -49,6 +33,13 @@ MpiCommunicator::MpiCommunicator(MPI_Comm original, double timeout_seconds)
 
 MpiCommunicator::~MpiCommunicator() {
   if (handle_ != MPI_COMM_NULL && mpi_is_running()) MPI_Comm_free(&handle_);
+}
+
+MpiPeers MpiCommunicator::peers() {
+  MpiPeers peers{.comm = handle_, .rank = rank_};
+  for (int rank = 0; rank < ranks_; ++rank) peers.addresses.push_back({.rank = rank});
+  peers.abandon = [self = shared_from_this()] { self->abandon(); };
+  return peers;
 }
 
 std::shared_ptr<MpiCommunicator> MpiCommunicator::split(int color, int key) const {

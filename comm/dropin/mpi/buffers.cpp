@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "base/shared_library.hpp"
+#include "comm/dropin/mpi/cuda_awareness.hpp"
 #if VENTURI_WITH_CUDA
 #include <cuda.h>
 #endif
@@ -71,7 +72,7 @@ std::span<u8> MpiBuffer::extent() const {
   MPI_Aint reach = 0;
   PMPI_Type_get_extent(type, &lowest, &stride);
   PMPI_Type_get_true_extent(type, &lowest, &reach);
-  const MPI_Aint to_last = (MPI_Aint{count} * blocks - 1) * stride;
+  const MPI_Aint to_last = (static_cast<MPI_Aint>(count) * blocks - 1) * stride;
   return {same_bits<u8*>(same_bits<MPI_Aint>(start) + lowest + std::min<MPI_Aint>(to_last, 0)),
           static_cast<size_t>(std::abs(to_last) + reach)};
 }
@@ -79,14 +80,6 @@ std::span<u8> MpiBuffer::extent() const {
 Location MpiBuffer::location() const {
   const std::span<u8> data = extent();
   return data.empty() ? Location{} : ask_driver(data.data());
-}
-
-bool mpi_is_cuda_aware() {
-  static const bool aware = [] {
-    auto* const query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
-    return query != nullptr && query() != 0;
-  }();
-  return aware;
 }
 
 // An output is copied in too: it may be the input as well, and its type may have holes.
@@ -103,6 +96,7 @@ HostCopy::HostCopy(const MpiBuffer& buffer) : start_(const_cast<void*>(buffer.st
 }
 
 void HostCopy::write_back() const {
+  if (copy_.empty()) return;
   const DeviceScope scope(device_);
   copy_memory(MemorySpace::device, original_.data(), copy_.data(), copy_.size());
 }

@@ -12,7 +12,7 @@ namespace venturi::dropin {
 
 struct MpiBuffer {
   const void* start = nullptr;
-  int count = 0;
+  MPI_Count count = 0;
   MPI_Datatype type = MPI_DATATYPE_NULL;
   int blocks = 0;  ///< How many times `count` it has. 0 if this rank does not use it.
 
@@ -30,9 +30,6 @@ struct MpiBuffer {
   /// It never starts CUDA in a program that has not.
   [[nodiscard]] Location location() const;
 };
-
-/// Whether the MPI underneath takes device memory, as far as it says.
-bool mpi_is_cuda_aware();
 
 /// Stands in for a buffer that MPI cannot address. For any other it is that buffer.
 class HostCopy {

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "pipeline/links/mpi.hpp"
+#include "codec/gpu/codec.hpp"
+#include "comm/topology.hpp"
 
 namespace venturi::dropin {
 namespace {
@@ -12,8 +13,15 @@ bool is_among(MPI_Datatype type, std::initializer_list<MPI_Datatype> types) {
   return std::ranges::count(types, type) > 0;
 }
 
-std::optional<ElementType> number_type(MPI_Datatype type, int size) {
+int size_of(MPI_Datatype type) {
+  int size = 0;
+  PMPI_Type_size(type, &size);
+  return size;
+}
+
+std::optional<ElementType> number_type(MPI_Datatype type) {
   using enum ElementType;
+  const int size = size_of(type);
   if (is_among(type, {MPI_FLOAT, MPI_DOUBLE, MPI_REAL, MPI_DOUBLE_PRECISION})) {
     return size == 4 ? std::optional(f32) : size == 8 ? std::optional(f64) : std::nullopt;
   }
@@ -29,7 +37,7 @@ std::optional<ElementType> number_type(MPI_Datatype type, int size) {
 }
 
 /// A predefined pair such as MPI_DOUBLE_INT has padding.
-bool is_predefined_and_dense(MPI_Datatype type, int size) {
+bool is_predefined_and_dense(MPI_Datatype type) {
   int integers = 0;
   int addresses = 0;
   int types = 0;
@@ -38,32 +46,64 @@ bool is_predefined_and_dense(MPI_Datatype type, int size) {
   MPI_Aint lowest = 0;
   MPI_Aint extent = 0;
   PMPI_Type_get_extent(type, &lowest, &extent);
-  return combiner == MPI_COMBINER_NAMED && extent == size;
+  return combiner == MPI_COMBINER_NAMED && extent == size_of(type);
 }
 
 }  // namespace
 
+Circumstances::Circumstances(std::span<const Member> members) {
+  std::vector<u64> hosts;
+  for (const Member& member : members) {
+    for (bool Member::* flag :
+         {&Member::refuses, &Member::insists, &Member::deterministic, &Member::outruns_cpu,
+          &Member::has_gpu, &Member::lacks_cuda_awareness}) {
+      any_.*flag = any_.*flag || member.*flag;
+    }
+    one_machine_ = one_machine_ && member.host == members.front().host;
+    hosts.push_back(member.host);
+  }
+  operands_ = Topology(hosts).widest_level();
+}
+
+bool Circumstances::must_run(OperationKind kind) const {
+  return any_.deterministic && is_reduction(kind);
+}
+
+Outcome Circumstances::outcome(OperationKind kind, bool on_device) const {
+  if (any_.refuses) return Outcome::unserved;
+  if (on_device && kind == OperationKind::allreduce && operands_ > codec::gpu::max_operands)
+    return Outcome::many_ranks;
+  if (any_.insists || must_run(kind)) return Outcome::compressed;
+  const bool mpi_reaches_buffers = !on_device || !any_.lacks_cuda_awareness;
+  if (one_machine_ && mpi_reaches_buffers) return Outcome::one_machine;
+  return !on_device && any_.outruns_cpu ? Outcome::fast_link : Outcome::compressed;
+}
+
+Outcome Circumstances::best_outcome(OperationKind kind) const {
+  if (any_.has_gpu && outcome(kind, true) == Outcome::compressed) return Outcome::compressed;
+  return outcome(kind, false);
+}
+
 Vote Vote::merged(MPI_Comm comm) const {
   Vote all;
-  check_mpi(PMPI_Allreduce(this, &all, sizeof(Vote) / sizeof(u64), MPI_UINT64_T, MPI_MAX, comm),
-            "MPI_Allreduce");
+  check_handled(PMPI_Allreduce(this, &all, sizeof(Vote) / sizeof(u64), MPI_INT64_T, MPI_MAX, comm));
   return all;
 }
 
-Outcome Vote::outcome() const {
-  if (refuses != 0 || type != ~inverted_type) return Outcome::unserved;
-  if (insists != 0) return Outcome::compressed;
-  const bool mpi_reaches_buffers = on_device == 0 || lacks_cuda_awareness == 0;
-  if (host == ~inverted_host && mpi_reaches_buffers) return Outcome::one_machine;
-  return on_device == 0 && outruns_cpu != 0 ? Outcome::fast_link : Outcome::compressed;
+std::optional<ElementType> element_type_of(MPI_Datatype type) {
+  if (const std::optional<ElementType> number = number_type(type)) return number;
+  return is_predefined_and_dense(type) ? std::optional(ElementType::u8) : std::nullopt;
 }
 
-std::optional<ElementType> element_type_of(MPI_Datatype type, bool reduces) {
-  int size = 0;
-  PMPI_Type_size(type, &size);
-  if (const std::optional<ElementType> number = number_type(type, size)) return number;
-  return !reduces && is_predefined_and_dense(type, size) ? std::optional(ElementType::u8)
-                                                         : std::nullopt;
+std::optional<ElementType> reduced_type_of(MPI_Datatype type, MPI_Op op) {
+  using enum ElementType;
+  const std::optional<ElementType> number = number_type(type);
+  // Where ours would wrap around, Open MPI's vector code saturates.
+  if (op == MPI_SUM) return number == i8 || number == u8 ? std::nullopt : number;
+  if (op == MPI_PROD) return number;
+  // MPIs have their own ways with NaNs, and some compare unsigned numbers as signed ones.
+  return reduce_op_of(op) && (number == i8 || number == i32 || number == i64) ? number
+                                                                              : std::nullopt;
 }
 
 std::optional<ReduceOp> reduce_op_of(MPI_Op op) {

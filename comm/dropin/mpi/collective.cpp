@@ -4,9 +4,7 @@
 #include "comm/dropin/mpi/companion.hpp"
 #include "comm/group_run.hpp"
 #include "comm/requests.hpp"
-#include "comm/survey.hpp"
 #include "comm/tuning.hpp"
-#include "pipeline/links/interface.hpp"
 #include "pipeline/links/mpi.hpp"
 
 namespace venturi::dropin {
@@ -14,89 +12,97 @@ namespace {
 
 using enum OperationKind;
 
-/// What does not change from call to call.
-struct Setting {
-  Vote vote;
-  bool deterministic = false;
-};
-
-Setting read_setting() {
-  Setting setting;
-  const Surroundings surroundings = read_surroundings();
-  setting.vote.set_host(host_of(surroundings));
-  try {
-    const Options options = read_options();
-    const double gbps = options.link_gbps > 0 ? options.link_gbps : network_gbps(surroundings);
-    setting.vote.insists = options.link == LinkKind::mpi ? 1 : 0;
-    setting.vote.outruns_cpu = codec::schemes_that_outrun(gbps / 8, 0) == 0 ? 1 : 0;
-    setting.deterministic = options.deterministic;
-  } catch (const Error& error) {
-    say_once(LogLevel::warn, concat("all calls are left to MPI: ", error.what()));
-    setting.vote.refuses = 1;
-  }
-  return setting;
-}
-
-const Setting& setting() {
-  static const Setting once = read_setting();
-  return once;
-}
-
 class Collective {
  public:
   explicit Collective(const MpiCall& call) : call_(call) {
+    int between_groups = 0;
+    check_handled(PMPI_Comm_test_inter(call.comm, &between_groups));
+    between_groups_ = between_groups != 0;
     PMPI_Comm_rank(call.comm, &rank_);
-    PMPI_Comm_size(call.comm, &ranks_);
+    (between_groups_ ? PMPI_Comm_remote_size : PMPI_Comm_size)(call.comm, &ranks_);
+    is_root_ = has_root(call.kind) && call.root == (between_groups_ ? MPI_ROOT : rank_);
+    if (between_groups_ && call.root == MPI_PROC_NULL) return;
+    const bool sends = call.kind != broadcast && !(between_groups_ && is_root_);
+    const bool receives = call.kind != reduce || is_root_;
     const bool has_blocks = call.kind == allgather || call.kind == alltoall;
-    call_.send.blocks = call.kind == broadcast ? 0 : call.kind == alltoall ? ranks_ : 1;
-    call_.receive.blocks = has_blocks ? ranks_ : call.kind == reduce && rank_ != call.root ? 0 : 1;
+    call_.send.blocks = call.kind == alltoall ? ranks_ : sends ? 1 : 0;
+    call_.receive.blocks = has_blocks ? ranks_ : receives ? 1 : 0;
   }
 
+  /// Otherwise MPI has an error for it, or this rank has no part in it.
   [[nodiscard]] bool is_valid() const {
-    return call_.send.is_valid() && call_.receive.is_valid() && call_.root >= 0 &&
-           call_.root < ranks_ &&
+    return call_.send.is_valid() && call_.receive.is_valid() &&
+           (is_root_ || (call_.root >= 0 && call_.root < ranks_)) &&
            (call_.receive.is_used() || (call_.receive.blocks == 0 && call_.send.is_used()));
   }
 
-  int run(const StockCollective& stock) {
+  /// Returns whether the call was ours, and is done.
+  bool try_to_compress() {
     const u64 bytes = main_buffer().block_bytes() * static_cast<u64>(main_buffer().blocks);
     const Outcome outcome = choose(bytes);
     tally().count(outcome, bytes);
-    if (outcome == Outcome::compressed) {
-      compress();
-      return MPI_SUCCESS;
-    }
+    if (outcome == Outcome::compressed) compress();
+    return outcome == Outcome::compressed;
+  }
+
+  int forward(const StockCollective& stock) const {
     const HostCopy input(call_.send);
     const HostCopy output(call_.receive);
     const int result = stock(input.start(), output.start());
-    if (call_.kind != broadcast || rank_ != call_.root) output.write_back();
+    if (call_.kind != broadcast || !is_root_) output.write_back();
     return result;
   }
 
  private:
-  /// It has the same size on every rank.
   [[nodiscard]] const MpiBuffer& main_buffer() const {
     return call_.receive.is_used() ? call_.receive : call_.send;
   }
 
+  /// MPIs differ in which of these they refuse, and in what they make of the others.
+  [[nodiscard]] bool has_odd_buffers() const {
+    if (main_buffer().start == nullptr) return true;
+    if (!call_.send.is_used()) return call_.kind == alltoall;
+    const std::span<u8> input = call_.send.extent();
+    const std::span<u8> output = call_.receive.extent();
+    return call_.send.start == nullptr || call_.send.type != main_buffer().type ||
+           call_.send.count != main_buffer().count ||
+           overlap(input.data(), input.size(), output.data(), output.size());
+  }
+
   /// Empty if this rank cannot serve the call.
   [[nodiscard]] std::optional<ElementType> served_type() const {
-    const bool reduces = is_reduction(call_.kind);
-    const bool types_differ = call_.send.is_used() && call_.send.type != main_buffer().type;
-    if (types_differ || (reduces && !reduce_op_of(call_.op))) return std::nullopt;
-    if (call_.kind == alltoall && !call_.send.is_used()) return std::nullopt;
-    if (call_.send.is_used() && call_.send.count != main_buffer().count) return std::nullopt;
-    return element_type_of(main_buffer().type, reduces);
+    if (has_odd_buffers()) return std::nullopt;
+    if (!is_reduction(call_.kind)) return element_type_of(main_buffer().type);
+    return reduced_type_of(main_buffer().type, call_.op);
   }
 
   /// Only what all ranks know decides before the vote.
   Outcome choose(u64 bytes) {
-    const bool must_run = setting().deterministic && is_reduction(call_.kind) && bytes > 0;
+    if (between_groups_) return Outcome::unserved;
     if (ranks_ == 1) return Outcome::one_rank;
-    if (bytes < tuning::hand_over_between_hosts && !must_run) return Outcome::small;
-    companion_ = &MpiCompanion::of(call_.comm);
-    if (companion_->has_failed) return Outcome::no_link;
+    companion_ = companion_of(call_.comm);
+    if (companion_ == nullptr) return Outcome::unserved;
+    const Circumstances& circumstances = companion_->circumstances;
+    const bool is_large = bytes >= tuning::hand_over_between_hosts ||
+                          (bytes > 0 && circumstances.must_run(call_.kind));
+    const Outcome best =
+        companion_->has_failed ? Outcome::no_link : circumstances.best_outcome(call_.kind);
+    if (best != Outcome::compressed) return is_large ? best : Outcome::small;
+    if (bytes == 0 || !all_will_vote(is_large)) return Outcome::small;
+    return vote(bytes, is_large);
+  }
 
+  /// The standard wants one size on all ranks. But Open MPI lets a rank offer more room than it
+  /// needs in a broadcast, and in an all-gather of two, so there its size tells it nothing.
+  [[nodiscard]] bool all_will_vote(bool is_large) const {
+    if (call_.kind != broadcast) return is_large || (call_.kind == allgather && ranks_ == 2);
+    // Unlike a vote, this does not make the root of a small broadcast wait for the others.
+    u8 of_root = is_large ? 1 : 0;
+    check_handled(PMPI_Bcast(&of_root, 1, MPI_BYTE, call_.root, call_.comm));
+    return of_root != 0;
+  }
+
+  Outcome vote(u64 bytes, bool is_large) {
     const int send_device = call_.send.location().device;
     const int receive_device = call_.receive.location().device;
     device_ = std::max(send_device, receive_device);
@@ -106,18 +112,23 @@ class Collective {
         std::ranges::all_of(std::array{send_device, receive_device, bound},
                             [&](int other) { return other == no_device || other == device; });
     const std::optional<ElementType> type = served_type();
-    Vote vote = setting().vote;
-    vote.set_type(type_ = type.value_or(ElementType{}));
-    if (!type || !one_gpu) vote.refuses = 1;
-    if (must_run) vote.insists = 1;
-    vote.on_device = device_ != no_device ? 1 : 0;
-    vote.lacks_cuda_awareness = device_ != no_device && !mpi_is_cuda_aware() ? 1 : 0;
-    vote.needs_creation = !companion_->communicator || device != bound ? 1 : 0;
-    vote = vote.merged(call_.comm);
-    if (vote.outcome() != Outcome::compressed) return vote.outcome();
-    if (vote.needs_creation != 0) companion_->create(call_.comm, device);
+    type_ = type.value_or(ElementType{});
+    const u64 form =
+        static_cast<u64>(call_.root) << 16 | static_cast<u64>(op()) << 8 | static_cast<u64>(type_);
+    const Vote all = Vote{.refuses = !is_large || !type || !one_gpu ? 1U : 0U,
+                          .on_device = device_ != no_device ? 1U : 0U,
+                          .needs_creation = !companion_->communicator || device != bound ? 1U : 0U,
+                          .bytes = Vote::Shared(bytes),
+                          .form = Vote::Shared(form)}
+                         .merged(call_.comm);
+    if (!all.is_unanimous()) return is_large ? Outcome::unserved : Outcome::small;
+    const Outcome outcome = companion_->circumstances.outcome(call_.kind, all.on_device != 0);
+    if (outcome != Outcome::compressed) return outcome;
+    if (all.needs_creation != 0) companion_->create(call_.comm, device);
     return companion_->has_failed ? Outcome::no_link : Outcome::compressed;
   }
+
+  [[nodiscard]] ReduceOp op() const { return reduce_op_of(call_.op).value_or(ReduceOp{}); }
 
   void compress() {
     const u64 block = main_buffer().block_bytes();
@@ -129,7 +140,7 @@ class Collective {
                           .output = output,
                           .count = block / element_bytes(type_),
                           .type = static_cast<int>(type_),
-                          .op = static_cast<int>(reduce_op_of(call_.op).value_or(ReduceOp{})),
+                          .op = static_cast<int>(op()),
                           .rank = call_.root,
                           .stream = device_ != no_device ? nullptr : companion_->idle_stream.get()};
     const std::shared_ptr<Communicator>& communicator = companion_->communicator;
@@ -138,35 +149,36 @@ class Collective {
   }
 
   MpiCall call_;
+  bool between_groups_ = false;
+  bool is_root_ = false;
   int rank_ = 0;
-  int ranks_ = 0;
+  int ranks_ = 0;           ///< Between groups, those of the other.
   int device_ = no_device;  ///< That of this call's buffers.
   ElementType type_{};
   MpiCompanion* companion_ = nullptr;
 };
 
-/// MPI has its own errors for the others.
-bool is_intracommunicator(MPI_Comm comm) {
-  int between_groups = 1;
-  if (mpi_is_running() && comm != MPI_COMM_NULL && comm != MPI_Comm{})
-    PMPI_Comm_test_inter(comm, &between_groups);
-  return between_groups == 0;
-}
-
 }  // namespace
 
-int run_collective(const MpiCall& call, const StockCollective& stock) noexcept {
+// What an error handler or an operator of the program's throws passes through, as it does in MPI.
+int run_collective(const MpiCall& call, const StockCollective& stock) {
   try {
-    if (is_intracommunicator(call.comm)) {
-      if (Collective collective(call); collective.is_valid()) return collective.run(stock);
+    if (mpi_is_running() && call.comm != MPI_COMM_NULL && call.comm != MPI_Comm{}) {
+      if (Collective collective(call); collective.is_valid())
+        return collective.try_to_compress() ? MPI_SUCCESS : collective.forward(stock);
     }
-    tally().count(Outcome::unserved, 0);
-    return stock(call.send.start, const_cast<void*>(call.receive.start));
-  } catch (...) {
-    say_once(LogLevel::warn, current_error().what());
+  } catch (const HandledError& error) {
+    return error.code;
+  } catch (const Error& error) {
+    say_once(LogLevel::warn, error.what());
     PMPI_Comm_call_errhandler(call.comm, MPI_ERR_OTHER);
     return MPI_ERR_OTHER;
+  } catch (const std::bad_alloc&) {
+    PMPI_Comm_call_errhandler(call.comm, MPI_ERR_NO_MEM);
+    return MPI_ERR_NO_MEM;
   }
+  tally().count(Outcome::unserved, 0);
+  return stock(call.send.start, const_cast<void*>(call.receive.start));
 }
 
 }  // namespace venturi::dropin

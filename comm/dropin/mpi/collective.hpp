@@ -20,6 +20,6 @@ struct MpiCall {
 using StockCollective = std::function<int(const void* send, void* receive)>;
 
 /// Returns MPI's error code. An error of ours goes to the communicator's handler.
-int run_collective(const MpiCall& call, const StockCollective& stock) noexcept;
+int run_collective(const MpiCall& call, const StockCollective& stock);
 
 }  // namespace venturi::dropin

@@ -1,72 +1,157 @@
 #include "comm/dropin/mpi/companion.hpp"
 
-#include <list>
-
-#include "comm/mpi_origin.hpp"
+#include <map>
+#include <utility>
 
 namespace venturi::dropin {
 namespace {
 
-/// MPI tells us of a communicator's end through an attribute, and of its own through one on
-/// MPI_COMM_SELF, which it deletes while it still works.
+/// Empty for a communicator that has ranks of another job.
+using Entry = std::unique_ptr<MpiCompanion>;
+
+/// A communicator that this thread is freeing. The program's attribute callbacks may still use it,
+/// but its attributes can no longer be touched.
+struct Ending {
+  MPI_Comm comm;
+  std::optional<Entry> entry;
+  Ending* outer;
+};
+
+thread_local Ending* ending = nullptr;
+
+/// MPI tells us of a communicator's end through an attribute, also where Fortran frees it. It tells
+/// of its own through one on MPI_COMM_SELF, which is the first to be set and so the last to go.
 class Companions {
  public:
-  static Companions& instance() {
-    static auto* const companions = new Companions;
-    return *companions;
+  explicit Companions(std::unique_ptr<Job> job) : job_(std::move(job)) {
+    int end_key = MPI_KEYVAL_INVALID;
+    check_mpi(PMPI_Comm_create_keyval(copy_nothing, on_free, &key_, nullptr),
+              "MPI_Comm_create_keyval");
+    check_mpi(PMPI_Comm_create_keyval(copy_nothing, on_finalize, &end_key, nullptr),
+              "MPI_Comm_create_keyval");
+    check_mpi(PMPI_Comm_set_attr(MPI_COMM_SELF, end_key, nullptr), "MPI_Comm_set_attr");
+    PMPI_Comm_free_keyval(&end_key);
   }
 
-  MpiCompanion& of(MPI_Comm comm) {
-    void* value = nullptr;
-    int found = 0;
-    check_mpi(PMPI_Comm_get_attr(comm, key_, static_cast<void*>(&value), &found),
-              "MPI_Comm_get_attr");
-    if (found != 0) return *static_cast<MpiCompanion*>(value);
+  /// Null unless MPI runs, and all its ranks under Venturi.
+  static inline Companions* running = nullptr;
+
+  [[nodiscard]] Job& job() const { return *job_; }
+
+  MpiCompanion* of(MPI_Comm comm) {
+    for (Ending* end = ending; end != nullptr; end = end->outer) {
+      if (end->comm != comm) continue;
+      if (!end->entry) end->entry = make_entry(comm);
+      return end->entry->get();
+    }
+    {
+      const std::lock_guard lock(mutex_);
+      if (const auto found = entries_.find(comm); found != entries_.end())
+        return found->second.get();
+    }
+    Entry entry = make_entry(comm);
+    check_handled(PMPI_Comm_set_attr(comm, key_, nullptr));
     const std::lock_guard lock(mutex_);
-    check_mpi(PMPI_Comm_set_attr(comm, key_, &all_.emplace_back()), "MPI_Comm_set_attr");
-    return all_.back();
+    return entries_.emplace(comm, std::move(entry)).first->second.get();
+  }
+
+  std::optional<Entry> take(MPI_Comm comm) {
+    const std::lock_guard lock(mutex_);
+    const auto node = entries_.extract(comm);
+    return node ? std::optional(std::move(node.mapped())) : std::nullopt;
   }
 
  private:
-  Companions() {
-    int end_key = MPI_KEYVAL_INVALID;
-    check_mpi(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_free, &key_, nullptr),
-              "MPI_Comm_create_keyval");
-    check_mpi(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &end_key, nullptr),
-              "MPI_Comm_create_keyval");
-    check_mpi(PMPI_Comm_set_attr(MPI_COMM_SELF, end_key, nullptr), "MPI_Comm_set_attr");
+  [[nodiscard]] Entry make_entry(MPI_Comm comm) const {
+    std::vector<int> ranks = job_->ranks_of(comm);
+    if (ranks.empty()) return nullptr;
+    const Circumstances circumstances = job_->circumstances_of(ranks);
+    return std::make_unique<MpiCompanion>(MpiCompanion{std::move(ranks), circumstances});
   }
 
-  static int on_free(MPI_Comm /*comm*/, int /*key*/, void* value, void* /*state*/) {
-    static_cast<MpiCompanion*>(value)->close();
-    const std::lock_guard lock(instance().mutex_);
-    instance().all_.remove_if([&](const MpiCompanion& companion) { return &companion == value; });
+  static int copy_nothing(MPI_Comm /*comm*/, int /*key*/, void* /*state*/, void* /*value*/,
+                          void* /*copy*/, int* is_copied) {
+    *is_copied = 0;
+    return MPI_SUCCESS;
+  }
+
+  static int on_free(MPI_Comm comm, int /*key*/, void* /*value*/, void* /*state*/) {
+    if (running != nullptr) running->take(comm);
     return MPI_SUCCESS;
   }
 
   static int on_finalize(MPI_Comm /*comm*/, int /*key*/, void* /*value*/, void* /*state*/) {
-    for (MpiCompanion& companion : instance().all_) {
-      companion.close();
-      companion.has_failed = true;  // Another library's handler may still make calls.
-    }
+    delete std::exchange(running, nullptr);
     return MPI_SUCCESS;
   }
 
+  std::unique_ptr<Job> job_;
   int key_ = MPI_KEYVAL_INVALID;
   std::mutex mutex_;
-  std::list<MpiCompanion> all_;
+  std::map<MPI_Comm, Entry> entries_;
 };
+
+/// Ranks that are all within one of the program's collectives, and so can talk on its communicator.
+class Gathering final : public Bootstrap {
+ public:
+  explicit Gathering(MPI_Comm comm) : comm_(comm) {
+    PMPI_Comm_rank(comm, &rank_);
+    PMPI_Comm_size(comm, &ranks_);
+  }
+
+  [[nodiscard]] int rank() const override { return rank_; }
+  [[nodiscard]] int ranks() const override { return ranks_; }
+
+ private:
+  void gather_bytes(const void* mine, void* all, size_t bytes_each) override {
+    const auto count = static_cast<int>(bytes_each);
+    check_handled(PMPI_Allgather(mine, count, MPI_BYTE, all, count, MPI_BYTE, comm_));
+  }
+
+  MPI_Comm comm_;
+  int rank_ = 0;
+  int ranks_ = 0;
+};
+
+/// This rank's tags on one link.
+class Tags {
+ public:
+  explicit Tags(Job& job) : job_(&job), first_(job.take_tags()) {}
+  ~Tags() {
+    if (job_ != nullptr) job_->return_tags(first_);
+  }
+  Tags(const Tags&) = delete;
+  Tags& operator=(const Tags&) = delete;
+
+  [[nodiscard]] int first() const { return first_; }
+  void abandon() { job_ = nullptr; }
+
+ private:
+  Job* job_;
+  int first_;
+};
+
+std::unique_ptr<Link> make_link(Bootstrap& bootstrap, std::span<const int> ranks) {
+  Job& job = Companions::running->job();
+  std::shared_ptr<Tags> tags;
+  bootstrap.together([&] { tags = std::make_shared<Tags>(job); });
+  const MpiAddress own{ranks[static_cast<size_t>(bootstrap.rank())], tags->first()};
+  return make_mpi_link({.comm = job.comm(),
+                        .rank = bootstrap.rank(),
+                        .addresses = bootstrap.gather(own),
+                        .abandon = [tags] { tags->abandon(); }});
+}
 
 }  // namespace
 
-MpiCompanion& MpiCompanion::of(MPI_Comm comm) { return Companions::instance().of(comm); }
-
 void MpiCompanion::create(MPI_Comm comm, int device) {
-  close();
-  const auto make_origin = [&](double timeout_seconds) {
-    Origin origin = origin_of(std::make_shared<MpiCommunicator>(comm, timeout_seconds));
-    origin.device = device;
-    return origin;
+  communicator.reset();
+  meter = {};
+  const auto make_origin = [&](double /*timeout_seconds*/) {
+    const auto gathering = std::make_shared<Gathering>(comm);
+    return Origin{.bootstrap = gathering,
+                  .make_mpi_link = [this, gathering] { return make_link(*gathering, ranks); },
+                  .device = device};
   };
   const auto options_for_mpi = [&] {
     Options options = read_options();
@@ -84,10 +169,22 @@ void MpiCompanion::create(MPI_Comm comm, int device) {
   }
 }
 
-void MpiCompanion::close() noexcept {
-  communicator.reset();
-  idle_stream.reset();
-  meter = {};
+void start_companions(bool is_profiled) {
+  if (std::unique_ptr<Job> job = Job::join(is_profiled))
+    Companions::running = new Companions(std::move(job));
+}
+
+MpiCompanion* companion_of(MPI_Comm comm) {
+  return Companions::running != nullptr ? Companions::running->of(comm) : nullptr;
+}
+
+int end_with_companion(MPI_Comm comm, const std::function<int()>& end) {
+  if (Companions::running == nullptr) return end();
+  Ending own{comm, Companions::running->take(comm), ending};
+  // An error handler of the program's may throw.
+  const std::unique_ptr<Ending, void (*)(Ending*)> scope(ending = &own,
+                                                         [](Ending* it) { ending = it->outer; });
+  return end();
 }
 
 }  // namespace venturi::dropin

@@ -4,10 +4,13 @@
 #include <mpi.h>
 
 #include "comm/dropin/common.hpp"
+#include "comm/dropin/mpi/job.hpp"
 
 namespace venturi::dropin {
 
 struct MpiCompanion {
+  std::vector<int> ranks;  ///< In the job.
+  Circumstances circumstances;
   /// Made by the first call that is compressed, on the mpi link: that keeps MPI's other transfers
   /// going, as a blocking call must, and starts no thread.
   std::shared_ptr<Communicator> communicator;
@@ -15,11 +18,17 @@ struct MpiCompanion {
   bool has_failed = false;  ///< To be made.
   TrafficMeter meter;
 
-  static MpiCompanion& of(MPI_Comm comm);
-
   /// Collective. It replaces an earlier communicator.
   void create(MPI_Comm comm, int device);
-  void close() noexcept;
 };
+
+/// For the moment after MPI_Init.
+void start_companions(bool is_profiled);
+
+/// Null, on all its ranks alike, unless all are known to run under Venturi. It sends nothing.
+MpiCompanion* companion_of(MPI_Comm comm);
+
+/// Runs `end`, which frees `comm`, and returns its result.
+int end_with_companion(MPI_Comm comm, const std::function<int()>& end);
 
 }  // namespace venturi::dropin

@@ -1,13 +1,20 @@
 // The library that is preloaded. It links no MPI, which would come into every process and displace
-// the one that a program loads later. At the first call it looks at the program's MPI, and if that
-// is the kind of our build, it loads the library that does the work.
+// the one that a program loads later. In MPI_Init it looks at the program's MPI, and loads the
+// library that does the work for that kind. Calls to anything else, such as serial stubs, pass.
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <climits>
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <mutex>
 #include <vector>
 
 #include "base/log.hpp"
 #include "base/portable.hpp"
 #include "base/shared_library.hpp"
+#include "comm/dropin/mpi/lookup.hpp"
 
 namespace venturi::dropin {
 namespace {
@@ -15,68 +22,167 @@ namespace {
 /// Kinds of MPI differ in their handles, but each parameter fits a word, and none has more than
 /// seven.
 using Word = std::uintptr_t;
-using Collective = int(Word, Word, Word, Word, Word, Word, Word);
+using Stock = int(Word, Word, Word, Word, Word, Word, Word);
+using Ours = int(Stock*, Word, Word, Word, Word, Word, Word, Word);
 
-std::string library_at(const void* address) {
-  Dl_info found{};
-  return dladdr(address, &found) != 0 ? found.dli_fname : "";
-}
+constexpr std::array collectives = {"MPI_Allreduce", "MPI_Reduce", "MPI_Allgather", "MPI_Alltoall",
+                                    "MPI_Bcast"};
 
-/// An extension of Python's may have loaded its MPI where only it sees it.
-void* find_in_mpi(const std::string& symbol, const void* caller) {
-  if (void* found = dlsym(RTLD_DEFAULT, symbol.c_str())) return found;
-  for (const std::string& name :
-       {library_at(caller), std::string("libmpi.so.40"), std::string("libmpi.so.12")}) {
-    void* library = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-    if (void* found = library != nullptr ? dlsym(library, symbol.c_str()) : nullptr) return found;
+void warn(const std::string& message) { log_line(LogLevel::warn, LogLevel::warn, message); }
+
+/// The MPI that we serve.
+struct Served {
+  SharedLibrary calls;
+  const void* starter;  ///< Where MPI_Init was called.
+};
+
+std::atomic<const Served*> served = nullptr;
+
+/// Empty unless its handles are those of Open MPI or of MPICH.
+std::string kind_of_mpi(const void* caller) {
+  void* const get_version = find_next("PMPI_Get_library_version", caller);
+  if (get_version == nullptr || library_at(get_version).find("libmpi_abi") != std::string::npos)
+    return "";
+  std::vector<char> text(64 * kib);
+  int length = 0;
+  reinterpret_cast<int (*)(char*, int*)>(get_version)(text.data(), &length);
+  const std::string_view version = text.data();
+  if (version.starts_with("Open MPI")) return "openmpi";
+  for (const char* relative : {"MPICH", "MVAPICH", "Intel(R) MPI", "MPI VERSION"}) {
+    if (version.starts_with(relative)) return "mpich";
   }
-  throw Error(Status::system_error, "the program's MPI cannot be found, or lacks ", symbol);
+  return "";
 }
 
 /// Null, with a warning, if the calls have to go to MPI.
-const SharedLibrary* open_calls(const void* caller) {
+std::unique_ptr<Served> open_calls(const void* caller) {
   try {
-    std::vector<char> version(64 * kib);
-    int length = 0;
-    reinterpret_cast<int (*)(char*, int*)>(find_in_mpi("PMPI_Get_library_version", caller))(
-        version.data(), &length);
-    if (std::string_view(version.data()).starts_with("Open MPI") != (VENTURI_WITH_OPEN_MPI != 0)) {
-      throw Error(Status::invalid_usage,
-                  "the program's is not the kind that Venturi was built with");
-    }
+    const std::string kind = kind_of_mpi(caller);
+    if (kind.empty())
+      throw Error(Status::invalid_usage, "it is neither Open MPI nor of MPICH's family");
     std::filesystem::path path = library_at(reinterpret_cast<const void*>(&open_calls));
-    return new SharedLibrary(path.replace_filename("libventuri_mpi_calls.so").c_str());
+    path.replace_filename("libventuri_mpi_" + kind + ".so");
+    return std::make_unique<Served>(Served{SharedLibrary(path.c_str()), caller});
   } catch (const Error& error) {
-    log_line(LogLevel::warn, LogLevel::warn, concat("all calls are left to MPI: ", error.what()));
+    warn(concat("all calls are left to MPI: ", error.what()));
     return nullptr;
   }
 }
 
-Collective* choose(const std::string& name, const void* caller) noexcept {
-  try {
-    static const SharedLibrary* const calls = open_calls(caller);
-    if (calls != nullptr) return calls->find<Collective>(("venturi_" + name).c_str());
-    return reinterpret_cast<Collective*>(find_in_mpi('P' + name, caller));
-  } catch (const std::exception& error) {
-    log_line(LogLevel::warn, LogLevel::warn, error.what());
-    return [](Word, Word, Word, Word, Word, Word, Word) { return 1; };
-  }
+/// A profiler would miss the calls that we compress, and may have given handles other meanings.
+bool is_profiled(const void* caller) {
+  return std::ranges::any_of(collectives, [&](const std::string& name) {
+    return is_shadowed(name) ||
+           library_at(find_next(name, caller)) != library_at(find_next('P' + name, caller));
+  });
 }
+
+int report_absence(const char* name) {
+  warn(concat("the program calls ", name, ", but has loaded no MPI that has it"));
+  return 1;
+}
+
+int initialise(const char* name, const void* caller, Word a, Word b, Word c, Word d) {
+  auto* const stock = reinterpret_cast<Stock*>(find_next(name, caller));
+  if (stock == nullptr) return report_absence(name);
+  auto* const ask = reinterpret_cast<int (*)(int*)>(find_next("PMPI_Initialized", caller));
+  const auto has_started = [&] {
+    int started = 0;
+    ask(&started);
+    return started != 0;
+  };
+  // Loading can be slow, and after MPI_Init the ranks wait for each other only so long.
+  std::unique_ptr<Served> mpi = ask != nullptr && !has_started() ? open_calls(caller) : nullptr;
+  const int result = stock(a, b, c, d, 0, 0, 0);
+  // A profiler's MPI_Init may have come through here again, as MPI_Init_thread.
+  if (mpi && result == 0 && has_started() && served == nullptr &&
+      mpi->calls.find<bool(bool)>("venturi_MPI_start")(is_profiled(caller))) {
+    served = mpi.release();
+  }
+  return result;
+}
+
+/// Where each place in the program that calls one function is sent.
+class Targets {
+ public:
+  struct Target {
+    Stock* stock;  ///< Null if there is none.
+    Ours* ours = nullptr;
+    const Served* chosen_under = nullptr;
+
+    int operator()(Word a, Word b, Word c, Word d, Word e, Word f, Word g) const {
+      return ours != nullptr ? ours(stock, a, b, c, d, e, f, g) : stock(a, b, c, d, e, f, g);
+    }
+  };
+
+  explicit Targets(std::string name) : name_(std::move(name)) {}
+
+  Target of(const void* caller) {
+    const Served* const mpi = served;
+    {
+      const std::lock_guard lock(mutex_);
+      const auto known = by_caller_.find(caller);
+      if (known != by_caller_.end() && known->second.chosen_under == mpi) return known->second;
+    }
+    const Target target = choose(caller, mpi);
+    const std::lock_guard lock(mutex_);
+    return by_caller_[caller] = target;
+  }
+
+ private:
+  [[nodiscard]] Target choose(const void* caller, const Served* mpi) const {
+    Target target{.stock = reinterpret_cast<Stock*>(find_next(name_, caller)), .chosen_under = mpi};
+    if (mpi == nullptr || target.stock == nullptr ||
+        target.stock != reinterpret_cast<Stock*>(find_next(name_, mpi->starter))) {
+      return target;
+    }
+    // Open MPI's Fortran bindings call the PMPI_ names, and another rank may make the call from C.
+    const bool is_inner = name_.starts_with('P');
+    if (is_inner && library_at(caller).find("libmpi_mpifh") == std::string::npos) return target;
+    target.ours = *mpi->calls.find<Ours*>(("venturi_" + name_.substr(is_inner ? 1 : 0)).c_str());
+    return target;
+  }
+
+  std::string name_;
+  std::mutex mutex_;
+  std::map<const void*, Target> by_caller_;
+};
 
 }  // namespace
 
-#define VENTURI_STAND_IN(name)                                                      \
-  extern "C" int name(Word a, Word b, Word c, Word d, Word e, Word f, Word g) {     \
-    static Collective* const function = choose(#name, __builtin_return_address(0)); \
-    return function(a, b, c, d, e, f, g);                                           \
+#define VENTURI_STAND_IN_OR(name, otherwise)                                    \
+  extern "C" int name(Word a, Word b, Word c, Word d, Word e, Word f, Word g) { \
+    static auto* const targets = new Targets(#name);                            \
+    const Targets::Target target = targets->of(__builtin_return_address(0));    \
+    return target.stock != nullptr ? target(a, b, c, d, e, f, g) : (otherwise); \
   }
 
+#define VENTURI_STAND_IN(name) VENTURI_STAND_IN_OR(name, report_absence(#name))
+
+// A program that looks whether its MPI has large counts finds ours. `counts` are the parameters
+// that must then fit an int.
+#define VENTURI_STAND_IN_FOR_COLLECTIVE(name, counts) \
+  VENTURI_STAND_IN(name)                              \
+  VENTURI_STAND_IN(P##name)                           \
+  VENTURI_STAND_IN_OR(                                \
+      name##_c, (counts) <= INT_MAX ? name(a, b, c, d, e, f, g) : report_absence(#name "_c"))
+
 // NOLINTBEGIN(readability-identifier-naming): the names are MPI's.
-VENTURI_STAND_IN(MPI_Allreduce)
-VENTURI_STAND_IN(MPI_Reduce)
-VENTURI_STAND_IN(MPI_Allgather)
-VENTURI_STAND_IN(MPI_Alltoall)
-VENTURI_STAND_IN(MPI_Bcast)
+extern "C" int MPI_Init(Word argc, Word argv) {
+  return initialise("MPI_Init", __builtin_return_address(0), argc, argv, 0, 0);
+}
+
+extern "C" int MPI_Init_thread(Word argc, Word argv, Word required, Word provided) {
+  return initialise("MPI_Init_thread", __builtin_return_address(0), argc, argv, required, provided);
+}
+
+VENTURI_STAND_IN_FOR_COLLECTIVE(MPI_Allreduce, c)
+VENTURI_STAND_IN_FOR_COLLECTIVE(MPI_Reduce, c)
+VENTURI_STAND_IN_FOR_COLLECTIVE(MPI_Allgather, b | e)
+VENTURI_STAND_IN_FOR_COLLECTIVE(MPI_Alltoall, b | e)
+VENTURI_STAND_IN_FOR_COLLECTIVE(MPI_Bcast, b)
+VENTURI_STAND_IN(MPI_Comm_free)
+VENTURI_STAND_IN(MPI_Comm_disconnect)
 // NOLINTEND(readability-identifier-naming)
 
 }  // namespace venturi::dropin

@@ -1,0 +1,18 @@
+// Finds the function that a call would have reached without the preloaded library.
+#pragma once
+
+#include <string>
+
+namespace venturi::dropin {
+
+/// The path of the library that holds `address`, or nothing.
+std::string library_at(const void* address);
+
+/// What `symbol` means to the code at `caller`, or null. An extension of Python's may have loaded
+/// an MPI, or stubs of one, where only it sees them.
+void* find_next(const std::string& symbol, const void* caller);
+
+/// Whether the program, or something preloaded earlier, takes the calls of `symbol` before we do.
+bool is_shadowed(const std::string& symbol);
+
+}  // namespace venturi::dropin
