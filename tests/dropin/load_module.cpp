@@ -1,7 +1,14 @@
-// Loads a module as Python does, where nothing else sees it, and calls its broadcast().
+// Loads modules as Python does, where nothing else sees them. Then it calls each one's run(), from
+// the last to the first.
 #include <dlfcn.h>
 
+#include <vector>
+
 int main(int argc, char** argv) {
-  void* module = argc == 2 ? dlopen(argv[1], RTLD_NOW | RTLD_LOCAL) : nullptr;
-  return module == nullptr ? 2 : reinterpret_cast<int (*)()>(dlsym(module, "broadcast"))();
+  std::vector<void*> modules;
+  for (int i = 1; i < argc; ++i) modules.push_back(dlopen(argv[i], RTLD_NOW | RTLD_LOCAL));
+  for (; !modules.empty(); modules.pop_back()) {
+    if (modules.back() == nullptr) return 2;
+    if (reinterpret_cast<int (*)()>(dlsym(modules.back(), "run"))() != 0) return 1;
+  }
 }

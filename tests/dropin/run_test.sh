@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs `venturi run` as a user would. Arguments: the command, the plain MPI program, and a loader
-# with its module that has another MPI.
+# Runs `venturi run` as a user would. Arguments: the command, the plain MPI program, a loader of
+# modules, a module with another MPI, a program and a module with stubs, and a module with our MPI.
 # shellcheck disable=SC2016 # The programs' shells expand these.
 set -euo pipefail
 
@@ -37,7 +37,13 @@ said '5 forwarded .*within one machine'
 expect 0 'outruns the codec' env VENTURI_LINK_GBPS=400 "${ranks[@]}" --hosts 2 "$venturi" run "$program" '[fast]'
 
 expect 0 'its own MPI got text 4 1275068673 0 1140850688' "$venturi" run "$3" "$4"
-said 'not the kind that Venturi was built with'
+said 'neither Open MPI nor'
+expect 0 'the stub gave 42' "$venturi" run "$5"
+expect 0 'the stub gave 42' "$venturi" run "$3" "$6"
+# The stubs are loaded first, and called once the real MPI has come and gone.
+expect 0 'the stub gave 42' env VENTURI_LINK=mpi "${ranks[@]}" "$venturi" run "$3" "$6" "$7"
+said 'MPI gave 2'
+said ', 1 compressed'
 expect 0 libventuri_mpi.so "$venturi" run cat /proc/self/maps
 ! grep -E 'libmpi|libnccl' "$folder/out" || fail 'the preload brought in a library'
 

@@ -13,12 +13,66 @@ venturi_add_test(dropin-mpi-device MEMORY device LABELS mpi
   COMMAND ${under_ranks} -n 2 ${under_venturi} ${program} [compressed],[device])
 venturi_add_test(dropin-mpi-mixed MEMORY mixed LABELS mpi
   COMMAND ${under_ranks} -n 3 --hosts 2 ${under_venturi} ${program} [compressed])
+
+add_executable(venturi_mpi_choice_test harness/main.cpp dropin/mpi_choice_test.cpp
+  ../comm/dropin/mpi/choice.cpp ../comm/dropin/mpi/cuda_awareness.cpp)
+target_link_libraries(venturi_mpi_choice_test PRIVATE venturi_harness venturi_comm MPI::MPI_CXX)
+list(APPEND test_programs venturi_mpi_choice_test)
+venturi_add_test(dropin-mpi-choice MEMORY host LABELS mpi COMMAND venturi_mpi_choice_test)
+
 add_library(venturi_other_mpi MODULE dropin/other_mpi.cpp)
+add_library(venturi_mpi_stubs SHARED dropin/mpi_stubs.cpp)
+add_executable(venturi_stubs_program dropin/mpi_stubs_user.cpp)
+add_library(venturi_stubs_module MODULE dropin/mpi_stubs_user.cpp)
+target_link_libraries(venturi_stubs_program PRIVATE venturi_mpi_stubs)
+target_link_libraries(venturi_stubs_module PRIVATE venturi_mpi_stubs)
+add_library(venturi_mpi_module MODULE dropin/mpi_module.cpp)
+target_link_libraries(venturi_mpi_module PRIVATE MPI::MPI_CXX)
 add_executable(venturi_load_module dropin/load_module.cpp)
 target_link_libraries(venturi_load_module PRIVATE ${CMAKE_DL_LIBS})
 venturi_add_test(run MEMORY host LABELS mpi
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dropin/run_test.sh $<TARGET_FILE:venturi_command>
-          $<TARGET_FILE:venturi_mpi_program> $<TARGET_FILE:venturi_load_module> $<TARGET_FILE:venturi_other_mpi>)
+          $<TARGET_FILE:venturi_mpi_program> $<TARGET_FILE:venturi_load_module> $<TARGET_FILE:venturi_other_mpi>
+          $<TARGET_FILE:venturi_stubs_program> $<TARGET_FILE:venturi_stubs_module> $<TARGET_FILE:venturi_mpi_module>)
+
+# These run under each kind of MPI that is installed.
+set(test_mpi_kinds ${VENTURI_MPI_KIND})
+set(launch_mpich --mpich)
+find_library(MPICH_LIBRARY mpich HINTS ENV MPICH_HOME PATH_SUFFIXES lib)
+find_program(MPICH_LAUNCHER mpiexec.hydra)
+if(TARGET venturi_mpich_headers AND MPICH_LIBRARY AND MPICH_LAUNCHER)
+  list(APPEND test_mpi_kinds mpich)
+endif()
+
+function(venturi_use_mpi target kind)
+  target_link_libraries(${target} PRIVATE venturi_settings)
+  if(kind STREQUAL VENTURI_MPI_KIND)
+    target_link_libraries(${target} PRIVATE MPI::MPI_CXX)
+  else()
+    target_link_libraries(${target} PRIVATE venturi_mpich_headers ${MPICH_LIBRARY})
+    set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  endif()
+endfunction()
+
+function(venturi_add_mpi_program name kind)
+  add_executable(${name} ${ARGN} dropin/mpi_yield.cpp)
+  target_link_options(${name} PRIVATE LINKER:--export-dynamic-symbol=ucp_worker_progress)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+  venturi_use_mpi(${name} ${kind})
+endfunction()
+
+# `venturi run` drops what is preloaded under a name like its own.
+add_library(test_mpi_without_names MODULE dropin/mpi_without_names.cpp)
+foreach(kind ${test_mpi_kinds})
+  venturi_add_mpi_program(venturi_mpi_cases_${kind} ${kind} dropin/mpi_cases.cpp)
+  add_library(test_mpi_profiler_${kind} MODULE dropin/mpi_profiler.cpp)
+  venturi_use_mpi(test_mpi_profiler_${kind} ${kind})
+  venturi_add_test(dropin-cases-${kind} MEMORY host LABELS mpi
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dropin/mpi_cases_test.sh $<TARGET_FILE:venturi_command>
+            $<TARGET_FILE:venturi_mpi_cases_${kind}> $<TARGET_FILE:test_mpi_profiler_${kind}>
+            $<TARGET_FILE:test_mpi_without_names> ${launch_${kind}})
+endforeach()
+include(differential/mpi.cmake)
 
 if(NOT VENTURI_WITH_NCCL)
   return()
