@@ -4,10 +4,6 @@
 
 namespace venturi {
 
-bool Backlog::is_settled() const {
-  return std::ranges::none_of(frames_, [](const Frame& frame) { return frame.request.pending(); });
-}
-
 bool Backlog::grow(size_t limit_bytes) {
   if (load_relaxed(ring_.backlog_bytes) >= limit_bytes ||
       full_since_.elapsed_seconds() < backlog_delay_seconds) {

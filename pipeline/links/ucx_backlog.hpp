@@ -20,9 +20,6 @@ class Backlog {
 
   [[nodiscard]] bool empty() const { return frames_.empty(); }
 
-  /// Whether all its frames have arrived whole, or never will.
-  [[nodiscard]] bool is_settled() const;
-
   /// Starts to take the next frame, if one is waiting and the backlog is below `limit_bytes`. A
   /// ring that is only full for a moment gets none, since each costs a copy.
   bool grow(size_t limit_bytes);

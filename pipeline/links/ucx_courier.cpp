@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
+
 #include "base/waiting.hpp"
 
 namespace venturi {
@@ -40,6 +42,21 @@ bool Courier::move() {
   bool moved = progress();
   for (UcxPeer& peer : peers_) moved = peer.advance() || moved;
   return moved;
+}
+
+void Courier::finish() {
+  // A close by force returns at once, and leaves its work to the next rounds.
+  const auto settle = [&] {
+    constexpr int most_rounds = 1000;
+    for (int round = 0; round < most_rounds && progress();) ++round;
+  };
+  settle();
+  std::ranges::for_each(peers_, &UcxPeer::cancel_receives);
+  worker().discard_waiting();
+  settle();
+  if (std::ranges::all_of(peers_, &UcxPeer::closed)) return;
+  peers_.clear();
+  leak(worker_);
 }
 
 bool Courier::executor_may_run() const {

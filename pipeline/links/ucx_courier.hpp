@@ -28,6 +28,10 @@ class Courier {
   bool progress() const;
   bool move();
 
+  /// Once its connections are closed, or have had their time. UCX crashes if a worker is destroyed
+  /// while it has work, so such a one is leaked.
+  void finish();
+
  private:
   [[nodiscard]] const OpenUcxWorker& worker() const {
     return static_cast<const OpenUcxWorker&>(*worker_);

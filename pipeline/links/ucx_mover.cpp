@@ -36,7 +36,7 @@ class Couriers {
          deadline.pause()) {
       progress();
     }
-    for_each_peer(&UcxPeer::cancel_receives);
+    std::ranges::for_each(couriers_, &Courier::finish);
   }
 
   Couriers(const Couriers&) = delete;

@@ -188,10 +188,20 @@ bool UcxPeer::has_unsent_notice() const {
          (!notice_out_ || notice_out_->pending());
 }
 
+bool UcxPeer::is_sending() const {
+  if (greeting_out_.pending()) return true;
+  if (direction_ == Direction::incoming) return false;
+  return drain_.pending() || (notice_out_ && notice_out_->pending()) ||
+         std::ranges::any_of(queues_, [](const Queue& queue) {
+           return std::ranges::any_of(queue.requests, &UcxRequest::pending);
+         });
+}
+
+// A flush would not end the sends that wait for their receives.
 void UcxPeer::close(bool flush) {
   ucp_request_param_t parameters{};
   parameters.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
-  parameters.flags = flush && broken_ == UCS_OK ? 0 : UCP_EP_CLOSE_FLAG_FORCE;
+  parameters.flags = flush && broken_ == UCS_OK && !is_sending() ? 0 : UCP_EP_CLOSE_FLAG_FORCE;
   closing_ = UcxRequest(ucx().ucp_ep_close_nbx(endpoint_, &parameters));
 }
 
@@ -205,6 +215,6 @@ void UcxPeer::cancel_receives() const {
   if (direction_ == Direction::incoming) drain_.cancel(worker_.get());
 }
 
-bool UcxPeer::closed() const { return !closing_.pending(); }
+bool UcxPeer::closed() const { return !closing_.pending() && !is_sending(); }
 
 }  // namespace venturi

@@ -41,7 +41,7 @@ class UcxPeer {
   void ask_to_drain();
   [[nodiscard]] bool awaits_answer() const;
 
-  /// Ends all sends. They are over once closed() is true.
+  /// Ends all sends. They are over once closed() is true, for which the worker must progress.
   void close(bool flush);
   [[nodiscard]] bool closed() const;
 
@@ -64,6 +64,7 @@ class UcxPeer {
   bool advance_incoming(Channel channel);
   bool advance_backlog(Channel channel);
   [[nodiscard]] bool is_listened_to() const;
+  [[nodiscard]] bool is_sending() const;
   bool send_notice();
   bool receive_notice();
 

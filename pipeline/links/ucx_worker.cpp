@@ -134,6 +134,11 @@ std::optional<size_t> OpenUcxWorker::waiting_bytes(ucp_tag_t tag) const {
   return message.length;
 }
 
+void OpenUcxWorker::discard_waiting() const {
+  for (ucp_tag_recv_info_t message{}; ucx().ucp_tag_probe_nb(get(), 0, 0, 0, &message) != nullptr;)
+    static_cast<void>(receive(nullptr, 0, message.sender_tag));
+}
+
 UcxWorkers open_ucx(size_t stripes) {
   UcxWorkers workers(stripes);
   for (UcxStripe& stripe : workers) {

@@ -76,6 +76,9 @@ class OpenUcxWorker final : public UcxWorker {
   /// The size of the next message for which no receive is posted.
   [[nodiscard]] std::optional<size_t> waiting_bytes(ucp_tag_t tag) const;
 
+  /// Drops the messages for which no receive is posted, of which UCX would complain at its end.
+  void discard_waiting() const;
+
  private:
   std::unique_ptr<ucp_context, void (*)(ucp_context_h)> context_{nullptr, ucx().ucp_cleanup};
   std::unique_ptr<ucp_worker, void (*)(ucp_worker_h)> worker_{nullptr, ucx().ucp_worker_destroy};
