@@ -84,6 +84,7 @@ void run_threads(Step& step, const Place& place) {
   std::array comms = {duplicate(place.comm), duplicate(place.comm)};
   {
     std::vector<std::jthread> threads;
+    threads.reserve(comms.size());
     for (MPI_Comm comm : comms) {
       threads.emplace_back([comm, own = step.part(static_cast<int>(threads.size()))]() mutable {
         for (int turn = 0; turn < 2; ++turn) run_collective(own.part(turn), Place(comm));
@@ -181,7 +182,7 @@ void run_job(const std::string& folder, u64 first, u64 end, u64 stride) {
   const auto at_end = [](MPI_Comm, int, void* value, void*) {
     for (int turn = 0; turn < 4; ++turn)
       run_collective(static_cast<Step*>(value)->part(turn), Place(MPI_COMM_WORLD));
-    return int{MPI_SUCCESS};
+    return MPI_SUCCESS;
   };
   MPI_Comm_create_keyval(copy_attribute, at_end, &end_key, nullptr);
   MPI_Comm_set_attr(MPI_COMM_SELF, end_key, &last);

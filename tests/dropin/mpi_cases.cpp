@@ -45,7 +45,7 @@ bool keeps_attribute_to_itself() {
   int copies = 0;
   const auto refuse = [](MPI_Comm, int, void* count, void*, void*, int*) {
     ++*static_cast<int*>(count);
-    return int{MPI_ERR_INTERN};
+    return MPI_ERR_INTERN;
   };
   int key = MPI_KEYVAL_INVALID;
   MPI_Comm_create_keyval(refuse, MPI_COMM_NULL_DELETE_FN, &key, &copies);

@@ -33,6 +33,10 @@ done
 expect 0 'the profiler saw 40000' "${ranks[@]}" env LD_PRELOAD="$profiler" "$venturi" run "$program" sum
 said 'left to MPI: a profiler'
 
-expect 0 ', 1 compressed' "${ranks[@]}" env LD_PRELOAD="$without_names" "$venturi" run "$program" sum
+for job in first second; do
+  expect 0 ', 1 compressed' "${ranks[@]}" env LD_PRELOAD="$without_names" "$venturi" run "$program" sum
+  grep 'refused .*call' "$folder/out" >"$folder/$job" || fail 'there was no roll call'
+done
+! cmp -s "$folder/first" "$folder/second" || fail 'two jobs that share a name service would clash'
 expect 1 'some ranks do not run under' env VENTURI_TIMEOUT=0.2 "${ranks[@]}" env LD_PRELOAD="$without_names" \
   "${one_rank[@]}" 1 env "$venturi" "$program"

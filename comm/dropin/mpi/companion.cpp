@@ -12,12 +12,19 @@ using Entry = std::unique_ptr<MpiCompanion>;
 /// A communicator that this thread is freeing. The program's attribute callbacks may still use it,
 /// but its attributes can no longer be touched.
 struct Ending {
+  static inline thread_local Ending* innermost = nullptr;
+
   MPI_Comm comm;
   std::optional<Entry> entry;
-  Ending* outer;
-};
+  Ending* outer = innermost;
 
-thread_local Ending* ending = nullptr;
+  Ending(MPI_Comm freed, std::optional<Entry> its) : comm(freed), entry(std::move(its)) {
+    innermost = this;
+  }
+  ~Ending() { innermost = outer; }
+  Ending(const Ending&) = delete;
+  Ending& operator=(const Ending&) = delete;
+};
 
 /// MPI tells us of a communicator's end through an attribute, also where Fortran frees it. It tells
 /// of its own through one on MPI_COMM_SELF, which is the first to be set and so the last to go.
@@ -39,7 +46,7 @@ class Companions {
   [[nodiscard]] Job& job() const { return *job_; }
 
   MpiCompanion* of(MPI_Comm comm) {
-    for (Ending* end = ending; end != nullptr; end = end->outer) {
+    for (Ending* end = Ending::innermost; end != nullptr; end = end->outer) {
       if (end->comm != comm) continue;
       if (!end->entry) end->entry = make_entry(comm);
       return end->entry->get();
@@ -180,10 +187,7 @@ MpiCompanion* companion_of(MPI_Comm comm) {
 
 int end_with_companion(MPI_Comm comm, const std::function<int()>& end) {
   if (Companions::running == nullptr) return end();
-  Ending own{comm, Companions::running->take(comm), ending};
-  // An error handler of the program's may throw.
-  const std::unique_ptr<Ending, void (*)(Ending*)> scope(ending = &own,
-                                                         [](Ending* it) { ending = it->outer; });
+  Ending ending(comm, Companions::running->take(comm));
   return end();
 }
 

@@ -88,7 +88,7 @@ int initialise(const char* name, const void* caller, Word a, Word b, Word c, Wor
   auto* const ask = reinterpret_cast<int (*)(int*)>(find_next("PMPI_Initialized", caller));
   const auto has_started = [&] {
     int started = 0;
-    ask(&started);
+    if (ask != nullptr) ask(&started);
     return started != 0;
   };
   // Loading can be slow, and after MPI_Init the ranks wait for each other only so long.

@@ -7,6 +7,11 @@
 // Only rank 0 gives up on a rank that has answered, so a late rank cannot divide the job.
 #include "comm/dropin/mpi/roll_call.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
 #include "base/error.hpp"
 #include "base/options.hpp"
 #include "base/waiting.hpp"
@@ -33,6 +38,27 @@ class ReturnedErrors {
   MPI_Comm comm_;
   MPI_Errhandler before_ = MPI_ERRHANDLER_NULL;
 };
+
+/// MPICH's launcher names the job in no variable, but its proxy above each rank has its address.
+std::string address_of_hydra() {
+  for (pid_t process = getppid(); process > 1;) {
+    std::ifstream words(concat("/proc/", process, "/cmdline"));
+    for (std::string word; std::getline(words, word, '\0');) {
+      if (word == "--control-port" && std::getline(words, word, '\0')) return word;
+    }
+    std::ifstream status(concat("/proc/", process, "/status"));
+    process = 0;
+    for (std::string word; process == 0 && status >> word;) {
+      if (word == "PPid:") status >> process;
+    }
+  }
+  return "";
+}
+
+std::string job_identity() {
+  const std::string given = variable("PMIX_NAMESPACE") + variable("PMI_JOBID");
+  return given.empty() && !variable("PMI_RANK").empty() ? address_of_hydra() : given;
+}
 
 /// This job's names. Those that it has published end with it.
 class Names {
@@ -63,7 +89,7 @@ class Names {
 
   /// Jobs can share a name service, and another release of ours counts as absent.
   static std::string own_prefix() {
-    const std::string job = VENTURI_RELEASE + variable("PMIX_NAMESPACE") + variable("PMI_JOBID");
+    const std::string job = VENTURI_RELEASE + job_identity();
     return concat("venturi-", std::hex, std::hash<std::string>()(job), '-');
   }
 
