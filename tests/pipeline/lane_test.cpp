@@ -171,6 +171,7 @@ TEST_CASE("every operation is exact when steps finish late and out of order", "[
     Random random(seed << 8 | hosts.size());
     Ranks ranks = connect(topology, random());
     std::vector<Exercise> exercises;
+    exercises.reserve(2 * support::pattern_names.size());
     for (size_t i = 0; i < 2 * support::pattern_names.size(); ++i)
       exercises.emplace_back(static_cast<support::Pattern>(i / 2), topology.ranks(), random);
     std::ranges::shuffle(exercises, random);
