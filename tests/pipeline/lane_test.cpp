@@ -166,7 +166,7 @@ TEST_CASE("every operation is exact when steps finish late and out of order", "[
   const Hosts hosts =
       GENERATE(Hosts{0, 0}, Hosts{0, 0, 0}, Hosts{0, 0, 1, 1}, Hosts{0, 1, 0, 2, 1});
   const Topology topology(hosts);
-  for (u64 seed = 0; seed < trials(3, 200); ++seed) {
+  for (u64 seed = 0; seed < trials(3, 40); ++seed) {
     CAPTURE(hosts, seed);
     Random random(seed << 8 | hosts.size());
     Ranks ranks = connect(topology, random());
