@@ -14,7 +14,6 @@ export VENTURI_LINK_GBPS=1
 said() { grep -qE -- "$1" "$folder/out" || fail "it did not say '$1'"; }
 
 expect 0 ', 1 compressed' "${ranks[@]}" "$venturi" run "$program" attribute
-expect 0 ', 1100 compressed' env VENTURI_STAGING_BYTES=1M "${ranks[@]}" "$venturi" run "$program" communicators
 expect 0 ', 1 compressed' "${ranks[@]}" "$venturi" run "$program" counts
 expect 0 right "${ranks[@]}" "$venturi" run "$program" eager
 if (($# == 4)); then
@@ -22,6 +21,8 @@ if (($# == 4)); then
   expect 0 ', 1 compressed' "${ranks[@]}" "$venturi" run "$program" fortran
   expect 0 right "${ranks[@]}" "$venturi" run "$program" room
   expect 0 ', 1 compressed' "${ranks[@]}" "$venturi" run "$program" spawn
+else
+  expect 0 ', 1100 compressed' env VENTURI_STAGING_BYTES=1M "${ranks[@]}" "$venturi" run "$program" communicators
 fi
 
 # On rank $0 the command is $1, and on the others `venturi run`.
