@@ -8,7 +8,7 @@ if(NVTX_INCLUDE_DIR)
 endif()
 target_link_libraries(venturi_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 if(VENTURI_WITH_CUDA)
-  target_sources(venturi_base PRIVATE device_cuda.cpp driver.cpp host_pins.cpp)
+  target_sources(venturi_base PRIVATE device_cuda.cpp driver.cpp host_pins.cpp stream_reserve.cpp)
   # The static runtime opens the driver at run time, so the library loads where there is none.
   target_link_libraries(venturi_base PUBLIC CUDA::cudart_static)
 else()

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/error.hpp"
+#include "base/stream_reserve.hpp"
 
 #define VENTURI_CUDA(call) ::venturi::check_cuda((call), #call)
 
@@ -26,7 +27,7 @@ inline bool is_ready(cudaError_t result, std::string_view action) {
 }
 
 struct CudaDestroy {
-  void operator()(cudaStream_t stream) const noexcept { cudaStreamDestroy(stream); }
+  void operator()(cudaStream_t stream) const noexcept { destroy_stream(stream); }
   void operator()(cudaEvent_t event) const noexcept { cudaEventDestroy(event); }
 };
 
@@ -40,10 +41,7 @@ inline Stream make_stream(StreamPriority priority = StreamPriority::highest) {
   int lowest = 0;
   int highest = 0;
   VENTURI_CUDA(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
-  cudaStream_t stream = nullptr;
-  VENTURI_CUDA(cudaStreamCreateWithPriority(
-      &stream, cudaStreamNonBlocking, priority == StreamPriority::highest ? highest : lowest));
-  return Stream(stream);
+  return Stream(create_stream(priority == StreamPriority::highest ? highest : lowest));
 }
 
 inline Event make_event(unsigned flags = cudaEventDisableTiming) {

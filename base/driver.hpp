@@ -28,7 +28,7 @@ struct Driver {
   VENTURI_IMPORT(cuGetErrorString);
   VENTURI_IMPORT(cuMemHostAlloc);
   VENTURI_IMPORT(cuMemHostGetFlags);
-  VENTURI_IMPORT(cuStreamCreate);
+  VENTURI_IMPORT(cuStreamCreateWithPriority);
   VENTURI_IMPORT(cuStreamDestroy_v2);
   VENTURI_IMPORT(cuStreamQuery);
   VENTURI_IMPORT(cuThreadExchangeStreamCaptureMode);

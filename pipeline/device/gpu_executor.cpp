@@ -122,7 +122,7 @@ class GpuExecutor {
 
 void GpuExecutorDelete::operator()(GpuExecutor* executor) const noexcept { delete executor; }
 
-void prepare_device() { SharedGpu::current(); }
+void load_kernels() { SharedGpu::current(); }
 
 void store_by_kernel(u64* word, u64 value) {
   const Stream stream = make_stream();

@@ -25,9 +25,8 @@ struct GpuExecutorDelete {
 /// It borrows its fabric, and must be idle when it is destroyed.
 using GpuExecutorPointer = std::unique_ptr<GpuExecutor, GpuExecutorDelete>;
 
-/// Does on the current device, once, all that waits for its running kernels. So does making an
-/// executor.
-void prepare_device();
+/// On the current device, as making an executor does. The first load waits for all running kernels.
+void load_kernels();
 
 // On the current device. Each is complete when it returns, and waits for no other work.
 void store_by_kernel(u64* word, u64 value);

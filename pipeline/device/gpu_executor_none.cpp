@@ -5,7 +5,7 @@ namespace venturi::device {
 
 void GpuExecutorDelete::operator()(GpuExecutor* /*executor*/) const noexcept {}
 
-void prepare_device() {}
+void load_kernels() {}
 
 void store_by_kernel(u64* /*word*/, u64 /*value*/) { throw_no_cuda(); }
 

@@ -7,18 +7,6 @@
 #include "base/driver.hpp"
 
 namespace venturi::device {
-namespace {
-
-/// When a context first has more than about 35 streams, CUDA waits for all running kernels to make
-/// room for them. Our own streams would bring that to another call than without us, so it is done
-/// now.
-void make_room_for_streams() {
-  constexpr size_t streams = 64;
-  std::vector<Stream> passing(streams);
-  std::ranges::generate(passing, [] { return make_stream(); });
-}
-
-}  // namespace
 
 SharedGpu& SharedGpu::current() {
   struct Entry {
@@ -37,7 +25,6 @@ SharedGpu& SharedGpu::current() {
 }
 
 SharedGpu::SharedGpu() {
-  make_room_for_streams();
   const Stream stream = make_stream();
   VENTURI_CUDA(cudaMemsetAsync(taken_.data(), 0, taken_.size(), stream.get()));
   VENTURI_CUDA(cudaStreamSynchronize(stream.get()));

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/driver.hpp"
+#include "base/stream_reserve.hpp"
 #include "base/waiting.hpp"
 #include "pipeline/links/nccl.hpp"
 #include "pipeline/links/nccl_calls.hpp"
@@ -64,9 +65,14 @@ class BootstrapOverNccl final : public NcclBootstrap {
     VENTURI_NCCL(CommCuDevice, communicator, &device_);
     if (!driver_has(device_)) return;
     const ContextScope scope(device_);
-    CUstream stream = nullptr;
-    VENTURI_DRIVER(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
-    stream_.reset(stream, driver().cuStreamDestroy_v2);
+    stream_.reset(create_stream(0), [device = device_](CUstream stream) noexcept {
+      try {
+        const ContextScope its_own(device);
+        destroy_stream(stream);
+      } catch (const Error&) {
+        return;  // It has gone with its context.
+      }
+    });
   }
 
   [[nodiscard]] int rank() const override { return rank_; }

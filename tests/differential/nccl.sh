@@ -35,7 +35,7 @@ fail() {
 
 declare -A option=([venturi]='' [program]='' [seeds]=1-100 [ranks]=2 [hosts]=1 [memory]=device
   [capacity]=sockets [without]='' [nccl]='' [stock]='' [timeout]=20)
-task=run keep_going=no unset=() variables=(CUDA_DEVICE_MAX_CONNECTIONS=32) given=()
+task=run keep_going=no unset=() variables=(CUDA_DEVICE_MAX_CONNECTIONS=8) given=()
 while (($# > 0)); do
   case $1 in
     -h | --help) usage && exit ;;

@@ -104,21 +104,21 @@ TEST_CASE("receives that wait on 20 communicators leave SMs to the program", "[q
   for (const Pending& pending : all) pending.trial.check();
 }
 
-TEST_CASE("communicators are created beside a waiting receive, with any number of streams",
-          "[queues]") {
+// NCCL's own creation waits for the receive where it makes a process's 36th stream.
+TEST_CASE("a communicator is created beside a waiting receive, with up to 28 streams",
+          "[few-streams]") {
   const NcclWorld& world = NcclWorld::shared();
-  const Stream stream = usual_stream();
-  const Trial trial(world, world.call(Pattern::send, type, large));
   std::vector<Stream> streams;
-  std::list<NcclWorld> later;
-  if (world.rank % 2 == 1) world.submit(trial, stream.get());
-  for (int turn = 0; turn < 8; ++turn) {
-    for (int i = 0; i < 3; ++i) streams.push_back(usual_stream());
-    later.emplace_back();
+  streams.push_back(usual_stream());
+  for (size_t count = 20; count <= 28; ++count) {
+    while (streams.size() < count) streams.push_back(usual_stream());
+    const Trial trial(world, world.call(Pattern::send, type, large));
+    if (world.rank % 2 == 1) world.submit(trial, streams[0].get());
+    const NcclWorld later;
+    if (world.rank % 2 == 0) world.submit(trial, streams[0].get());
+    synchronize(streams[0]);
+    trial.check();
   }
-  if (world.rank % 2 == 0) world.submit(trial, stream.get());
-  synchronize(stream);
-  trial.check();
 }
 
 TEST_CASE("two captures that take turns in one thread give independent graphs", "[streams]") {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/stream_reserve.hpp"
 #include "comm/dropin/nccl/registry.hpp"
 
 namespace venturi::dropin {
@@ -49,7 +50,8 @@ void prepare_device(int device) noexcept {
   if (device == no_device) return;
   try {
     const DeviceScope scope(device);
-    device::prepare_device();
+    reserve_streams();
+    device::load_kernels();
   } catch (...) {
     // The set-up meets the same error, and there all ranks learn of it.
     say_once(LogLevel::info, current_error().what());
