@@ -45,7 +45,7 @@ class Planner {
       case allreduce:
       case allgather:
       case reducescatter: pass_pieces(); break;
-      case broadcast: broadcast_along(topology_.chain_to(signature_.root)); break;
+      case broadcast: broadcast_along(topology_.chain_from(signature_.root)); break;
       case reduce: reduce_along(topology_.chain_to(signature_.root)); break;
       case alltoall:
       case gather:
@@ -200,13 +200,13 @@ class Planner {
     add(lane(Role::complete), std::move(stage));
   }
 
-  /// The root's frames go up the chain.
+  /// The root's frames go down the chain.
   void broadcast_along(const std::vector<int>& chain) {
     const auto own = std::ranges::find(chain, rank_);
     Stage stage{whole_.bytes,
-                {rank_ == chain.back() ? Port::input(0) : Port::of_ring(own[1], Channel::gather)},
+                {own == chain.begin() ? Port::input(0) : Port::of_ring(own[-1], Channel::gather)},
                 {Port::output(0)}};
-    if (own != chain.begin()) stage.sinks.push_back(Port::of_ring(own[-1], Channel::gather));
+    if (rank_ != chain.back()) stage.sinks.push_back(Port::of_ring(own[1], Channel::gather));
     add(lane(Role::relay), std::move(stage));
   }
 

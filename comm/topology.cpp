@@ -36,6 +36,16 @@ std::vector<int> Topology::chain_to(int root) const {
   return chain;
 }
 
+std::vector<int> Topology::chain_from(int root) const {
+  std::vector<int> chain;
+  for (size_t turn = 0; turn < hosts_.size(); ++turn) {
+    const std::vector<int>& host = hosts_[(host_of(root) + turn) % hosts_.size()];
+    const auto first = turn == 0 ? std::ranges::find(host, root) : host.begin();
+    std::ranges::rotate_copy(host, first, std::back_inserter(chain));
+  }
+  return chain;
+}
+
 size_t Topology::widest_level() const {
   size_t widest = hosts_.size();
   for (const std::vector<int>& host : hosts_) widest = std::max(widest, host.size());

@@ -35,6 +35,10 @@ class Topology {
   /// All ranks in a line that ends at `root`, and enters each host once.
   [[nodiscard]] std::vector<int> chain_to(int root) const;
 
+  /// The same from `root` on. Both go the way of NCCL's ring, so the same ranks wait for a late
+  /// one.
+  [[nodiscard]] std::vector<int> chain_from(int root) const;
+
   /// The most operands that one step reduces.
   [[nodiscard]] size_t widest_level() const;
 

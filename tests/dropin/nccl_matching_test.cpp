@@ -97,16 +97,16 @@ TEST_CASE("as many sends as NCCL's sockets hold complete before their receives",
   check_sends_before_receives(3, 4 * mib);
 }
 
-TEST_CASE("a broadcast's root runs as far ahead as over NCCL's sockets", "[sockets]") {
+TEST_CASE("a broadcast's ranks run as far ahead of the next as over NCCL's sockets", "[sockets]") {
   const NcclWorld& world = NcclWorld::shared();
   constexpr size_t messages = 13;
   const Bytes data = support::random_bytes(messages * mib, 1);
   const Buffer buffer(world.space, world.rank == 0 ? data : Bytes(data.size()));
-  if (world.rank != 0) MPI_Barrier(MPI_COMM_WORLD);
+  for (int earlier = 0; earlier < world.rank; ++earlier) MPI_Barrier(MPI_COMM_WORLD);
   for (size_t i = 0; i < messages; ++i)
     CHECK_NCCL(ncclBcast(buffer.data() + i * mib, mib, ncclUint8, 0, world.comm, nullptr));
   CHECK(difference(buffer.read(), data) == "");
-  if (world.rank == 0) MPI_Barrier(MPI_COMM_WORLD);
+  for (int later = world.rank + 1; later < world.ranks; ++later) MPI_Barrier(MPI_COMM_WORLD);
 }
 
 TEST_CASE("what small rings cannot hold within a host is left to NCCL", "[within-host]") {
