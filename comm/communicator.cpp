@@ -53,9 +53,10 @@ void Communicator::depart() {
   if (engines_.fabric) engines_.fabric->depart();
 }
 
-void Communicator::rest() {
+void Communicator::rest(bool for_good) {
   const std::unique_lock running(run_mutex_, std::try_to_lock);
-  if (running && engines_.fabric) engines_.fabric->rest();
+  if (running && engines_.fabric && (for_good || !engines_.fabric->may_run()))
+    engines_.fabric->rest();
 }
 
 void Communicator::request_abort() {

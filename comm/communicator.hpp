@@ -54,7 +54,9 @@ class Communicator {
 
   // For a process that exits.
   void drain();  ///< Sends what is left.
-  void rest();   ///< Stops its threads until the next call.
+  /// Stops its threads until the next call. Unless that is `for_good`, a kernel or a graph that may
+  /// still run keeps them.
+  void rest(bool for_good);
 
   /// Makes running and later operations fail.
   void request_abort();

@@ -64,6 +64,8 @@ class Fabric {
   /// Sends what is left in the outboxes, and tells the peers that this rank has gone.
   void depart();
 
+  [[nodiscard]] bool may_run() const { return activity_->may_run(dashboard()); }
+
   // For a process that exits. They need no CUDA.
   void drain();  ///< Sends what is left in the outboxes.
   void rest();   ///< Stops the UCX threads until the next call.

@@ -39,6 +39,10 @@ UcxWorkers open_ucx(size_t stripes);
 struct Activity {
   std::atomic<u64> begun_calls = 0;
   std::atomic<u64> live_graphs = 0;
+
+  [[nodiscard]] bool may_run(const device::Dashboard& dashboard) const {
+    return live_graphs > 0 || begun_calls != load_acquire(dashboard.finished_calls);
+  }
 };
 
 /// Of a stripe's workers.

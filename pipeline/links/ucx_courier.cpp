@@ -59,10 +59,7 @@ void Courier::finish() {
   leak(worker_);
 }
 
-bool Courier::executor_may_run() const {
-  return settings_.activity->live_graphs > 0 ||
-         settings_.activity->begun_calls != load_acquire(settings_.dashboard->finished_calls);
-}
+bool Courier::executor_may_run() const { return settings_.activity->may_run(*settings_.dashboard); }
 
 void Courier::run() {
   constexpr double spin_seconds = 2 * backlog_delay_seconds;

@@ -4,7 +4,7 @@
 #include <cstdio>
 
 /// The loader calls it.
-extern "C" int broadcast() {
+extern "C" int run() {
   auto* const get_version = reinterpret_cast<int (*)(int*)>(dlsym(RTLD_DEFAULT, "ncclGetVersion"));
   int version = 0;
   if (get_version == nullptr || get_version(&version) != 0) return 1;

@@ -42,6 +42,7 @@ TEST_CASE("ranks end their communicators with messages that nobody receives", "[
   for (const auto end : {&ncclCommDestroy, &ncclCommAbort}) {
     NcclWorld world;
     send_to_right(world);
+    MPI_Barrier(MPI_COMM_WORLD);
     CHECK_NCCL(end(std::exchange(world.comm, nullptr)));
   }
   // This one is left to the exit.

@@ -131,13 +131,20 @@ venturi_add_test(dropin-nccl-mock-encryption MEMORY host LABELS mpi ENVIRONMENT 
 venturi_add_test(dropin-nccl-mock-later MEMORY host LABELS mpi ENVIRONMENT ${with_mock}-later CUDA_VISIBLE_DEVICES=
   COMMAND ${under_ranks} -n 2 --no-mps ${as_one_host} ${under_venturi} ${program} [unknown-function])
 # NCCL takes these ranks for several hosts, so p2p has to be asked for.
-venturi_add_test(dropin-nccl-p2p MEMORY device LABELS mpi ENVIRONMENT VENTURI_LINK=p2p CUDA_DEVICE_MAX_CONNECTIONS=32
+venturi_add_test(dropin-nccl-p2p MEMORY device LABELS mpi ENVIRONMENT VENTURI_LINK=p2p
   COMMAND ${under_ranks} -n 3 ${under_venturi} ${program} [operations],[creation],[streams],[queues])
 if(VENTURI_WITH_UCX)
   venturi_add_test(dropin-nccl-mock-ucx MEMORY host LABELS mpi ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES=
     COMMAND ${under_ranks} -n 3 --no-mps ${under_venturi} ${program} [operations],[creation],[sockets],[mock])
-  venturi_add_test(dropin-nccl-ucx MEMORY device LABELS mpi ENVIRONMENT CUDA_DEVICE_MAX_CONNECTIONS=32
+  venturi_add_test(dropin-nccl-ucx MEMORY device LABELS mpi
     COMMAND ${under_ranks} -n 2 ${under_venturi} ${program} [sockets],[queues])
+  venturi_add_test(dropin-nccl-ucx-streams MEMORY device LABELS mpi
+    COMMAND ${under_ranks} -n 2 ${under_venturi} ${program} [few-streams])
+  add_executable(venturi_nccl_exit dropin/nccl_exit.cpp)
+  target_include_directories(venturi_nccl_exit SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+  target_link_libraries(venturi_nccl_exit PRIVATE venturi_support MPI::MPI_CXX ${NCCL_LIBRARY})
+  venturi_add_test(dropin-nccl-ucx-exit MEMORY device LABELS mpi
+    COMMAND ${under_ranks} -n 2 ${under_venturi} $<TARGET_FILE:venturi_nccl_exit>)
   venturi_add_test(dropin-nccl-ucx-16 MEMORY device LABELS mpi
     COMMAND ${under_ranks} -n 16 ${under_venturi} ${program} [many-ranks])
   venturi_add_test(dropin-nccl-ucx-one-connection MEMORY device LABELS mpi

@@ -11,7 +11,7 @@ namespace {
 struct Registry {
   std::shared_mutex mutex;
   std::map<ncclComm_t, std::shared_ptr<Companion>> by_handle;
-  const pid_t process = getpid();
+  std::atomic<pid_t> process = 0;  ///< The one that has communicators. A forked child has not.
 };
 
 /// Never destroyed, since programs end communicators from their own static destructors.
@@ -35,7 +35,7 @@ std::vector<std::shared_ptr<Companion>> all_companions() {
 }
 
 // Peers drain their communicators in another order, so none stops before all are through.
-void drain_all() {
+void drain_all(bool for_good) {
   if (registry().process != getpid()) return;
   std::vector<std::shared_ptr<Communicator>> communicators;
   for (const std::shared_ptr<Companion>& companion : all_companions()) {
@@ -43,8 +43,11 @@ void drain_all() {
     if (auto communicator = companion->communicator()) communicators.push_back(communicator);
   }
   for (const auto& communicator : communicators) communicator->drain();
-  for (const auto& communicator : communicators) communicator->rest();
+  for (const auto& communicator : communicators) communicator->rest(for_good);
 }
+
+/// After the program's exit handlers, which may wait for a stream or launch a graph.
+[[gnu::destructor]] void at_unloading() { drain_all(true); }
 
 }  // namespace
 
@@ -67,12 +70,18 @@ bool delist(const std::shared_ptr<Companion>& companion) {
 
 void watch_companions() {
   static std::once_flag started;
-  std::call_once(started, [] { std::thread(watch).detach(); });
+  try {
+    std::call_once(started, [] { std::thread(watch).detach(); });
+  } catch (const std::system_error& error) {
+    // The other ranks go on, so this one must too.
+    say_once(LogLevel::warn, concat("failures will be logged only when asked for: ", error.what()));
+  }
 }
 
 void drain_at_exit() {
+  registry().process = getpid();
   static std::once_flag registered;
-  std::call_once(registered, [] { std::atexit(drain_all); });
+  std::call_once(registered, [] { std::atexit([] { drain_all(false); }); });
 }
 
 }  // namespace venturi::dropin
