@@ -1,4 +1,5 @@
 // Where memory is, and the pins that we put on pageable memory for the length of a call.
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <map>
@@ -39,11 +40,13 @@ class PinTable {
 
   std::shared_ptr<void> pin(u8* start, size_t bytes) {
     std::unique_lock lock(mutex_);
-    auto pin = pins_.end();
     changed_.wait(lock, [&] {
-      pin = covering(start, bytes);
-      return pin == pins_.end() || pin->second.users > 0;
+      return std::ranges::none_of(pins_, [&](const auto& other) {
+        return other.second.users == 0 && other.first < start + bytes &&
+               start < other.first + other.second.bytes;
+      });
     });
+    auto pin = covering(start, bytes);
     if (pin == pins_.end()) {
       bool is_new = false;
       std::tie(pin, is_new) = pins_.emplace(start, Pin{bytes, 0});

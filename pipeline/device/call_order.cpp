@@ -47,12 +47,17 @@ void CallOrder::join(const Launch& launch) {
   if (launch.has_nccl_work) {
     for (cudaStream_t stream : launch.streams) order(stream, first);
   }
-  if (launch.forks) {
-    // Not earlier: streams can share a queue, in which this would hold up the later launches.
-    if (launch.capture == 0) VENTURI_CUDA(cudaEventRecord(forked_.get(), own_stream()));
-    VENTURI_CUDA(cudaStreamWaitEvent(first, forked_.get()));
+  // Streams can share a queue, in which an earlier record would hold up the later launches.
+  if (launch.forks && launch.capture == 0 && !launch.has_nccl_work) {
+    // The next call need not wait for other communicators that have joined the same stream.
+    leave(own_stream(), 0);
+    VENTURI_CUDA(cudaStreamWaitEvent(first, last_call_.get()));
+  } else {
+    if (launch.forks && launch.capture == 0) order(own_stream(), first);
+    if (launch.forks && launch.capture != 0)
+      VENTURI_CUDA(cudaStreamWaitEvent(first, forked_.get()));
+    leave(first, launch.capture);
   }
-  leave(first, launch.capture);
   for (cudaStream_t stream : launch.streams) order(first, stream);
 }
 

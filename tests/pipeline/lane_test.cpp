@@ -54,9 +54,9 @@ struct Rank {
         {.rank = rank, .ranks = topology.ranks(), .has_loops = topology.has_two_levels()},
         chunk_bytes, 0, [](const Geometry&) { return size_t{0}; });
     const std::vector routes(static_cast<size_t>(topology.ranks()), Route{LinkKind::shm});
-    fabric =
-        std::make_unique<device::Fabric>(*join_rendezvous(id, rank, topology.ranks(), 60), geometry,
-                                         Options{}, routes, no_device, UcxWorkers{}, timeline);
+    fabric = std::make_unique<device::Fabric>(*join_rendezvous(id, rank, topology.ranks(), 60),
+                                              geometry, Options{}, device::FabricSettings{}, routes,
+                                              no_device, UcxWorkers{}, timeline);
     executor = device::make_cpu_executor(*fabric, engine);
   }
 
