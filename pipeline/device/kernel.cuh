@@ -3,6 +3,7 @@
 #pragma once
 
 #include "pipeline/device/driver.cuh"
+#include "pipeline/device/stay.cuh"
 #include "pipeline/device/tile_work.cuh"
 
 namespace venturi::device {
@@ -63,9 +64,26 @@ __device__ __forceinline__ void copy_step(const Team& team, Step& to, const Step
   }
 }
 
-/// Leaves the work to other blocks, until the lanes are done or one of those blocks has left.
-inline __device__ __noinline__ void step_aside(const Workspace& workspace) {
-  while (load_relaxed<Scope::device>(workspace.departures) == 0) __nanosleep(500);
+__device__ __forceinline__ bool steps_aside(const TeamMemory& memory, const Workspace& workspace) {
+  return memory.is_beside_lanes &&
+         load_relaxed<Scope::device>(workspace.arrivals) >= blocks_that_spare_one;
+}
+
+/// For one thread of a team that has found no tiles. Returns whether it is to look again. Not
+/// inlined, or it would take registers from the codec.
+inline __device__ __noinline__ bool rest(TeamMemory& memory, Workspace& workspace) {
+  if (steps_aside(memory, workspace)) {
+    // Once a block has left, the others may follow.
+    while (load_relaxed<Scope::device>(workspace.departures) == 0) __nanosleep(1000);
+    memory.is_beside_lanes = false;
+  }
+  Stay& stay = memory_of_team(0).stay;
+  if (load_relaxed<Scope::device>(workspace.lanes_done) == 0 && stay.is_granted(workspace.budget) &&
+      await_tiles(workspace)) {
+    return true;
+  }
+  stay.close(workspace.budget);
+  return false;
 }
 
 /// Called by a team's first warp. Leaves a claim in the team's memory, and a copy of its step.
@@ -74,11 +92,10 @@ __device__ __forceinline__ void fetch_work(const Team& team, TeamMemory& memory,
   bool is_new_step = false;
   if (team.thread == 0) {
     const u64 last = memory.claim.posting;
-    if (memory.is_beside_lanes &&
-        load_relaxed<Scope::device>(workspace.arrivals) >= blocks_that_spare_one) {
-      step_aside(workspace);
-    }
-    memory.claim = claim_tiles(workspace, teams_in_grid(), last, memory_of_team(0).stay);
+    do {
+      memory.claim =
+          steps_aside(memory, workspace) ? Claim{} : claim_tiles(workspace, teams_in_grid(), last);
+    } while (memory.claim.tiles == 0 && rest(memory, workspace));
     is_new_step = memory.claim.tiles > 0 && memory.claim.posting != last;
   }
   Team::sync_warp();
@@ -137,9 +154,7 @@ __global__ __launch_bounds__(max_teams_per_block(Reduces, AllSchemes) * team_thr
   } else {
     work_on_tiles<Reduces, AllSchemes>(team, memory, workspace);
   }
-  if (team.thread != 0) return;
-  memory_of_team(0).stay.close(workspace.budget);
-  leave_queue(workspace, teams_in_grid());
+  if (team.thread == 0) leave_queue(workspace, teams_in_grid());
 }
 
 }  // namespace venturi::device

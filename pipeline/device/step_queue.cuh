@@ -12,7 +12,6 @@
 
 #include "base/gpu_clock.cuh"
 #include "codec/gpu/team.cuh"
-#include "pipeline/device/stay.cuh"
 #include "pipeline/device/tuning.hpp"
 #include "pipeline/device/workspace.hpp"
 
@@ -82,7 +81,7 @@ class QueueEngine {
 struct Claim {
   u64 posting;  ///< Of its step.
   u32 first_tile;
-  u32 tiles;  ///< 0 if the team is to leave.
+  u32 tiles;  ///< 0 if there are none for now.
 
   [[nodiscard]] __device__ u64 step() const { return (posting >> ticket_bits) - 1; }
 };
@@ -96,43 +95,40 @@ __device__ __forceinline__ bool give_back(Workspace& workspace, u64 ticket) {
              .compare_exchange_strong(next, ticket, orders::memory_order_relaxed);
 }
 
-inline constexpr u64 must_leave = 0;
-inline constexpr u64 draw_again = 1;  ///< Neither is a posting, which has a step's number above.
-
-/// Not inlined, or it would take registers from the codec.
-inline __device__ __noinline__ u64 poll_posting(Workspace& workspace, u64 ticket, Stay& stay) {
+/// Returns the posting of the ticket's step or of a later one in its entry. It returns 0 if the
+/// lanes are done, or if it has given the ticket back.
+__device__ __forceinline__ u64 await_posting(Workspace& workspace, u64 ticket) {
   const u64 step = ticket >> ticket_bits;
   const u64& posting = workspace.entries[step % queue_entries].posting;
-  bool has_ticket = true;
+  const u64 posted = load_acquire<Scope::device>(posting);
+  if (posted >> ticket_bits > step) return posted;
   // Waiting with acquires would keep emptying the cache that this SM's busy teams use.
-  for (u64 polls = 0; load_relaxed<Scope::device>(posting) >> ticket_bits <= step; ++polls) {
-    if (load_relaxed<Scope::device>(workspace.lanes_done) != 0) return must_leave;
-    if (polls >= polls_until_idle && has_ticket && give_back(workspace, ticket)) {
-      has_ticket = false;
-      if (!stay.is_granted(workspace.budget)) return must_leave;
-    }
+  for (u32 polls = 0; load_relaxed<Scope::device>(posting) >> ticket_bits <= step; ++polls) {
+    if (load_relaxed<Scope::device>(workspace.lanes_done) != 0) return 0;
+    if (polls >= polls_until_idle && give_back(workspace, ticket)) return 0;
     __nanosleep(100);
   }
-  return has_ticket ? load_acquire<Scope::device>(posting) : draw_again;
+  return load_acquire<Scope::device>(posting);
 }
 
-/// Returns the posting of the ticket's step or of a later one in its entry, or one of the above.
-__device__ __forceinline__ u64 await_posting(Workspace& workspace, u64 ticket, Stay& stay) {
-  const u64 step = ticket >> ticket_bits;
-  const u64 posted = load_acquire<Scope::device>(workspace.entries[step % queue_entries].posting);
-  return posted >> ticket_bits > step ? posted : poll_posting(workspace, ticket, stay);
+/// For a team without a ticket. Returns false if the lanes are done instead.
+__device__ __forceinline__ bool await_tiles(const Workspace& workspace) {
+  const u64 step = load_relaxed<Scope::device>(workspace.next_ticket) >> ticket_bits;
+  const u64& posting = workspace.entries[step % queue_entries].posting;
+  for (; load_relaxed<Scope::device>(workspace.lanes_done) == 0; __nanosleep(100)) {
+    if (load_relaxed<Scope::device>(posting) >> ticket_bits > step) return true;
+  }
+  return false;
 }
 
 /// The teams' side. Called by one thread of a team, with the posting of its last claim or 0.
-__device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 teams, u64 last,
-                                             Stay& stay) {
+__device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 teams, u64 last) {
   for (;;) {
     const u64 ticket = atomicAdd(reinterpret_cast<unsigned long long*>(&workspace.next_ticket), 1);
     const u64 step = ticket >> ticket_bits;
     const auto is_ours = [&](u64 posting) { return posting >> ticket_bits == step + 1; };
-    const u64 posted = is_ours(last) ? last : await_posting(workspace, ticket, stay);
-    if (posted == must_leave) return {};
-    if (posted == draw_again) continue;
+    const u64 posted = is_ours(last) ? last : await_posting(workspace, ticket);
+    if (posted == 0) return {};
     const auto tiles = static_cast<u32>(posted & ticket_mask);
     // Pairs save claims. A short step, and the end of a long one, are sooner over without.
     const u32 pairs = tiles < teams ? 0 : (tiles - teams / 2) / 2;

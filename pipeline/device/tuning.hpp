@@ -17,6 +17,6 @@ inline constexpr u64 blocks_that_spare_one = 16;
 
 /// A team that has polled so often for work, which takes a few milliseconds, counts as waiting for
 /// a peer.
-inline constexpr u64 polls_until_idle = 4096;
+inline constexpr u32 polls_until_idle = 4096;
 
 }  // namespace venturi::device
