@@ -53,6 +53,10 @@ inline Event make_event(unsigned flags = cudaEventDisableTiming) {
 /// If `stream` is being captured, makes the graph hold `token` for as long as it or a copy lives.
 void attach_to_graph(cudaStream_t stream, std::shared_ptr<void> token);
 
+/// Has `function` run as each launch of the stream's graph begins, and before the stream's next
+/// work.
+void call_at_each_launch(cudaStream_t stream, cudaHostFn_t function, void* argument);
+
 /// Has a captured stream go on from a `point` that was recorded on it, in a new branch.
 void rewind_capture(cudaStream_t stream, const Event& point);
 

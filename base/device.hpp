@@ -57,6 +57,9 @@ DeviceIdentity device_identity(int device);
 
 size_t multiprocessor_count(int device);
 
+/// Such as "NVIDIA L4".
+std::string device_model(int device);
+
 /// Whether kernels on `device` can address the memory of `other`, which must be visible for that.
 bool can_access(int device, const DeviceIdentity& other);
 

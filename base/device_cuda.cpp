@@ -1,3 +1,5 @@
+#include <span>
+
 #include "base/cuda.hpp"
 #include "base/device.hpp"
 #include "base/driver.hpp"
@@ -10,6 +12,15 @@ namespace {
 bool has_context() {
   CUcontext context = nullptr;
   return driver().cuCtxGetCurrent(&context) == CUDA_SUCCESS && context != nullptr;
+}
+
+void update_dependencies(cudaStream_t stream, std::span<cudaGraphNode_t> nodes, unsigned how) {
+#if CUDART_VERSION >= 13000
+  VENTURI_CUDA(
+      cudaStreamUpdateCaptureDependencies(stream, nodes.data(), nullptr, nodes.size(), how));
+#else
+  VENTURI_CUDA(cudaStreamUpdateCaptureDependencies(stream, nodes.data(), nodes.size(), how));
+#endif
 }
 
 }  // namespace
@@ -62,6 +73,12 @@ size_t multiprocessor_count(int device) {
   return static_cast<size_t>(count);
 }
 
+std::string device_model(int device) {
+  cudaDeviceProp properties{};
+  VENTURI_CUDA(cudaGetDeviceProperties(&properties, device));
+  return properties.name;
+}
+
 bool can_access(int device, const DeviceIdentity& other) {
   for (int visible = find_devices().count; visible-- > 0;) {
     if (device_identity(visible) != other) continue;
@@ -109,14 +126,18 @@ void attach_to_graph(CUstream_st* stream, std::shared_ptr<void> token) {
   VENTURI_CUDA(cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove));
 }
 
+void call_at_each_launch(cudaStream_t stream, cudaHostFn_t function, void* argument) {
+  cudaStreamCaptureStatus status{};
+  cudaGraph_t graph = nullptr;
+  VENTURI_CUDA(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph));
+  const cudaHostNodeParams call{.fn = function, .userData = argument};
+  cudaGraphNode_t node = nullptr;
+  VENTURI_CUDA(cudaGraphAddHostNode(&node, graph, nullptr, 0, &call));
+  update_dependencies(stream, {&node, 1}, cudaStreamAddCaptureDependencies);
+}
+
 void rewind_capture(cudaStream_t stream, const Event& point) {
-#if CUDART_VERSION >= 13000
-  VENTURI_CUDA(cudaStreamUpdateCaptureDependencies(stream, nullptr, nullptr, 0,
-                                                   cudaStreamSetCaptureDependencies));
-#else
-  VENTURI_CUDA(
-      cudaStreamUpdateCaptureDependencies(stream, nullptr, 0, cudaStreamSetCaptureDependencies));
-#endif
+  update_dependencies(stream, {}, cudaStreamSetCaptureDependencies);
   VENTURI_CUDA(cudaStreamWaitEvent(stream, point.get()));
 }
 

@@ -18,6 +18,8 @@ DeviceIdentity device_identity(int /*device*/) { throw_no_cuda(); }
 
 size_t multiprocessor_count(int /*device*/) { throw_no_cuda(); }
 
+std::string device_model(int /*device*/) { throw_no_cuda(); }
+
 bool can_access(int /*device*/, const DeviceIdentity& /*other*/) { return false; }
 
 bool addresses_pageable_memory(int /*device*/) { return false; }

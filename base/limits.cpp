@@ -23,7 +23,14 @@ void unshare_and_close([[maybe_unused]] unsigned first, [[maybe_unused]] unsigne
 #endif
 }
 
+rlim_t largest_file_bytes() {
+  rlimit size{};
+  return getrlimit(RLIMIT_FSIZE, &size) == 0 ? size.rlim_cur : RLIM_INFINITY;
+}
+
 }  // namespace
+
+bool may_write_file_of(size_t bytes) { return bytes <= largest_file_bytes(); }
 
 void require_descriptors(size_t count, const std::string& purpose) {
   std::vector<Descriptor> held;
@@ -44,9 +51,9 @@ void run_with_own_descriptors(const std::function<void()>& step, int kept) {
 
 Descriptor make_memory_file(const char* name, size_t bytes) {
   const std::string action = concat("allocating ", bytes, " bytes of shared memory");
-  if (rlimit size{}; getrlimit(RLIMIT_FSIZE, &size) == 0 && bytes > size.rlim_cur) {
+  if (!may_write_file_of(bytes)) {
     throw Error(Status::system_error, action,
-                ": File too large (the limit on file size, ulimit -f, is ", size.rlim_cur,
+                ": File too large (the limit on file size, ulimit -f, is ", largest_file_bytes(),
                 " bytes)");
   }
   Descriptor file(memfd_create(name, MFD_CLOEXEC));

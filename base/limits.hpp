@@ -15,6 +15,9 @@ void require_descriptors(size_t count, const std::string& purpose);
 /// `kept`, so there is room even if the process has none. Before Linux 5.9 it is the shared table.
 void run_with_own_descriptors(const std::function<void()>& step, int kept = -1);
 
+/// Otherwise writing it would raise SIGXFSZ.
+bool may_write_file_of(size_t bytes);
+
 /// A file of shared memory that has no path, with all its pages allocated. A limit on the size of
 /// files is an error, and raises no SIGXFSZ.
 Descriptor make_memory_file(const char* name, size_t bytes);

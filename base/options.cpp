@@ -49,7 +49,12 @@ void assign_ucx_threads(Options& options, const Setting& setting) {
   options.ucx_threads = parse_choice(setting.what, setting.text, counts);
 }
 
-constexpr std::array<Option, 16> all_options = {{
+void assign_verdict(Options& options, const Setting& setting) {
+  if (normalised(setting.text) != "auto")
+    options.verdict = parse_verdict(setting.what, setting.text);
+}
+
+constexpr std::array<Option, 17> all_options = {{
     {"VENTURI_LINK", "link", &OptionOverrides::link, assign_choice<&Options::link, link_names>},
     {"VENTURI_CODEC", "codec", &OptionOverrides::codec, assign_codec},
     {"VENTURI_MEMORY", "memory", &OptionOverrides::memory,
@@ -68,6 +73,7 @@ constexpr std::array<Option, 16> all_options = {{
      assign_parsed<&Options::deterministic, parse_switch>},
     {"VENTURI_VERIFY", "verify", &OptionOverrides::verify,
      assign_parsed<&Options::verify, parse_switch>},
+    {"VENTURI_VERDICT", nullptr, nullptr, assign_verdict},
     {"VENTURI_RAW_BELOW", nullptr, nullptr, assign_parsed<&Options::raw_below_bytes, parse_bytes>},
     {"VENTURI_UCX_THREADS", nullptr, nullptr, assign_ucx_threads},
     {"VENTURI_HOSTID", nullptr, nullptr, [](Options&, const Setting&) {}},
@@ -108,22 +114,6 @@ void warn_of_unknown_variables(LogLevel threshold) {
       log_line(threshold, LogLevel::warn, concat(name, " is ignored. The options are:", known));
     }
   }
-}
-
-Surroundings read_surroundings() {
-  const std::string ib_disable = normalised(variable("NCCL_IB_DISABLE"));
-  return {.host_id = variable("VENTURI_HOSTID"),
-          .nccl_host_id = variable("NCCL_HOSTID"),
-          .socket_interfaces = variable("NCCL_SOCKET_IFNAME"),
-          .rdma_devices = variable("NCCL_IB_HCA"),
-          .rdma_disabled = (!ib_disable.empty() && ib_disable != "0") ||
-                           normalised(variable("NCCL_NET")) == "socket",
-          .ucx_devices = variable("UCX_NET_DEVICES"),
-          .ucx_transports = variable("UCX_TLS"),
-          .sets_ucx_segments =
-              !(variable("UCX_TCP_TX_SEG_SIZE") + variable("UCX_TCP_RX_SEG_SIZE")).empty(),
-          .nccl_library = variable("VENTURI_NCCL_LIBRARY"),
-          .tally = variable("VENTURI_RUN_TALLY")};
 }
 
 }  // namespace venturi

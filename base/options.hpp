@@ -1,4 +1,4 @@
-// A communicator's options, and the only place that reads the environment.
+// A communicator's options.
 #pragma once
 
 #include <array>
@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "base/log.hpp"
-#include "base/portable.hpp"
+#include "base/verdict.hpp"
 
 namespace venturi {
 
@@ -38,7 +38,8 @@ struct Options {
   double link_gbps = 0;  ///< Gbit/s. 0 takes what the system reports, or presumes a rate.
   /// Less than this for one peer is left raw under `auto`. By default the link's rate decides.
   std::optional<size_t> raw_below_bytes;
-  size_t ucx_threads = 0;  ///< For each direction. 0 takes what the network needs.
+  size_t ucx_threads = 0;          ///< For each direction. 0 takes what the network needs.
+  std::optional<Verdict> verdict;  ///< It stands in for a trial's.
   bool deterministic = false;
   bool verify = false;
   /// The communicator stands beside one of the program's, which takes what is handed over.
@@ -59,23 +60,7 @@ Options resolve_options(const OptionOverrides& overrides,
 /// Warns of each VENTURI_* variable that is not an option.
 void warn_of_unknown_variables(LogLevel threshold);
 
-/// What the environment says about this process's place. Each is empty if it is not set.
-struct Surroundings {
-  std::string host_id;            ///< VENTURI_HOSTID
-  std::string nccl_host_id;       ///< NCCL_HOSTID
-  std::string socket_interfaces;  ///< NCCL_SOCKET_IFNAME
-  std::string rdma_devices;       ///< NCCL_IB_HCA
-  bool rdma_disabled = false;     ///< By NCCL_IB_DISABLE or NCCL_NET
-  std::string ucx_devices;        ///< UCX_NET_DEVICES
-  std::string ucx_transports;     ///< UCX_TLS
-  bool sets_ucx_segments = false;
-  std::string nccl_library;  ///< VENTURI_NCCL_LIBRARY
-  std::string tally;         ///< VENTURI_RUN_TALLY
-};
-
-Surroundings read_surroundings();
-
-/// Empty if it is not set. For passing the environment on to another program.
+/// One of the environment's. Empty if it is not set.
 std::string variable(const char* name);
 
 }  // namespace venturi

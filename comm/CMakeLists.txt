@@ -1,7 +1,11 @@
 venturi_add_layer(venturi_comm
   agreement.cpp buffering.cpp communicator.cpp ending.cpp group.cpp group_run.cpp hand_over.cpp
   nccl_settings.cpp operators.cpp pace.cpp pinning.cpp plans.cpp rendezvous.cpp requests.cpp
-  routing.cpp setup.cpp split.cpp survey.cpp topology.cpp)
+  routing.cpp setup.cpp split.cpp survey.cpp topology.cpp
+  trial/buffers.cpp trial/cache.cpp trial/finding.cpp trial/nccl_contest.cpp trial/placement.cpp
+  trial/search.cpp trial/trial.cpp)
+set_source_files_properties(trial/placement.cpp PROPERTIES
+  COMPILE_DEFINITIONS VENTURI_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(venturi_comm PUBLIC venturi_pipeline)
 
 add_library(venturi SHARED api_codec.cpp api_communicators.cpp api_operations.cpp handles.cpp)

@@ -53,6 +53,8 @@ void check_same_options(std::span<const Profile> profiles) {
              [](const Options& o) { return o.staging_bytes; });
   check_same(profiles, "deterministic (VENTURI_DETERMINISTIC)",
              [](const Options& o) { return std::string_view(o.deterministic ? "on" : "off"); });
+  check_same(profiles, "VENTURI_VERDICT",
+             [](const Options& o) { return o.verdict ? to_text(*o.verdict) : "auto"; });
   check_same(profiles, "verify (VENTURI_VERIFY)",
              [](const Options& o) { return std::string_view(o.verify ? "on" : "off"); });
 }

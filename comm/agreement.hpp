@@ -33,6 +33,7 @@ struct Profile {
   Obstacle why_no_ucx;
   u64 accessible = 0;  ///< A bit for each rank whose GPU memory this rank's GPU may address.
   bool nvlink_to_all = false;
+  double measured_gbps = 0;  ///< What NCCL sent from each rank in the trial, if there was one.
 };
 
 Topology topology_of(std::span<const Profile> profiles);

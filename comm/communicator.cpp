@@ -26,12 +26,56 @@ Communicator::Communicator(const MakeOrigin& make_origin,
     : Communicator(set_up(make_origin, read_options)) {}
 
 Communicator::Communicator(Setup setup)
-    : facts_(std::move(setup.facts)), engines_(std::move(setup.engines)) {}
+    : facts_(std::move(setup.facts)), engines_(std::move(setup.engines)) {
+  if (setup.trial) {
+    // A trial that aborts our kernels must spare NCCL, which is then to run everything.
+    std::unique_ptr<NcclCommunicator> nccl = std::move(engines_.nccl);
+    follow(setup.trial(*this));
+    engines_.nccl = std::move(nccl);
+    if (engines_.nccl && facts_.hand_over.everything) free_links();
+  }
+  if (facts_.finding && rank() == 0) {
+    std::string lines = facts_.finding->describe("");
+    lines.pop_back();
+    log_line(options().log, LogLevel::info, lines);
+  }
+}
+
+void Communicator::follow(const std::optional<Finding>& finding) {
+  forget_traffic();
+  facts_.finding = finding;
+  HandOverPolicy& policy = facts_.hand_over;
+  policy.verdict = finding.value_or(Finding{}).verdict;
+  if (policy.verdict.least_bytes() != Verdict::never || policy.keeps_reductions) return;
+  policy.everything = HandOver::slower;
+  const DeviceScope scope(device());
+  await_kernels();
+  depart();
+}
+
+void Communicator::free_links() {
+  const DeviceScope scope(device());
+  abort_requested_ = false;
+  failure_.reset();
+  last_error_.clear();
+  engines_.resident.reset();
+  engines_.fabric.reset();
+  facts_.link_name = name_of(LinkKind::nccl).data();
+  facts_.staging_bytes = 0;
+}
 
 Traffic Communicator::traffic() const {
   const std::lock_guard lock(state_mutex_);
-  if (engines_.polled) return engines_.polled->traffic();
-  return engines_.fabric ? engines_.fabric->traffic() : Traffic{};
+  Traffic traffic = engines_.polled   ? engines_.polled->traffic()
+                    : engines_.fabric ? engines_.fabric->traffic()
+                                      : Traffic{};
+  traffic.subtract(trial_traffic_);
+  return traffic;
+}
+
+void Communicator::forget_traffic() {
+  trial_traffic_ = {};
+  trial_traffic_ = traffic();
 }
 
 bool Communicator::is_idle() {
@@ -55,8 +99,7 @@ void Communicator::depart() {
 
 void Communicator::rest(bool for_good) {
   const std::unique_lock running(run_mutex_, std::try_to_lock);
-  if (running && engines_.fabric && (for_good || !engines_.fabric->may_run()))
-    engines_.fabric->rest();
+  if (running && engines_.fabric) engines_.fabric->rest(for_good);
 }
 
 void Communicator::request_abort() {

@@ -43,20 +43,23 @@ class Communicator {
   [[nodiscard]] const Operators& operators() const { return operators_; }
   [[nodiscard]] Traffic traffic() const;
 
+  /// What it has sent so far was a trial's, and is not counted.
+  void forget_traffic();
+
   /// Whether all its kernels are over, and no call is running.
   [[nodiscard]] bool is_idle();
 
   [[nodiscard]] const HandOverPolicy& hand_over_policy() const { return facts_.hand_over; }
+  [[nodiscard]] size_t small_bytes() const { return facts_.small_bytes; }
+  [[nodiscard]] const std::optional<Finding>& finding() const { return facts_.finding; }
   [[nodiscard]] const Shortfall& shortfall() const { return facts_.shortfall; }
   [[nodiscard]] bool is_host_paced() const {
     return is_on_mpi() || link_name() == name_of(LinkKind::nccl);
   }
 
   // For a process that exits.
-  void drain();  ///< Sends what is left.
-  /// Stops its threads until the next call. Unless that is `for_good`, a kernel or a graph that may
-  /// still run keeps them.
-  void rest(bool for_good);
+  void drain();              ///< Sends what is left.
+  void rest(bool for_good);  ///< See UcxMover.
 
   /// Makes running and later operations fail.
   void request_abort();
@@ -105,6 +108,9 @@ class Communicator {
  private:
   explicit Communicator(Setup setup);
 
+  void follow(const std::optional<Finding>& finding);
+  /// A drop-in does not, since only it knows when freeing waits for none of the program's kernels.
+  void free_links();
   void throw_if_unusable();
   [[nodiscard]] bool kernels_are_over() const;
   void await_kernels();
@@ -114,7 +120,7 @@ class Communicator {
   /// Records the exception being handled as the failure, stops the executor, and throws it again.
   [[noreturn]] void fail();
 
-  const Facts facts_;
+  Facts facts_;
   HandOverCounts handed_over_;
   Operators operators_;
   std::atomic<bool> abort_requested_ = false;
@@ -124,6 +130,7 @@ class Communicator {
   /// engines.
   mutable std::mutex state_mutex_;
   Engines engines_;
+  Traffic trial_traffic_;
   std::optional<Error> failure_;
   std::string last_error_;
 };

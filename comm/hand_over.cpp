@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "comm/trial/finding.hpp"
+
 namespace venturi {
 
 u64 message_bytes(const Operation& operation) {
@@ -12,9 +14,11 @@ u64 message_bytes(const Operation& operation) {
 std::optional<HandOver> HandOverPolicy::reason_for(OperationKind kind, u64 message_bytes) const {
   if (keeps_reductions && is_reduction(kind)) return std::nullopt;
   if (everything) return everything;
-  // The rest is sends and receives to NCCL. It has one hop here too, and ranks differ in its size.
-  if (!is_point_to_point(kind) && message_bytes < below_bytes) return HandOver::small;
-  return std::nullopt;
+  const Verdict::Kind of = verdict_kind_of(kind);
+  if (!verdict.ever_takes(of)) return HandOver::slower;
+  // Ends of a send that differed in its size would go different ways, and get no error.
+  if (is_point_to_point(kind) || verdict.takes(of, message_bytes)) return std::nullopt;
+  return HandOver::small;
 }
 
 }  // namespace venturi

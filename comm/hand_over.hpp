@@ -5,21 +5,24 @@
 #include <atomic>
 #include <optional>
 
+#include "base/verdict.hpp"
 #include "pipeline/operation.hpp"
 
 namespace venturi {
 
 /// The values are those of venturiHandOver_t.
-enum class HandOver : u8 { small, nvlink, many_ranks, captured };
-inline constexpr size_t hand_over_reasons = 4;
+enum class HandOver : u8 { small, nvlink, many_ranks, captured, slower, rdma };
+inline constexpr size_t hand_over_reasons = 6;
 
 struct HandOverPolicy {
   std::optional<HandOver> everything;
-  size_t below_bytes = 0;
+  Verdict verdict;
   bool keeps_reductions = false;  ///< The `deterministic` option, which overrides both.
 
   /// For an operation that our own executor could run.
   [[nodiscard]] std::optional<HandOver> reason_for(OperationKind kind, u64 message_bytes) const;
+
+  [[nodiscard]] bool takes_nothing() const { return everything && !keeps_reductions; }
 };
 
 /// Any thread may read it.

@@ -1,5 +1,4 @@
-// The settings of a program's NCCL that a communicator beside it follows. NCCL copies its nccl.conf
-// into the environment as it starts, so they are read once it has made its communicator.
+// The settings of a program's NCCL that a communicator beside it follows.
 #pragma once
 
 #include <optional>

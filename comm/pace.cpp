@@ -21,6 +21,14 @@ size_t ranks_beside(Profiles profiles, const Profile& own) {
   return static_cast<size_t>(std::ranges::count(profiles, own.host, &Profile::host));
 }
 
+/// `host_gbps` is 0 if it is not known.
+std::optional<double> network_rate(Profiles profiles, const Profile& own, double host_gbps) {
+  if (own.options.link_gbps > 0) return own.options.link_gbps / 8;
+  const size_t neighbours = ranks_beside(profiles, own);
+  if (host_gbps == 0 || neighbours == profiles.size()) return std::nullopt;
+  return host_gbps / 8 / static_cast<double>(neighbours);
+}
+
 Rate rate_between(const Routing& routing, Profiles profiles, size_t rank, size_t peer) {
   const Profile& own = profiles[rank];
   const Profile& other = profiles[peer];
@@ -47,10 +55,7 @@ codec::SchemeSet affordable(Rate rate, size_t sms) {
 
 std::optional<double> known_network_rate(Profiles profiles, int rank) {
   const Profile& own = profiles[static_cast<size_t>(rank)];
-  if (own.options.link_gbps > 0) return own.options.link_gbps / 8;
-  const size_t neighbours = ranks_beside(profiles, own);
-  if (own.network_gbps == 0 || neighbours == profiles.size()) return std::nullopt;
-  return own.network_gbps / 8 / static_cast<double>(neighbours);
+  return network_rate(profiles, own, std::max(own.network_gbps, own.measured_gbps));
 }
 
 std::vector<Route> routes_from(const Routing& routing, Profiles profiles, int rank, size_t sms) {
@@ -74,18 +79,19 @@ std::vector<Route> routes_from(const Routing& routing, Profiles profiles, int ra
   return routes;
 }
 
-size_t ucx_stripes(Profiles profiles) {
+// The trial's rate does not count: it may be that of NCCL's one thread.
+StripeLimits ucx_stripes(Profiles profiles) {
   static_assert(most_ucx_threads <= Geometry::usual_slots, "a further stripe would be idle");
-  size_t fewest = most_ucx_threads;
-  for (size_t rank = 0; rank < profiles.size(); ++rank) {
-    const Profile& own = profiles[rank];
+  StripeLimits limits{most_ucx_threads, most_ucx_threads};
+  for (const Profile& own : profiles) {
     const size_t cores =
         std::min<size_t>(own.cores.own, own.cores.of_host / ranks_beside(profiles, own));
-    const size_t usual =
-        tuning::stripes_for(known_network_rate(profiles, static_cast<int>(rank)), cores);
-    fewest = std::min(fewest, own.options.ucx_threads != 0 ? own.options.ucx_threads : usual);
+    const size_t usual = tuning::stripes_for(network_rate(profiles, own, own.network_gbps), cores);
+    const size_t asked = own.options.ucx_threads;
+    limits.least = std::min(limits.least, asked != 0 ? asked : usual);
+    if (asked != 0) limits.most = std::min(limits.most, asked);
   }
-  return fewest;
+  return limits;
 }
 
 size_t least_searched_bytes(const Routing& routing, Profiles profiles) {

@@ -7,10 +7,11 @@
 
 #include "codec/job.hpp"
 #include "comm/routing.hpp"
+#include "pipeline/links/ucx_routes.hpp"
 
 namespace venturi {
 
-/// A rank's share of the network in GB/s, if the options or the system tell it.
+/// A rank's share of the network in GB/s, if the options, the system or a trial tell it.
 std::optional<double> known_network_rate(std::span<const Profile> profiles, int rank);
 
 /// By peer. `sms` work for this rank on its GPU, if it has one.
@@ -18,7 +19,7 @@ std::vector<Route> routes_from(const Routing& routing, std::span<const Profile> 
                                size_t sms);
 
 /// For the ucx link. The rank that wants the fewest decides.
-size_t ucx_stripes(std::span<const Profile> profiles);
+StripeLimits ucx_stripes(std::span<const Profile> profiles);
 
 /// See Geometry. The slowest link of all decides.
 size_t least_searched_bytes(const Routing& routing, std::span<const Profile> profiles);

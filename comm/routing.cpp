@@ -118,9 +118,10 @@ Routing one_link(LinkKind link, Profiles profiles, std::string reason) {
 }
 
 void hand_over_small_collectives(Routing& routing) {
-  routing.hand_over.below_bytes = routing.uses(ucx) || routing.uses(nccl)
-                                      ? tuning::hand_over_between_hosts
-                                      : tuning::hand_over_within_host;
+  routing.small_bytes = routing.uses(ucx) || routing.uses(nccl) ? tuning::hand_over_between_hosts
+                                                                : tuning::hand_over_within_host;
+  routing.hand_over.verdict = Verdict::from(routing.small_bytes);
+  routing.hand_over.verdict.from_bytes[Verdict::send] = 0;
 }
 
 /// A host-paced link can hang a program that completes under NCCL, so it has to be asked for.
@@ -145,6 +146,16 @@ Routing link_per_pair(Profiles profiles, bool has_nccl) {
   return routing;
 }
 
+/// Only deterministic reductions are ours.
+Routing leave_to_nccl(Profiles profiles, HandOver why, std::string reason, bool has_pairs) {
+  Routing routing = all_to_nccl(why, std::move(reason));
+  if (!profiles[0].options.deterministic) return routing;
+  const Routing own = has_pairs ? link_per_pair(profiles, false) : one_link(nccl, profiles, "");
+  routing.pacing = own.pacing;
+  routing.links = own.links;
+  return routing;
+}
+
 Routing choose_automatically(Profiles profiles) {
   const std::string no_nccl = obstacle_to(nccl, profiles);
   const std::string no_mpi = obstacle_to(mpi, profiles);
@@ -152,21 +163,17 @@ Routing choose_automatically(Profiles profiles) {
   if (!no_gpu.empty() && no_mpi.empty()) return one_link(mpi, profiles, no_gpu);
   if (no_nccl.empty() && profiles.size() > 1 &&
       std::ranges::all_of(profiles, &Profile::nvlink_to_all)) {
-    Routing routing =
-        all_to_nccl(HandOver::nvlink, "all GPUs are joined by NVLink, which outruns the codec");
-    if (profiles[0].options.deterministic) {
-      routing.pacing = Routing::Pacing::device;
-      routing.links = link_per_pair(profiles, false).links;
-    }
-    return routing;
+    return leave_to_nccl(profiles, HandOver::nvlink,
+                         "all GPUs are joined by NVLink, which outruns the codec", true);
   }
   const bool several_hosts = needs_network(profiles);
-  if (no_nccl.empty() && several_hosts && std::ranges::all_of(profiles, &Profile::has_rdma)) {
-    return one_link(nccl, profiles,
-                    "on an RDMA fabric, staging through the host would lose GPUDirect");
-  }
   const std::string no_pairs =
       several_hosts ? obstacle_to(ucx, profiles) : obstacle_to_device_pacing(profiles);
+  if (no_nccl.empty() && several_hosts && std::ranges::all_of(profiles, &Profile::has_rdma)) {
+    return leave_to_nccl(profiles, HandOver::rdma,
+                         "on an RDMA fabric, staging through the host would lose GPUDirect",
+                         no_pairs.empty());
+  }
   if (no_pairs.empty()) return link_per_pair(profiles, no_nccl.empty());
   if (no_nccl.empty()) return one_link(nccl, profiles, no_pairs);
   if (no_mpi.empty()) return one_link(mpi, profiles, concat(no_pairs, "; ", no_nccl));
@@ -175,6 +182,13 @@ Routing choose_automatically(Profiles profiles) {
 }
 
 }  // namespace
+
+void Routing::follow(const Verdict& verdict) {
+  needs_trial = false;
+  hand_over.verdict = verdict;
+  if (verdict.least_bytes() != Verdict::never || hand_over.keeps_reductions) return;
+  *this = all_to_nccl(HandOver::slower, "that is the verdict");
+}
 
 bool Routing::uses(LinkKind link) const {
   if (links.size() == 1) return links[0][0] == link;
@@ -198,10 +212,10 @@ std::string Routing::describe() const {
                   " for deterministic reductions; the rest is handed to NCCL, because ", reason);
   }
   std::string text = concat("link ", name(), ", because ", reason);
-  if (hand_over.below_bytes > 0) {
-    text += concat("; collectives below ", hand_over.below_bytes, " bytes",
-                   hand_over.keeps_reductions ? " that reduce nothing" : "",
-                   " are handed to NCCL, which is as fast there");
+  if (needs_trial) return text + "; a trial decides what is handed to NCCL";
+  if (small_bytes > 0) {
+    text += concat("; NCCL is handed what is below the verdict ", to_text(hand_over.verdict),
+                   hand_over.keeps_reductions ? " and reduces nothing" : "");
   }
   return text;
 }
@@ -220,8 +234,13 @@ Routing choose_routing(Profiles profiles) {
   }
   Routing routing = asked == automatic ? choose_automatically(profiles)
                                        : one_link(asked, profiles, "it was asked for");
-  if (profiles[0].options.drop_in) adapt_to_drop_in(routing, profiles[0].options);
-  routing.hand_over.keeps_reductions = profiles[0].options.deterministic;
+  const Options& options = profiles[0].options;
+  if (options.drop_in) adapt_to_drop_in(routing, options);
+  routing.hand_over.keeps_reductions = options.deterministic;
+  // The trial's tensor says nothing of a codec that was named for other data.
+  routing.needs_trial =
+      routing.small_bytes > 0 && asked == automatic && options.codec == Codec::automatic;
+  if (routing.small_bytes > 0 && options.verdict) routing.follow(*options.verdict);
   return routing;
 }
 
@@ -233,8 +252,12 @@ bool has_only_fast_links(const Routing& routing, Profiles profiles) {
 
 size_t default_chunk_bytes(const Routing& routing, Profiles profiles) {
   if (routing.uses(mpi)) return tuning::cpu_chunk_bytes;
-  return has_only_fast_links(routing, profiles) ? tuning::fast_link_chunk_bytes
-                                                : tuning::gpu_chunk_bytes;
+  if (has_only_fast_links(routing, profiles)) return tuning::fast_link_chunk_bytes;
+  if (routing.name() != name_of(ucx)) return tuning::gpu_chunk_bytes;
+  double fastest = 0;
+  for (int rank = 0; rank < std::ssize(profiles); ++rank)
+    fastest = std::max(fastest, known_network_rate(profiles, rank).value_or(0));
+  return tuning::network_chunk_bytes(fastest);
 }
 
 device::SmLimits choose_sm_limits(const Routing& routing, Profiles profiles, int rank,

@@ -21,6 +21,12 @@ struct Routing {
   std::vector<std::vector<LinkKind>> links;
   HandOverPolicy hand_over;
   std::string reason;
+  /// Where NCCL can take what we leave: the size below which it is presumed to be as fast.
+  size_t small_bytes = 0;
+  bool needs_trial = false;  ///< Until it has a verdict, the presumption stands in.
+
+  /// With `never` for all kinds, nothing but deterministic reductions needs a link.
+  void follow(const Verdict& verdict);
 
   [[nodiscard]] bool uses(LinkKind link) const;
 

@@ -7,6 +7,7 @@
 #include "comm/pace.hpp"
 #include "comm/routing.hpp"
 #include "comm/survey.hpp"
+#include "comm/trial/nccl_contest.hpp"
 #include "pipeline/device/cpu_executor.hpp"
 #include "pipeline/host/executor.hpp"
 #include "pipeline/links/peer_probe.hpp"
@@ -30,9 +31,7 @@ class Builder {
         setup_{{.id = agree_on_id(bootstrap_),
                 .options = options,
                 .topology = topology_of(survey_.profiles),
-                .device = device,
-                .link_name = routing_.name(),
-                .hand_over = routing_.hand_over}} {
+                .device = device}} {
     setup_.facts.geometry = {.rank = bootstrap_.rank(),
                              .ranks = bootstrap_.ranks(),
                              .has_loops = setup_.facts.topology.has_two_levels(),
@@ -41,10 +40,10 @@ class Builder {
 
   Setup build() && {
     setup_.engines.timeline = std::make_unique<Timeline>();
+    settle_routing();
     if (routing_.pacing == Routing::Pacing::host) build_host_paced();
     if (routing_.pacing == Routing::Pacing::device) build_device_paced();
-    if (routing_.pacing == Routing::Pacing::none && !options_.drop_in)
-      setup_.engines.nccl = make_nccl_communicator(bootstrap_, options_.timeout_seconds);
+    if (routing_.pacing == Routing::Pacing::none && !options_.drop_in) own_nccl();
     if (bootstrap_.rank() == 0) {
       const Facts& facts = setup_.facts;
       log_line(options_.log, LogLevel::info,
@@ -59,6 +58,78 @@ class Builder {
   }
 
  private:
+  /// A known verdict is looked for first, since with `never` not even UCX has to be opened.
+  void settle_routing() {
+    std::optional<Finding>& finding = setup_.facts.finding;
+    std::shared_ptr<const TrialPlacement> placement;
+    note_rate(origin_.measured_gbps);
+    if (routing_.needs_trial) {
+      placement = std::make_shared<TrialPlacement>(
+          bootstrap_, options_, setup_.facts.device, "NCCL " + nccl_release(), routing_.name(),
+          concat(survey_.profiles[static_cast<size_t>(bootstrap_.rank())].nccl.max_blocks));
+      finding = placement->recall();
+      if (finding) follow(*finding);
+    }
+    if (routing_.uses(LinkKind::ucx)) {
+      try_ucx(bootstrap_, survey_);
+      routing_ = choose_routing(survey_.profiles);
+      if (!routing_.needs_trial) finding.reset();
+      if (finding) follow(*finding);
+    }
+    if (routing_.needs_trial) begin_trial(placement);
+    if (options_.verdict && routing_.hand_over.verdict == *options_.verdict) {
+      finding = Finding{.verdict = *options_.verdict,
+                        .subject = decltype(Finding::subject)("beside NCCL"),
+                        .source = Finding::Source::option};
+    }
+    setup_.facts.link_name = routing_.name();
+    setup_.facts.hand_over = routing_.hand_over;
+    setup_.facts.small_bytes = routing_.small_bytes;
+    if (setup_.trial) setup_.facts.hand_over.verdict = {};
+  }
+
+  void follow(const Finding& finding) {
+    note_rate(finding.link_gbps);
+    routing_.follow(finding.verdict);
+  }
+
+  void note_rate(double link_gbps) {
+    for (Profile& profile : survey_.profiles) profile.measured_gbps = link_gbps;
+  }
+
+  void begin_trial(const std::shared_ptr<const TrialPlacement>& placement) {
+    const auto warn = [log = options_.log, rank = bootstrap_.rank()](const TrialFailed& failure) {
+      if (rank == 0) log_line(log, LogLevel::warn, concat("NCCL runs all calls: ", failure.what()));
+    };
+    std::shared_ptr<Trial> trial;
+    try {
+      trial = std::make_shared<Trial>(bootstrap_, setup_.facts.device,
+                                      origin_.programs_nccl ? contest_beside(*origin_.programs_nccl)
+                                                            : contest_with(own_nccl()));
+    } catch (const TrialFailed& failure) {
+      warn(failure);
+      return routing_.follow(Verdict::from(Verdict::never));
+    }
+    note_rate(trial->link_gbps());
+    setup_.trial = [bootstrap = origin_.bootstrap, placement, trial, warn,
+                    must_run =
+                        options_.deterministic](Communicator& ours) -> std::optional<Finding> {
+      try {
+        return placement->keep(trial->run(ours));
+      } catch (const TrialFailed& failure) {
+        if (must_run) throw;
+        warn(failure);
+        return std::nullopt;
+      }
+    };
+  }
+
+  NcclCommunicator& own_nccl() {
+    std::unique_ptr<NcclCommunicator>& nccl = setup_.engines.nccl;
+    if (!nccl) nccl = make_nccl_communicator(bootstrap_, options_.timeout_seconds);
+    return *nccl;
+  }
+
   void fit(const Footprint& footprint) {
     const size_t chunk = options_.chunk_bytes != 0
                              ? options_.chunk_bytes
@@ -74,9 +145,7 @@ class Builder {
     MemorySpace space = setup_.facts.device == no_device ? MemorySpace::host : MemorySpace::pinned;
     if (routing_.uses(LinkKind::nccl)) {
       const double timeout = options_.timeout_seconds;
-      engines.nccl = make_nccl_communicator(bootstrap_, options_.timeout_seconds);
-      link =
-          make_round_link(bootstrap_, engines.nccl->make_transport(bootstrap_, timeout), timeout);
+      link = make_round_link(bootstrap_, own_nccl().make_transport(bootstrap_, timeout), timeout);
       space = MemorySpace::device;
     } else {
       link = origin_.make_mpi_link();
@@ -94,10 +163,21 @@ class Builder {
   }
 
   void prepare_hand_overs() {
-    const size_t small = routing_.hand_over.below_bytes;
-    if (small == 0 && !routing_.hand_over.everything) return;
-    setup_.engines.nccl = make_nccl_communicator(bootstrap_, options_.timeout_seconds);
-    if (small > 0) setup_.engines.nccl->prepare_handovers(small, options_.timeout_seconds);
+    if (routing_.hand_over.everything) own_nccl();
+    if (routing_.small_bytes > 0)
+      own_nccl().prepare_handovers(routing_.small_bytes, options_.timeout_seconds);
+  }
+
+  [[nodiscard]] UcxRoutes connect_ucx() const {
+    if (!routing_.uses(LinkKind::ucx)) return {};
+    const auto rank = static_cast<size_t>(bootstrap_.rank());
+    std::vector<int> peers;
+    for (size_t peer = 0; peer < survey_.profiles.size(); ++peer) {
+      if (peer != rank && routing_.between(rank, peer) == LinkKind::ucx)
+        peers.push_back(static_cast<int>(peer));
+    }
+    return connect_by_ucx(bootstrap_, peers, survey_.profiles[rank].host,
+                          ucx_stripes(survey_.profiles), options_.timeout_seconds);
   }
 
   void build_device_paced() {
@@ -112,8 +192,8 @@ class Builder {
     setup_.facts.geometry.least_searched_bytes = least_searched_bytes(routing_, survey_.profiles);
     const bool any_gpu =
         std::ranges::any_of(survey_.profiles, [](const Profile& p) { return p.gpu.has_value(); });
-    if (!routing_.uses(LinkKind::ucx)) survey_.ucx.clear();
-    const size_t stripes = survey_.ucx.size();
+    UcxRoutes ucx = connect_ucx();
+    const size_t stripes = ucx.routes.empty() ? 0 : ucx.routes.front().paths.size();
     if (options_.drop_in && (routing_.uses(LinkKind::p2p) || routing_.uses(LinkKind::shm))) {
       setup_.facts.geometry.slots = nccl_steps;
     }
@@ -129,7 +209,7 @@ class Builder {
                                           .backlog_bytes = backlog_limits(survey_.profiles)};
     engines.fabric = std::make_unique<device::Fabric>(bootstrap_, setup_.facts.geometry, options_,
                                                       settings, routes_of(rank, sms.light), device,
-                                                      std::move(survey_.ucx), *engines.timeline);
+                                                      std::move(ucx), *engines.timeline);
     bootstrap_.together([&] {
       if (device == no_device) {
         engines.polled = device::make_cpu_executor(*engines.fabric);

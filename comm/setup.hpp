@@ -8,12 +8,15 @@
 #include "comm/buffering.hpp"
 #include "comm/hand_over.hpp"
 #include "comm/topology.hpp"
+#include "comm/trial/finding.hpp"
 #include "pipeline/bootstrap.hpp"
 #include "pipeline/device/gpu_executor.hpp"
 #include "pipeline/executor.hpp"
 #include "pipeline/links/nccl.hpp"
 
 namespace venturi {
+
+class Communicator;
 
 /// Where a communicator's ranks come from.
 struct Origin {
@@ -24,11 +27,13 @@ struct Origin {
   std::function<std::optional<Origin>(int color, int key)> split_mpi;
   /// Only beside a program's NCCL. It throws for a setting that only NCCL can honour.
   std::function<NcclSettings()> read_nccl_settings;
+  std::shared_ptr<NcclBootstrap> programs_nccl;
+  double measured_gbps = 0;  ///< By a trial that the caller has held. The same on all ranks.
 };
 
 using MakeOrigin = std::function<Origin(double timeout_seconds)>;
 
-/// What never changes in a communicator.
+/// What never changes in a communicator once it is created.
 struct Facts {
   u64 id = 0;  ///< Random, and the same on all its ranks.
   Options options;
@@ -37,6 +42,8 @@ struct Facts {
   int device = no_device;
   const char* link_name = "";
   HandOverPolicy hand_over;
+  size_t small_bytes = 0;          ///< See Routing.
+  std::optional<Finding> finding;  ///< What the verdict rests on, unless it is presumed.
   Shortfall shortfall;
   size_t staging_bytes = 0;
 };
@@ -54,6 +61,9 @@ struct Engines {
 struct Setup {
   Facts facts;
   Engines engines;
+  /// Collective. If it is set, the communicator takes everything until this has given it a finding.
+  /// Without one, the trial has failed.
+  std::function<std::optional<Finding>(Communicator&)> trial;
 };
 
 /// Collective. Whatever goes wrong on one rank, bad options included, throws on all.

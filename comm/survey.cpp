@@ -77,7 +77,10 @@ size_t descriptors_for_ucx(std::span<const Profile> profiles, const Profile& own
   const auto neighbours =
       static_cast<size_t>(std::ranges::count(profiles, own.host, &Profile::host));
   const size_t peers = profiles.size() - (own.options.link == LinkKind::ucx ? 1 : neighbours);
-  return for_process + 2 * ucx_stripes(profiles) * (for_worker + 2 * peers);
+  const StripeLimits limits = ucx_stripes(profiles);
+  const size_t interfaces = std::max<size_t>(1, data_interfaces(read_surroundings()).size());
+  const size_t stripes = std::min(round_up(limits.least, interfaces), limits.most);
+  return for_process + 2 * stripes * (for_worker + 2 * peers);
 }
 
 }  // namespace
@@ -102,18 +105,22 @@ Survey survey_ranks(Bootstrap& bootstrap, const Options& options, const NcclSett
   bootstrap.together([&] { own = own_profile(options, nccl, gpu, has_mpi); });
   Survey survey{.profiles = bootstrap.gather(own)};
   check_same_options(survey.profiles);
-  bootstrap.together([&] {
-    add_reach(survey.profiles, gpu.current, static_cast<size_t>(bootstrap.rank()), own);
-    if (!may_use_ucx(survey.profiles)) return;
-    try {
-      require_descriptors(descriptors_for_ucx(survey.profiles, own), "it");
-      survey.ucx = open_ucx(ucx_stripes(survey.profiles));
-    } catch (const Error& error) {
-      own.why_no_ucx = Obstacle(concat("UCX cannot be had: ", error.what()));
-    }
-  });
+  bootstrap.together(
+      [&] { add_reach(survey.profiles, gpu.current, static_cast<size_t>(bootstrap.rank()), own); });
   survey.profiles = bootstrap.gather(own);
   return survey;
+}
+
+void try_ucx(Bootstrap& bootstrap, Survey& survey) {
+  if (!may_use_ucx(survey.profiles)) return;
+  Profile own = survey.profiles[static_cast<size_t>(bootstrap.rank())];
+  try {
+    require_descriptors(descriptors_for_ucx(survey.profiles, own), "it");
+    survey.ucx = open_ucx();
+  } catch (...) {
+    own.why_no_ucx = Obstacle(concat("UCX cannot be had: ", current_error().what()));
+  }
+  survey.profiles = bootstrap.gather(own);
 }
 
 }  // namespace venturi

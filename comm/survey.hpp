@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/surroundings.hpp"
 #include "comm/agreement.hpp"
 #include "pipeline/links/ucx.hpp"
 
@@ -14,7 +15,7 @@ DeviceSearch usable_devices(const Options& options);
 
 struct Survey {
   std::vector<Profile> profiles;
-  UcxWorkers ucx;  ///< Opened only if it may be needed.
+  std::shared_ptr<UcxStripe> ucx;  ///< Opened only if it may be needed.
 };
 
 /// Equal for ranks that can share memory.
@@ -23,5 +24,8 @@ u64 host_of(const Surroundings& surroundings);
 /// Collective. Throws if the ranks differ in their options.
 Survey survey_ranks(Bootstrap& bootstrap, const Options& options, const NcclSettings& nccl,
                     const DeviceSearch& gpu, bool has_mpi);
+
+/// Collective. Until this has found otherwise, the survey says that UCX can be had.
+void try_ucx(Bootstrap& bootstrap, Survey& survey);
 
 }  // namespace venturi

@@ -15,6 +15,9 @@ inline constexpr size_t gpu_chunk_bytes = 4 * mib;
 /// A ring must hold what crosses while a slot goes round, which takes tens of microseconds.
 inline constexpr size_t fast_link_chunk_bytes = 10 * mib;
 
+/// A ring of the smaller chunks holds a millisecond of a network of up to `rate` GB/s.
+inline size_t network_chunk_bytes(double rate) { return rate <= 4 ? mib : gpu_chunk_bytes; }
+
 /// Coding delays a message by about 10 us, and saves about a third of its time on the link. Past a
 /// chunk or so, the delay is hidden whatever the link.
 inline size_t least_coded_bytes(double rate) {
@@ -25,7 +28,7 @@ inline size_t least_coded_bytes(double rate) {
 /// Looking for the type in plain bytes delays a message so many times as long.
 inline constexpr size_t search_delay = 4;
 
-/// `auto` hands smaller collectives to NCCL.
+/// Without a trial, smaller collectives are handed to NCCL.
 inline constexpr size_t hand_over_between_hosts = 128 * kib;
 inline constexpr size_t hand_over_within_host = mib;
 
@@ -58,6 +61,9 @@ inline size_t stripes_for(std::optional<double> rate, size_t cores) {
   const auto needed = rate ? static_cast<size_t>(std::ceil(std::min(*rate, 1e3) / stripe_rate)) : 2;
   return std::max<size_t>(1, std::min(needed, cores / cores_per_stripe));
 }
+
+/// The smallest call that a trial tries.
+inline constexpr size_t least_tried_bytes = 64 * kib;
 
 /// In GB/s, for links whose rate is not known.
 inline constexpr double presumed_network_rate = 1.25;

@@ -1,10 +1,10 @@
 venturi_add_layer(venturi_pipeline
   bootstrap.cpp geometry.cpp operation.cpp plan.cpp
   device/cpu_executor.cpp device/endpoint.cpp device/fabric.cpp device/program.cpp
-  host/executor.cpp host/handshake.cpp host/rings.cpp host/worker.cpp
+  host/executor.cpp host/handshake.cpp host/rings.cpp host/staging.cpp host/worker.cpp
   links/device_segment.cpp links/interface.cpp links/mesh.cpp links/peer_probe.cpp
   links/round_link.cpp links/round_scheduler.cpp links/segment.cpp links/shared_segment.cpp
-  links/socket.cpp links/ucx_junction.cpp)
+  links/socket.cpp links/ucx_junction.cpp links/ucx_routes.cpp links/shaping.cpp)
 target_link_libraries(venturi_pipeline PUBLIC venturi_codec)
 if(VENTURI_WITH_CUDA)
   target_sources(venturi_pipeline PRIVATE
@@ -23,8 +23,8 @@ else()
 endif()
 if(VENTURI_WITH_UCX)
   target_sources(venturi_pipeline PRIVATE
-    links/ucx_backlog.cpp links/ucx_courier.cpp links/ucx_mover.cpp links/ucx_peer.cpp
-    links/ucx_worker.cpp)
+    links/ucx_backlog.cpp links/ucx_connection.cpp links/ucx_mover.cpp links/ucx_peer.cpp
+    links/ucx_proxy.cpp links/ucx_stripe.cpp links/ucx_worker.cpp)
   target_include_directories(venturi_pipeline SYSTEM PRIVATE ${UCX_INCLUDE_DIR})
 else()
   target_sources(venturi_pipeline PRIVATE links/ucx_none.cpp)

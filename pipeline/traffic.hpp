@@ -48,6 +48,10 @@ struct Traffic {
     zip(*this, counts, [](u64& to, const u64& from) { store_relaxed(to, from); });
   }
 
+  VENTURI_SHARED void subtract(const Traffic& earlier) {
+    zip(*this, earlier, [](u64& to, const u64& from) { to = to > from ? to - from : 0; });
+  }
+
  private:
   template <class Assign>
   static VENTURI_SHARED void zip(Traffic& to, const Traffic& from, Assign assign) {

@@ -10,8 +10,8 @@ add_executable(venturi_tests
   codec/lz4_test.cpp codec/reduce_test.cpp codec/round_trip_test.cpp codec/spec_decoder.cpp
   codec/verify_test.cpp
   comm/api_test.cpp comm/c_header_probe.c comm/codec_api_test.cpp comm/cpp_api_test.cpp
-  comm/links_test.cpp comm/plans_test.cpp comm/routing_test.cpp
-  pipeline/geometry_test.cpp pipeline/lane_test.cpp pipeline/operations.cpp
+  comm/links_test.cpp comm/plans_test.cpp comm/routing_test.cpp comm/trial_test.cpp
+  pipeline/geometry_test.cpp pipeline/interface_test.cpp pipeline/lane_test.cpp pipeline/operations.cpp
   pipeline/round_link_test.cpp pipeline/simulator.cpp
   pipeline/ucx_junction_test.cpp
   tools/files_test.cpp tools/links_test.cpp tools/support_test.cpp)
@@ -30,9 +30,9 @@ function(venturi_add_test name)
   if(mpi IN_LIST arg_LABELS)
     list(APPEND arg_ENVIRONMENT ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0)
   endif()
-  # The tests' messages are short, and are to pass through the codec.
+  # The tests' messages are short, and are to pass through the codec, whoever is faster.
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "TEST_MEMORY=${arg_MEMORY};VENTURI_RAW_BELOW=0;${arg_ENVIRONMENT}"
+    ENVIRONMENT "TEST_MEMORY=${arg_MEMORY};VENTURI_RAW_BELOW=0;VENTURI_VERDICT=all=128K,send=0;XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache;${arg_ENVIRONMENT}"
     LABELS "${arg_LABELS}"
     SKIP_RETURN_CODE 77
     TIMEOUT 600)
@@ -49,6 +49,10 @@ if(VENTURI_WITH_UCX)
     venturi_add_test(threads-ucx-${stripes} MEMORY host COMMAND venturi_tests [links],[ucx]
       ENVIRONMENT VENTURI_LINK=ucx VENTURI_UCX_THREADS=${stripes})
   endforeach()
+  add_executable(venturi_two_hosts comm/two_hosts.cpp)
+  target_link_libraries(venturi_two_hosts PRIVATE venturi venturi_support)
+  venturi_add_test(two-hosts MEMORY host
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/comm/two_hosts_test.sh $<TARGET_FILE:venturi_two_hosts>)
 endif()
 venturi_add_test(codec-device MEMORY device COMMAND venturi_tests [codec],[codec-graph])
 venturi_add_test(checks-device MEMORY device COMMAND venturi_tests [checks])

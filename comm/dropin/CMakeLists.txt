@@ -23,7 +23,7 @@ if(VENTURI_WITH_MPI)
     set(calls venturi_mpi_${kind})
     venturi_add_drop_in(${calls} mpi common.cpp
       mpi/api.cpp mpi/buffers.cpp mpi/choice.cpp mpi/collective.cpp mpi/companion.cpp
-      mpi/cuda_awareness.cpp mpi/job.cpp mpi/roll_call.cpp)
+      mpi/contest.cpp mpi/cuda_awareness.cpp mpi/job.cpp mpi/roll_call.cpp)
     target_compile_definitions(${calls} PRIVATE VENTURI_RELEASE="${PROJECT_VERSION}")
     add_dependencies(venturi_mpi ${calls})
     if(kind STREQUAL VENTURI_MPI_KIND)

@@ -32,6 +32,10 @@ void say_once(LogLevel level, const std::string& message) noexcept {
   }
 }
 
+void note_finding(const Finding& finding) {
+  tally().note(finding.subject.str() + to_text(finding.verdict), finding.describe("  "));
+}
+
 void TrafficMeter::update(const Communicator& communicator) {
   Volume now;
   for (const Volume& volume : communicator.traffic().by_link) now.add(volume);

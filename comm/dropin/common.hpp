@@ -12,6 +12,9 @@ Options read_options();
 /// Logs a message, unless this process has logged it before.
 void say_once(LogLevel level, const std::string& message) noexcept;
 
+/// For the summary.
+void note_finding(const Finding& finding);
+
 /// Adds what a communicator sends to the tally.
 class TrafficMeter {
  public:

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "base/options.hpp"
+#include "base/surroundings.hpp"
 #include "base/waiting.hpp"
 
 namespace venturi::dropin {
@@ -35,6 +36,18 @@ Tally* attach(const std::string& name) {
 }
 
 }  // namespace
+
+void Tally::note(const std::string& subject, const std::string& text) {
+  const u64 hash = std::hash<std::string>()(subject) | 1;
+  for (Note& place : verdicts) {
+    u64 found = 0;
+    if (place.subject.compare_exchange_strong(found, hash)) {
+      text.copy(place.text.data(), place.text.size() - 1);
+      place.is_written = true;
+    }
+    if (found == 0 || found == hash) return;
+  }
+}
 
 Tally& tally() {
   static Tally unread{};

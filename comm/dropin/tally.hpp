@@ -2,6 +2,7 @@
 // nothing is lost however those end.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <string>
@@ -15,6 +16,9 @@ namespace venturi::dropin {
 enum class Outcome : u8 {
   compressed,
   small,
+  slower,
+  rdma,
+  unasked,
   fast_link,
   many_ranks,
   captured,
@@ -33,15 +37,26 @@ struct Tally {
     std::atomic<u64> bytes;
   };
 
+  /// A verdict, as the summary gives it.
+  struct Note {
+    std::atomic<u64> subject;  ///< A hash of what it is about, or 0 while it is free.
+    std::atomic<bool> is_written;
+    std::array<char, 600> text;
+  };
+
   u64 key;  ///< Tells the right memory from whatever a stale variable leads to.
   Count outcomes[outcome_count];
   std::atomic<u64> raw_bytes;
   std::atomic<u64> wire_bytes;
+  Note verdicts[8];
   pid_t keeper;  ///< The process that holds the file, and prints the summary.
   std::atomic<bool> is_ending;
   std::atomic<bool> is_reported;
 
   [[nodiscard]] Count& of(Outcome outcome) { return outcomes[static_cast<size_t>(outcome)]; }
+
+  /// Unless it has one about the same `subject`, or no room.
+  void note(const std::string& subject, const std::string& text);
 
   void count(Outcome outcome, u64 bytes) {
     of(outcome).calls.fetch_add(1, std::memory_order_relaxed);

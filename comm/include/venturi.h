@@ -120,7 +120,9 @@ typedef enum {
   venturiHandOverNvlink = 1,    /* NVLink outruns the codec. */
   venturiHandOverManyRanks = 2, /* The communicator has too many ranks for the nccl link. */
   venturiHandOverCaptured = 3,  /* The nccl link cannot be captured in a graph. */
-  venturiNumHandOvers = 4
+  venturiHandOverSlower = 4,    /* The verdict leaves its kind to NCCL at every size. */
+  venturiHandOverRdma = 5,      /* NCCL has an RDMA fabric. */
+  venturiNumHandOvers = 6
 } venturiHandOver_t;
 
 typedef struct {

@@ -1,7 +1,6 @@
 #include "pipeline/device/call_order.hpp"
 
 #include <span>
-#include <utility>
 
 namespace venturi::device {
 namespace {
@@ -59,12 +58,6 @@ void CallOrder::join(const Launch& launch) {
     leave(first, launch.capture);
   }
   for (cudaStream_t stream : launch.streams) order(first, stream);
-}
-
-void CallOrder::hold_once(const Launch& launch,
-                          const std::function<std::shared_ptr<void>()>& token) {
-  if (std::exchange(captures_.at(launch.capture).holds_token, true)) return;
-  attach_to_graph(launch.streams.front(), token());
 }
 
 void CallOrder::order(cudaStream_t earlier, cudaStream_t later) const {

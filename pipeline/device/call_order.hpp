@@ -1,7 +1,6 @@
 // Keeps a communicator's calls in order, from whatever stream or graph they come.
 #pragma once
 
-#include <functional>
 #include <map>
 
 #include "base/cuda.hpp"
@@ -29,15 +28,11 @@ class CallOrder {
 
   void join(const Launch& launch);
 
-  /// Has the launch's graph hold a `token` for as long as it lives, unless it holds one.
-  void hold_once(const Launch& launch, const std::function<std::shared_ptr<void>()>& token);
-
  private:
   /// Within one graph, external events order nothing, so it has an event of its own for the chain.
   struct Capture {
     std::weak_ptr<void> graph;
     Event last_call;
-    bool holds_token = false;
   };
 
   /// Makes `later` wait for what `earlier` has so far.

@@ -17,13 +17,17 @@ struct StepRecord {
   codec::JobKind kind;
 };
 
+/// Stands for the number of a call that is in a graph.
+inline constexpr u64 replayed_call = ~u64{0};
+
 /// What an executor and the host's other threads tell each other, in host memory.
 struct Dashboard {
   static constexpr u64 kept_records = 2048;
 
   Notice notice;  ///< This rank's failure.
   u64 abort_requested;
-  u64 finished_calls;  ///< Calls in graphs are not counted.
+  u64 finished_calls;    ///< The number of the last one that was in no graph.
+  u64 finished_replays;  ///< How many kernels of graphs are over.
   Traffic traffic;
   u64 recorded_steps;  ///< Up to the last traced call that is over.
   u64 clock_reading;
@@ -58,6 +62,7 @@ struct Endpoint {
   u64 last_progress_ns = 0;
   u64 finished_weaves = 0;  ///< Of this call's collectives, for fences.
   u64 recorded_steps = 0;
+  u64 finished_replays = 0;
   Traffic traffic;
   PeerEnds peers[max_ranks];  ///< The rank's own entry has its loops, in one mailbox.
 
@@ -65,12 +70,16 @@ struct Endpoint {
     dashboard->records[add_relaxed(recorded_steps, 1) % Dashboard::kept_records] = step;
   }
 
-  /// Tells the host that a call is over. `call` is its number, or 0 in a graph.
+  /// Tells the host that a call is over. `call` is its number.
   VENTURI_SHARED void report(u64 call) {
     store_relaxed<Scope::device>(finished_weaves, 0);
     dashboard->traffic.write(traffic.read<Scope::device>());
     store_relaxed(dashboard->recorded_steps, load_relaxed<Scope::device>(recorded_steps));
-    if (call != 0) store_release(dashboard->finished_calls, call);
+    if (call == replayed_call) {
+      store_release(dashboard->finished_replays, ++finished_replays);
+    } else {
+      store_release(dashboard->finished_calls, call);
+    }
   }
 
   /// Stops this rank for good, and tells the host and every peer why.

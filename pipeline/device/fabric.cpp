@@ -36,8 +36,8 @@ size_t footprint(const Geometry& geometry, size_t mailboxes, bool has_gpu) {
 }
 
 Fabric::Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& options,
-               const FabricSettings& settings, std::vector<Route> routes, int device,
-               UcxWorkers ucx, Timeline& timeline)
+               const FabricSettings& settings, std::vector<Route> routes, int device, UcxRoutes ucx,
+               Timeline& timeline)
     : routes_(std::move(routes)),
       device_(device),
       timeline_(timeline),
@@ -135,26 +135,17 @@ void Fabric::probe_peers(Bootstrap& bootstrap) {
       [&](int peer) { return load_from_device(&endpoint_.peers[peer].inbox->probe); });
 }
 
-void Fabric::start_ucx(Bootstrap& bootstrap, UcxWorkers ucx, double timeout_seconds,
+void Fabric::start_ucx(Bootstrap& bootstrap, UcxRoutes ucx, double timeout_seconds,
                        const BacklogLimits& backlog_bytes) {
-  std::vector<std::vector<UcxAddresses>> addresses;  // By stripe and rank.
-  for (const UcxStripe& stripe : ucx) {
-    addresses.push_back(
-        bootstrap.gather(UcxAddresses{stripe.sender->address(), stripe.receiver->address()}));
+  for (UcxRoute& route : ucx.routes) {
+    route.inbox = endpoint_.peers[route.peer].inbox;
+    route.outbox = endpoint_.peers[route.peer].outbox;
   }
   bootstrap.together([&] {
-    if (peers_on(LinkKind::ucx) == 0) return;
-    std::vector<UcxRoute> routes;
-    for (size_t peer = 0; peer < routes_.size(); ++peer) {
-      const auto number = static_cast<int>(peer);
-      if (number == bootstrap.rank() || routes_[peer].link != LinkKind::ucx) continue;
-      const PeerEnds& ends = endpoint_.peers[peer];
-      UcxRoute& route = routes.emplace_back(UcxRoute{number, {}, ends.inbox, ends.outbox});
-      for (const auto& stripe : addresses) route.addresses.push_back(&stripe[peer]);
-    }
-    mover_ = start_ucx_mover(
-        std::move(ucx), routes,
-        {endpoint_.geometry, &dashboard(), activity_, &timeline_, timeout_seconds, backlog_bytes});
+    if (ucx.routes.empty()) return;
+    mover_ =
+        start_ucx_mover(std::move(ucx), {endpoint_.geometry, &dashboard(), activity_, &timeline_,
+                                         timeout_seconds, backlog_bytes, private_->pages()});
   });
 }
 
@@ -176,8 +167,8 @@ void Fabric::drain() {
   if (mover_) mover_->drain();
 }
 
-void Fabric::rest() {
-  if (mover_) mover_->rest();
+void Fabric::rest(bool for_good) {
+  if (mover_) mover_->rest(for_good);
 }
 
 u64 Fabric::begin_call() {
@@ -186,10 +177,17 @@ u64 Fabric::begin_call() {
   return call;
 }
 
-std::shared_ptr<void> Fabric::graph_token() {
-  ++activity_->live_graphs;
-  if (mover_) mover_->wake();
-  return {nullptr, [activity = activity_](void*) { --activity->live_graphs; }};
+std::shared_ptr<GraphCalls> Fabric::new_graph() const {
+  if (!mover_) return nullptr;
+  const auto calls = std::make_shared<GraphCalls>();
+  calls->activity = activity_;
+  return calls;
+}
+
+void GraphCalls::begin() const {
+  activity->begun_replays += kernels;
+  const std::lock_guard lock(activity->mutex);
+  if (activity->mover != nullptr) activity->mover->wake();
 }
 
 void Fabric::collect_steps(u64 clock_offset) {

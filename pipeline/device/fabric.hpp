@@ -31,13 +31,22 @@ struct FabricSettings {
   BacklogLimits backlog_bytes{};
 };
 
+/// A communicator's kernels in one graph.
+struct GraphCalls {
+  std::shared_ptr<Activity> activity;
+  std::atomic<u64> kernels = 0;
+
+  /// What Fabric::begin_call() does, for all of them. It makes no call to CUDA.
+  void begin() const;
+};
+
 class Fabric {
  public:
-  /// Collective. `routes` is by rank, and all ranks have as many stripes in `ucx`. With a
+  /// Collective. `routes` is by rank, and `ucx` has those of that link. With a
   /// `device`, which must be current, that GPU can address the mailboxes. It can throw
   /// PeerWritesLost.
   Fabric(Bootstrap& bootstrap, const Geometry& geometry, const Options& options,
-         const FabricSettings& settings, std::vector<Route> routes, int device, UcxWorkers ucx,
+         const FabricSettings& settings, std::vector<Route> routes, int device, UcxRoutes ucx,
          Timeline& timeline);
 
   /// No executor may still be running.
@@ -58,17 +67,15 @@ class Fabric {
   /// Keeps the UCX threads polling until the executor reports the returned call as over.
   u64 begin_call();
 
-  /// Keeps the UCX threads polling for as long as it lives.
-  std::shared_ptr<void> graph_token();
+  /// Null if no thread has to be told of a graph's launches.
+  [[nodiscard]] std::shared_ptr<GraphCalls> new_graph() const;
 
   /// Sends what is left in the outboxes, and tells the peers that this rank has gone.
   void depart();
 
-  [[nodiscard]] bool may_run() const { return activity_->may_run(dashboard()); }
-
   // For a process that exits. They need no CUDA.
-  void drain();  ///< Sends what is left in the outboxes.
-  void rest();   ///< Stops the UCX threads until the next call.
+  void drain();              ///< Sends what is left in the outboxes.
+  void rest(bool for_good);  ///< See UcxMover.
 
   /// Whether calls are to record their steps.
   [[nodiscard]] bool is_traced() const { return timeline_.is_recording(); }
@@ -91,7 +98,7 @@ class Fabric {
   void allocate();
   void attach_peers(Bootstrap& bootstrap);
   void probe_peers(Bootstrap& bootstrap);
-  void start_ucx(Bootstrap& bootstrap, UcxWorkers ucx, double timeout_seconds,
+  void start_ucx(Bootstrap& bootstrap, UcxRoutes ucx, double timeout_seconds,
                  const BacklogLimits& backlog_bytes);
 
   std::vector<Route> routes_;

@@ -42,17 +42,18 @@ class GpuExecutor {
     if (batch.operations.empty()) return;
 
     const bool is_eager = launch.capture == 0;
-    const u64 call = is_eager ? fabric_.next_call() : 0;
+    const u64 call = is_eager ? fabric_.next_call() : replayed_call;
     const ProgramBuilder builder({&workspace()->endpoint, call, static_cast<u32>(geometry_.ranks),
                                   is_eager && fabric_.is_traced()},
                                  batch);
     const std::vector<u64> words = builder.build();
     std::span<const u64> program = words;
-    if (program.size_bytes() > max_program_bytes) program = keep(program, call, stream);
+    if (program.size_bytes() > max_program_bytes)
+      program = keep(program, is_eager ? call : 0, stream);
     if (is_eager) {
       fabric_.begin_call();
     } else {
-      order_.hold_once(launch, [&] { return fabric_.graph_token(); });
+      count_in_graph(launch.capture, stream);
     }
     const Variant variant{builder.reduces(), needs_all_schemes(batch)};
     gpu_.kernel().launch(variant, workspace(), program, builder.tiles(),
@@ -74,6 +75,21 @@ class GpuExecutor {
 
   [[nodiscard]] Workspace* workspace() const {
     return reinterpret_cast<Workspace*>(memory_.data());
+  }
+
+  /// The kernel waits for the graph's host node. Without, a hardware queue that the two share could
+  /// hold the node behind the kernel that needs it.
+  void count_in_graph(u64 capture, cudaStream_t stream) {
+    std::erase_if(graphs_, [](const auto& entry) { return entry.second.expired(); });
+    std::shared_ptr<GraphCalls> calls = graphs_[capture].lock();
+    if (!calls) {
+      graphs_[capture] = calls = fabric_.new_graph();
+      if (!calls) return;
+      attach_to_graph(stream, calls);
+      call_at_each_launch(
+          stream, [](void* of) { static_cast<const GraphCalls*>(of)->begin(); }, calls.get());
+    }
+    ++calls->kernels;
   }
 
   std::span<const u64> keep(std::span<const u64> program, u64 call, cudaStream_t stream) {
@@ -118,6 +134,7 @@ class GpuExecutor {
   Block memory_;
   CallOrder order_;
   std::vector<LongProgram> long_programs_;
+  std::map<u64, std::weak_ptr<GraphCalls>> graphs_;  ///< By their captures.
 };
 
 void GpuExecutorDelete::operator()(GpuExecutor* executor) const noexcept { delete executor; }

@@ -37,6 +37,7 @@ HostExecutor::HostExecutor(const Geometry& geometry, MemorySpace space, const Op
 HostExecutor::~HostExecutor() { link_.reset(); }
 
 void HostExecutor::begin(Batch batch) {
+  rings_.begin_call();
   operations_ = std::move(batch.operations);
   busy_streams_ = std::move(batch.streams);
   lanes_.clear();
@@ -77,6 +78,7 @@ Progress HostExecutor::poll() {
     }
     if (handshake_.finished() && std::ranges::all_of(lanes_, &Lane::done) && !rings_.is_sending() &&
         link_->flushed()) {
+      rings_.end_call();
       return Progress::done;
     }
   }

@@ -8,12 +8,15 @@ HostRings::HostRings(const Geometry& geometry, MemorySpace space, Link& link, Ti
       timeline_(timeline),
       memory_(space, footprint(geometry)),
       incoming_(geometry.rings() + geometry.loops()),
-      outgoing_(incoming_.size()) {
+      outgoing_(incoming_.size()) {}
+
+void HostRings::begin_call() {
+  u8* const start = memory_.take();
   size_t placed = 0;
   const auto place = [&](std::array<Slot, depth>& slots) {
-    for (Slot& slot : slots) slot.data = memory_.data() + placed++ * geometry.slot_bytes;
+    for (Slot& slot : slots) slot.data = start + placed++ * geometry_.slot_bytes;
   };
-  for (size_t ring = 0; ring < geometry.rings(); ++ring) place(incoming_[ring].slots);
+  for (size_t ring = 0; ring < geometry_.rings(); ++ring) place(incoming_[ring].slots);
   for (Outgoing& out : outgoing_) place(out.slots);
 }
 

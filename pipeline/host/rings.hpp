@@ -11,6 +11,7 @@
 #include "base/trace.hpp"
 #include "codec/job.hpp"
 #include "pipeline/geometry.hpp"
+#include "pipeline/host/staging.hpp"
 #include "pipeline/link.hpp"
 #include "pipeline/timeline.hpp"
 
@@ -31,6 +32,10 @@ class HostRings {
     return (2 * geometry.rings() + geometry.loops()) * geometry.ring_bytes();
   }
 
+  /// Between these the slots have memory. No frame may be left in one at the end.
+  void begin_call();
+  void end_call() { memory_.give_back(); }
+
   /// Lets `frames` more arrive on a ring.
   void expect(RingId ring, u64 frames);
   [[nodiscard]] bool has_frame(RingId ring) const;
@@ -49,7 +54,7 @@ class HostRings {
 
   [[nodiscard]] bool is_sending_to(int peer) const;
   [[nodiscard]] bool is_sending() const { return sends_in_flight_ > 0; }
-  [[nodiscard]] size_t bytes() const { return memory_.size(); }
+  [[nodiscard]] size_t bytes() const { return memory_.bytes(); }
   void abandon_memory() { memory_.abandon(); }
 
  private:
@@ -79,7 +84,7 @@ class HostRings {
   Geometry geometry_;
   Link& link_;
   Timeline& timeline_;
-  Block memory_;
+  Staging memory_;
   std::vector<Incoming> incoming_;
   std::vector<Outgoing> outgoing_;
   size_t sends_in_flight_ = 0;

@@ -1,4 +1,4 @@
-// Chooses network devices by the rules of NCCL_SOCKET_IFNAME and NCCL_IB_HCA.
+// Chooses network devices by NCCL's rules.
 #pragma once
 
 #include <sys/socket.h>
@@ -7,28 +7,40 @@
 #include <string>
 #include <vector>
 
-#include "base/options.hpp"
+#include "base/portable.hpp"
+#include "base/surroundings.hpp"
 
 namespace venturi {
 
 struct Interface {
   std::string name;
-  sockaddr_storage address{};
+  sockaddr_storage address{.ss_family = AF_INET};
+  sockaddr_storage netmask{};
+  double gbps = 0;  ///< 0 where the system does not say, as for a loopback and many virtual ones.
+
+  /// The bytes of its address, or with `masked` of its network's.
+  [[nodiscard]] std::string address_bytes(bool masked = false) const;
 };
 
-/// The interfaces that are up, IPv4 first.
+/// The addresses of the interfaces that are up, IPv4 first.
 std::vector<Interface> list_interfaces();
 
-/// `filter` is a comma-separated list of prefixes. A leading ^ excludes them, and a leading = asks
-/// for whole names. Without a filter, InfiniBand comes first, and loopback and containers' last.
-const Interface& choose_interface(std::span<const Interface> interfaces, std::string_view filter);
+/// Those that NCCL's sockets may use, each once. It starts up over the first. Throws if there are
+/// none.
+std::vector<Interface> choose_interfaces(std::span<const Interface> interfaces,
+                                         const Surroundings& surroundings);
+
+/// Of those, the ones that carry data: the fastest.
+std::vector<Interface> fastest_of(std::span<const Interface> interfaces);
+
+/// The same for this host, or none if it has none.
+std::vector<Interface> data_interfaces(const Surroundings& surroundings);
 
 /// The active InfiniBand and RoCE ports that NCCL would use, each as "device:port".
 std::vector<std::string> list_rdma_ports(const Surroundings& surroundings,
                                          const std::string& root = "/sys/class/infiniband");
 
-/// The rate in Gbit/s of those ports together, or without any of the interface for sockets. It is 0
-/// where the system does not say, as for a loopback and many virtual devices.
-double network_gbps(const Surroundings& surroundings, const std::string& root = "/sys/class");
+/// The rate in Gbit/s of those ports together, or without any that of the data interfaces.
+double network_gbps(const Surroundings& surroundings);
 
 }  // namespace venturi

@@ -16,10 +16,17 @@ struct ncclComm;
 
 namespace venturi {
 
-class NcclCommunicator {
+/// What a trial needs of a communicator of NCCL's.
+class NcclRunner {
  public:
-  virtual ~NcclCommunicator() = default;
+  virtual ~NcclRunner() = default;
 
+  /// Collective. Runs a group, whose operations have one stream, so many times, and waits for that.
+  virtual void run(std::span<const Operation> group, size_t repeats) = 0;
+};
+
+class NcclCommunicator : public NcclRunner {
+ public:
   /// Collective. Connects every pair of ranks, so that no later launch has to. The transport
   /// borrows this communicator.
   virtual std::unique_ptr<OrderedTransport> make_transport(Bootstrap& bootstrap,
@@ -40,6 +47,9 @@ class NcclCommunicator {
 
 /// Why NCCL cannot be used in this process, or nothing.
 std::string why_no_nccl();
+
+/// Such as "2.28.9". Throws if NCCL cannot be used.
+std::string nccl_release();
 
 /// Collective, on the current device.
 std::unique_ptr<NcclCommunicator> make_nccl_communicator(Bootstrap& bootstrap,
@@ -74,9 +84,12 @@ class NcclLease {
 };
 
 /// A bootstrap over a program's own communicator. It needs no CUDA runtime.
-class NcclBootstrap : public Bootstrap {
+class NcclBootstrap : public Bootstrap, public NcclRunner {
  public:
   [[nodiscard]] virtual int device() const = 0;
+
+  /// Starts a group, and does not wait for its stream.
+  virtual void launch(std::span<const Operation> group) = 0;
 
   /// Collective. See NcclCommunicator::prepare_handovers().
   virtual void prepare_handovers(size_t bytes) = 0;

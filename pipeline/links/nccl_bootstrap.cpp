@@ -82,8 +82,25 @@ class BootstrapOverNccl final : public NcclBootstrap {
   void prepare_handovers(size_t bytes) override {
     with_block(bytes, [&](std::span<u8> block) {
       for (const Operation& operation : connecting_operations(rank_, ranks_, block, stream_.get()))
-        run(operation);
+        run_once({&operation, 1});
     });
+  }
+
+  void run(std::span<const Operation> group, size_t repeats) override {
+    lease_->is_out_of_step = true;
+    for (size_t call = 0; call < repeats; ++call) launch(group);
+    await(group.front().stream);
+    lease_->is_out_of_step = false;
+  }
+
+  void launch(std::span<const Operation> group) override {
+    {
+      const auto use = lease_->use();
+      in_nccl_group([&] {
+        for (const Operation& operation : group) enqueue_on_nccl(operation, communicator_);
+      });
+    }
+    await(nullptr);
   }
 
  private:
@@ -91,12 +108,13 @@ class BootstrapOverNccl final : public NcclBootstrap {
     with_block(bytes_each * static_cast<size_t>(ranks_), [&](std::span<u8> records) {
       u8* own = records.data() + bytes_each * static_cast<size_t>(rank_);
       std::memcpy(own, mine, bytes_each);
-      run({.signature = {.count = bytes_each,
-                         .kind = OperationKind::allgather,
-                         .type = ElementType::u8},
-           .input = {own},
-           .output = {records.data()},
-           .stream = stream_.get()});
+      const Operation gather{.signature = {.count = bytes_each,
+                                           .kind = OperationKind::allgather,
+                                           .type = ElementType::u8},
+                             .input = {own},
+                             .output = {records.data()},
+                             .stream = stream_.get()};
+      run_once({&gather, 1});
       std::memcpy(all, records.data(), records.size());
     });
   }
@@ -115,17 +133,19 @@ class BootstrapOverNccl final : public NcclBootstrap {
     lease_->is_out_of_step = false;
   }
 
-  void run(const Operation& operation) {
-    {
-      const auto use = lease_->use();
-      enqueue_on_nccl(operation, communicator_);
-    }
-    for (const Deadline deadline(timeout_seconds_); !finished(); deadline.pause()) {
+  void run_once(std::span<const Operation> group) {
+    launch(group);
+    await(stream_.get());
+  }
+
+  /// Without a stream, only until NCCL has launched.
+  void await(CUstream stream) {
+    for (const Deadline deadline(timeout_seconds_); !finished(stream); deadline.pause()) {
       if (deadline.expired()) throw_start_up_timeout(deadline);
     }
   }
 
-  bool finished() {
+  bool finished(CUstream stream) {
     const auto use = lease_->use();
     ncclResult_t state = ncclSuccess;
     VENTURI_NCCL(CommGetAsyncError, communicator_, &state);
@@ -133,8 +153,8 @@ class BootstrapOverNccl final : public NcclBootstrap {
     if (state != ncclSuccess) return false;
     // Some releases keep a non-blocking call's job in its thread's storage until the next call.
     VENTURI_NCCL(CommCount, communicator_, &ranks_);
-    if (!stream_) return true;
-    const CUresult result = driver().cuStreamQuery(stream_.get());
+    if (stream == nullptr) return true;
+    const CUresult result = driver().cuStreamQuery(stream);
     if (result != CUDA_ERROR_NOT_READY) check_driver(result, "cuStreamQuery");
     return result == CUDA_SUCCESS;
   }

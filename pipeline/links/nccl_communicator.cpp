@@ -28,7 +28,8 @@ std::future<void> within_deadline(double timeout_seconds, std::function<void()> 
 
 class OwnCommunicator final : public NcclCommunicator {
  public:
-  OwnCommunicator(Bootstrap& bootstrap, double timeout_seconds) {
+  OwnCommunicator(Bootstrap& bootstrap, double timeout_seconds)
+      : timeout_seconds_(timeout_seconds) {
     ncclUniqueId id{};
     bootstrap.together([&] {
       if (bootstrap.rank() == 0) VENTURI_NCCL(GetUniqueId, &id);
@@ -62,6 +63,18 @@ class OwnCommunicator final : public NcclCommunicator {
         enqueue_on_nccl(operation, use.handle);
       }
     });
+  }
+
+  void run(std::span<const Operation> group, size_t repeats) override {
+    run_within(timeout_seconds_, group.front().stream,
+               [operations = std::vector(group.begin(), group.end()), repeats, handle = handle_] {
+                 for (size_t call = 0; call < repeats; ++call) {
+                   in_nccl_group([&] {
+                     for (const Operation& operation : operations)
+                       enqueue_on_nccl(operation, handle);
+                   });
+                 }
+               });
   }
 
   void hand_over(std::span<const Operation> operations) override {
@@ -113,14 +126,18 @@ class OwnCommunicator final : public NcclCommunicator {
     const std::shared_ptr<CUstream_st> stream = make_own_stream(device);
     const Connecting use{handle_, static_cast<size_t>(rank), static_cast<size_t>(ranks),
                          scratch->data(), stream.get()};
+    run_within(timeout_seconds, use.stream, [use, calls, scratch, stream] { calls(use); });
+  }
+
+  /// For calls in which NCCL may connect. It waits for their work on `stream`.
+  void run_within(double timeout_seconds, cudaStream_t stream, std::function<void()> calls) {
     // If the thread is left behind, it keeps the communicator too.
-    handle_ = nullptr;
-    std::future<void> called =
-        within_deadline(timeout_seconds, [use, calls, scratch, stream] { calls(use); });
-    handle_ = use.handle;
+    ncclComm_t handle = std::exchange(handle_, nullptr);
+    std::future<void> called = within_deadline(timeout_seconds, std::move(calls));
+    handle_ = handle;
     try {
       called.get();
-      for (const Deadline deadline(timeout_seconds); !stream_idle(use.stream); deadline.pause()) {
+      for (const Deadline deadline(timeout_seconds); !stream_idle(stream); deadline.pause()) {
         check();
         if (deadline.expired()) throw_start_up_timeout(deadline);
       }
@@ -137,6 +154,7 @@ class OwnCommunicator final : public NcclCommunicator {
     return graph_token_.use_count() == 1;
   }
 
+  double timeout_seconds_;
   ncclComm_t handle_ = nullptr;
   std::shared_ptr<void> graph_token_ = std::make_shared<int>();
 };
@@ -211,6 +229,12 @@ std::string why_no_nccl() {
   } catch (const Error& error) {
     return error.what();
   }
+}
+
+std::string nccl_release() {
+  int version = 0;
+  VENTURI_NCCL(GetVersion, &version);
+  return concat(version / 10000, '.', version / 100 % 100, '.', version % 100);
 }
 
 std::unique_ptr<NcclCommunicator> make_nccl_communicator(Bootstrap& bootstrap,

@@ -4,7 +4,8 @@
 
 #include <filesystem>
 
-#include "base/options.hpp"
+#include "base/log.hpp"
+#include "base/surroundings.hpp"
 
 namespace venturi {
 namespace {

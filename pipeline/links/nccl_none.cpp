@@ -6,6 +6,8 @@ namespace venturi {
 
 std::string why_no_nccl() { return "this build of Venturi has no NCCL support"; }
 
+std::string nccl_release() { throw Error(Status::invalid_usage, why_no_nccl()); }
+
 std::unique_ptr<NcclCommunicator> make_nccl_communicator(Bootstrap& /*bootstrap*/,
                                                          double /*timeout_seconds*/) {
   throw Error(Status::invalid_usage, why_no_nccl());

@@ -27,6 +27,9 @@ class Segment {
   /// Complete when it returns.
   virtual void write(size_t offset, const void* from, size_t bytes) = 0;
 
+  /// Keeps host memory mapped, but not pinned. Letting go of it makes no call to CUDA.
+  [[nodiscard]] virtual std::shared_ptr<void> pages() const { return nullptr; }
+
   /// Makes the handle useless, once all who should have attached.
   virtual void withdraw() {}
 };

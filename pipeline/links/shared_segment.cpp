@@ -10,22 +10,25 @@
 namespace venturi {
 namespace {
 
-std::shared_ptr<u8> map_part(const Descriptor& file, size_t offset, size_t bytes, int device) {
+std::shared_ptr<u8> map_part(const Descriptor& file, size_t offset, size_t bytes) {
   void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(),
                        static_cast<off_t>(offset));
   if (address == MAP_FAILED) throw_errno(concat("mapping ", bytes, " bytes of shared memory"));
-  std::shared_ptr<u8> mapping(static_cast<u8*>(address),
-                              [bytes](u8* start) { munmap(start, bytes); });
+  return {static_cast<u8*>(address), [bytes](u8* start) { munmap(start, bytes); }};
+}
+
+std::shared_ptr<u8> pinned(std::shared_ptr<u8> mapping, size_t bytes, int device) {
   if (device == no_device) return mapping;
   // Unpinned before it is unmapped.
   return {mapping.get(),
-          [mapping, pin = pin_for_device(address, bytes)](u8*) mutable { pin.reset(); }};
+          [mapping, pin = pin_for_device(mapping.get(), bytes)](u8*) mutable { pin.reset(); }};
 }
 
 class SharedSegment final : public Segment {
  public:
   SharedSegment(size_t bytes, int device) : file_(make_memory_file("venturi", bytes)) {
-    memory_ = map_part(file_, 0, bytes, device);
+    pages_ = map_part(file_, 0, bytes);
+    memory_ = pinned(pages_, bytes, device);
     handle_ = announce_segment(memory_, device);
     handle_.descriptor = file_.get();
   }
@@ -38,10 +41,13 @@ class SharedSegment final : public Segment {
     std::memcpy(data() + offset, from, bytes);
   }
 
+  [[nodiscard]] std::shared_ptr<void> pages() const override { return pages_; }
+
   void withdraw() override { file_ = {}; }
 
  private:
   Descriptor file_;
+  std::shared_ptr<u8> pages_;
   std::shared_ptr<u8> memory_;
   SegmentHandle handle_{};
 };
@@ -60,7 +66,7 @@ std::shared_ptr<u8> attach_shared_segment(const SegmentHandle& handle, size_t of
   const std::string path = concat("/proc/", handle.pid, "/fd/", handle.descriptor);
   const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
   if (!file) throw_errno(concat("opening another rank's shared memory at ", path));
-  return map_part(file, offset, bytes, device);
+  return pinned(map_part(file, offset, bytes), bytes, device);
 }
 
 }  // namespace venturi

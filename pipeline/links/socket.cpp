@@ -112,8 +112,7 @@ void Socket::receive_all(void* data, size_t bytes, const Deadline& deadline) {
 }
 
 Listener::Listener() {
-  const std::vector<Interface> interfaces = list_interfaces();
-  const Interface& interface = choose_interface(interfaces, read_surroundings().socket_interfaces);
+  const Interface interface = choose_interfaces(list_interfaces(), read_surroundings()).front();
   std::memcpy(&invitation_.address, &interface.address, sizeof(invitation_.address));
   if (getrandom(invitation_.secret, sizeof(invitation_.secret), 0) < 0) throw_errno("getrandom");
   descriptor_ = open_socket(invitation_);

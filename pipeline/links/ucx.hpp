@@ -1,12 +1,15 @@
 // The `ucx` link: a thread that is the consumer of a rank's outboxes, and one that is the producer
 // of its inboxes. They move the slots by UCX, and never call CUDA. Over TCP a core copies only
-// about 16 Gbit/s, so a faster network gets several such pairs, or *stripes*, which take the slots
-// in turn. This header needs no UCX.
+// about 16 Gbit/s, so a faster network, or one of several interfaces, gets several such pairs, or
+// *stripes*, which take the slots in turn.
+//
+// A process's communicators share its stripes and their connections. This header needs no UCX.
 #pragma once
 
 #include <array>
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -15,35 +18,7 @@
 
 namespace venturi {
 
-struct UcxAddress {
-  std::array<u8, 4 * kib> bytes;
-};
-
-class UcxWorker {
- public:
-  virtual ~UcxWorker() = default;
-  [[nodiscard]] virtual UcxAddress address() const = 0;
-};
-
-struct UcxStripe {
-  std::unique_ptr<UcxWorker> sender;
-  std::unique_ptr<UcxWorker> receiver;
-};
-
-using UcxWorkers = std::vector<UcxStripe>;
-
-/// Opens the network devices that NCCL would use. Throws, saying why, if UCX cannot be had.
-UcxWorkers open_ucx(size_t stripes);
-
-/// A GPU cannot wake a thread, so the threads poll while an executor may be using the mailboxes.
-struct Activity {
-  std::atomic<u64> begun_calls = 0;
-  std::atomic<u64> live_graphs = 0;
-
-  [[nodiscard]] bool may_run(const device::Dashboard& dashboard) const {
-    return live_graphs > 0 || begun_calls != load_acquire(dashboard.finished_calls);
-  }
-};
+using UcxAddress = std::array<u8, 4 * kib>;
 
 /// Of a stripe's workers.
 struct UcxAddresses {
@@ -51,24 +26,27 @@ struct UcxAddresses {
   UcxAddress receiver;
 };
 
-struct UcxRoute {
-  int peer;
-  std::vector<const UcxAddresses*> addresses;  ///< The peer's, by stripe.
-  device::Mailbox* inbox;
-  device::Mailbox* outbox;
+/// A stripe's connections to one of another rank. It keeps its stripe open.
+class UcxPath {
+ public:
+  virtual ~UcxPath() = default;
+
+  /// Whether the other end has answered. Throws if it cannot be reached.
+  [[nodiscard]] virtual bool is_up() const = 0;
 };
 
-/// By channel: how much of a peer's frames a rank takes beyond its ring, as a socket's buffers do.
-using BacklogLimits = std::array<size_t, channel_count>;
+class UcxStripe {
+ public:
+  virtual ~UcxStripe() = default;
+  [[nodiscard]] virtual UcxAddresses addresses() const = 0;
 
-struct UcxMoverSettings {
-  Geometry geometry;
-  const device::Dashboard* dashboard;
-  std::shared_ptr<const Activity> activity;
-  Timeline* timeline;
-  double timeout_seconds;
-  BacklogLimits backlog_bytes;
+  /// Starts to connect, unless it is connected.
+  virtual std::shared_ptr<UcxPath> connect(const UcxAddresses& peer) = 0;
 };
+
+/// The stripe with this `number` on one of the data_interfaces(). Throws, saying why, if UCX cannot
+/// be had.
+std::shared_ptr<UcxStripe> open_ucx(size_t interface = 0, size_t number = 0);
 
 /// Destroying it sends the outboxes' notices.
 class UcxMover {
@@ -78,19 +56,61 @@ class UcxMover {
   /// Call it after the activity has risen.
   virtual void wake() = 0;
 
-  /// Until the next wake(), nothing touches UCX.
-  virtual void rest() = 0;
+  /// Stops the threads until the next wake(). Unless that is `for_good`, a call of any communicator
+  /// that may still run keeps them.
+  virtual void rest(bool for_good) = 0;
 
   /// For a rank that is leaving. Unless a call is running or has failed, it sends what is left,
   /// which the peers take whether or not their rings have room.
   virtual void drain() = 0;
 
-  /// Sends what the peers have room for, and goes on as before.
+  /// Waits until what the peers have room for is sent.
   virtual void flush() = 0;
 };
 
-/// Returns once every peer, which must call it too, has answered.
-std::unique_ptr<UcxMover> start_ucx_mover(UcxWorkers workers, std::span<const UcxRoute> routes,
-                                          const UcxMoverSettings& settings);
+/// A kernel cannot wake a thread, so the threads poll while an executor may be using the mailboxes.
+struct Activity {
+  std::atomic<u64> begun_calls = 0;
+  std::atomic<u64> begun_replays = 0;
+
+  std::mutex mutex;           ///< For CUDA's thread, which tells of replays.
+  UcxMover* mover = nullptr;  ///< Guarded by it.
+
+  [[nodiscard]] u64 begun() const { return begun_calls + begun_replays; }
+
+  [[nodiscard]] bool may_run(const device::Dashboard& dashboard) const {
+    return begun_calls != load_acquire(dashboard.finished_calls) ||
+           begun_replays != load_acquire(dashboard.finished_replays);
+  }
+};
+
+/// The way to one rank.
+struct UcxRoute {
+  int peer = 0;
+  u32 number = 0;  ///< The one that the peer's process has given this communicator.
+  std::vector<std::shared_ptr<UcxPath>> paths;  ///< By stripe.
+  device::Mailbox* inbox = nullptr;
+  device::Mailbox* outbox = nullptr;
+};
+
+struct UcxRoutes {
+  u32 number = 0;
+  std::vector<UcxRoute> routes;
+};
+
+/// By channel: how much of a peer's frames a rank takes beyond its ring, as a socket's buffers do.
+using BacklogLimits = std::array<size_t, channel_count>;
+
+struct UcxMoverSettings {
+  Geometry geometry;
+  const device::Dashboard* dashboard;
+  std::shared_ptr<Activity> activity;
+  Timeline* timeline;
+  double timeout_seconds;
+  BacklogLimits backlog_bytes;
+  std::shared_ptr<void> memory;  ///< Of the mailboxes. A transfer can outlive the mover.
+};
+
+std::unique_ptr<UcxMover> start_ucx_mover(UcxRoutes routes, const UcxMoverSettings& settings);
 
 }  // namespace venturi

@@ -1,6 +1,7 @@
 // The frames that one stripe of a ring has taken from its peer before their slots are free.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 
@@ -9,13 +10,13 @@
 
 namespace venturi {
 
-/// How long a ring must have been full. The threads spin for longer than this before they sleep.
+/// How long a ring must have been full. The threads poll for longer than this before they sleep.
 inline constexpr double backlog_delay_seconds = 0.001;
 
 /// It counts its bytes in the ring's `backlog_bytes`, with those of the other stripes.
 class Backlog {
  public:
-  Backlog(const OpenUcxWorker& worker, ucp_tag_t tag, device::RingCounters& ring)
+  Backlog(const UcxWorker& worker, ucp_tag_t tag, device::RingCounters& ring)
       : worker_(worker), tag_(tag), ring_(ring) {}
 
   [[nodiscard]] bool empty() const { return frames_.empty(); }
@@ -30,6 +31,10 @@ class Backlog {
   /// That of the oldest frame's transfer.
   [[nodiscard]] ucs_status_t status() const { return frames_.front().request.status(); }
 
+  [[nodiscard]] bool is_receiving() const {
+    return std::ranges::any_of(frames_, [](const Frame& frame) { return frame.request.pending(); });
+  }
+
   /// Copies the oldest frame to its slot, has `publish` hand that on, and only then forgets it.
   void deliver(std::span<u8> slot, const std::function<void()>& publish);
 
@@ -40,7 +45,7 @@ class Backlog {
     UcxRequest request;
   };
 
-  const OpenUcxWorker& worker_;
+  const UcxWorker& worker_;
   ucp_tag_t tag_;
   device::RingCounters& ring_;
   Deadline full_since_{0};

@@ -3,13 +3,12 @@
 
 namespace venturi {
 
-UcxWorkers open_ucx(size_t /*stripes*/) {
+std::shared_ptr<UcxStripe> open_ucx(size_t /*interface*/, size_t /*number*/) {
   throw Error(Status::invalid_usage, "this build of Venturi has no UCX support");
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps the workers.
-std::unique_ptr<UcxMover> start_ucx_mover(UcxWorkers /*workers*/,
-                                          std::span<const UcxRoute> /*routes*/,
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps the routes.
+std::unique_ptr<UcxMover> start_ucx_mover(UcxRoutes /*routes*/,
                                           const UcxMoverSettings& /*settings*/) {
   throw Error(Status::internal_error, "there is no UCX worker to start");
 }

@@ -10,64 +10,48 @@ using device::Failure;
 constexpr std::array<Channel, channel_count> all_channels = {Channel::direct, Channel::scatter,
                                                              Channel::gather};
 
-/// A tag is the sender's rank above a channel, or one of these.
-enum class Topic : u8 { greeting = channel_count, notice, drain };
+/// A tag is the communicator's number, the sender's rank, and then a channel or one of these.
+enum class Topic : u8 { notice = channel_count, drain };
 
-template <class Subject>
-ucp_tag_t tag_of(int sender, Subject subject) {
-  return static_cast<ucp_tag_t>(sender) << 8 | static_cast<u8>(subject);
+constexpr int subject_bits = 8;
+
+ucp_tag_t first_tag_of(u32 number, int sender) {
+  return ucp_tag_t{number} << 32 | static_cast<ucp_tag_t>(sender) << subject_bits;
 }
 
 }  // namespace
 
-UcxPeer::UcxPeer(const OpenUcxWorker& worker, const Connection& connection,
-                 const UcxMoverSettings& settings)
+UcxPeer::UcxPeer(const UcxWorker& worker, const PeerPlace& place, const UcxMoverSettings& settings)
     : worker_(worker),
-      junction_(connection.junction),
-      stripe_(connection.stripe),
-      direction_(connection.direction),
+      connection_(place.connection),
+      memory_(settings.memory),
+      junction_(place.junction),
+      stripe_(place.stripe),
+      direction_(place.direction),
       geometry_(settings.geometry),
       backlog_bytes_(settings.backlog_bytes),
       timeline_(*settings.timeline),
-      peer_(junction_.peer()),
+      first_tag_(first_tag_of(
+          place.number, direction_ == Direction::outgoing ? geometry_.rank : junction_.peer())),
       inbox_(junction_.inbox()),
       outbox_(junction_.outbox()) {
   for (Queue& queue : queues_) queue.completed = queue.posted = first_sequence + stripe_;
-  ucp_ep_params_t parameters{};
-  parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
-                          UCP_EP_PARAM_FIELD_ERR_HANDLER;
-  parameters.address = reinterpret_cast<const ucp_address_t*>(connection.address.bytes.data());
-  parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
-  parameters.err_handler = {[](void* self, ucp_ep_h, ucs_status_t status) {
-                              static_cast<UcxPeer*>(self)->broken_ = status;
-                            },
-                            this};
-  check_ucx(ucx().ucp_ep_create(worker.get(), &parameters, &endpoint_),
-            concat("reaching rank ", peer_, " by UCX").c_str());
-  greeting_in_ = worker.receive(&greeting_, 0, tag_of(peer_, Topic::greeting));
-  greeting_out_ =
-      OpenUcxWorker::send(endpoint_, &greeting_, 0, tag_of(geometry_.rank, Topic::greeting));
   if (direction_ == Direction::outgoing) return;
-  notice_in_ = worker.receive(&their_failure_, sizeof(Failure), tag_of(peer_, Topic::notice));
-  drain_ = worker.receive(&greeting_, 0, tag_of(peer_, Topic::drain));
+  notice_ = worker.receive(&failure_, sizeof(Failure), tag_of(Topic::notice));
+  drain_ = worker.receive(this, 0, tag_of(Topic::drain));
   for (const Channel channel : all_channels) {
-    queues_[static_cast<size_t>(channel)].backlog.emplace(worker, tag_of(peer_, channel),
+    queues_[static_cast<size_t>(channel)].backlog.emplace(worker, tag_of(channel),
                                                           inbox_.ring(channel));
   }
 }
 
-bool UcxPeer::connected() const {
-  check_ucx(broken_, concat("reaching rank ", peer_, " by UCX").c_str());
-  return greeting_in_.status() == UCS_OK && greeting_out_.status() == UCS_OK;
-}
-
 bool UcxPeer::advance() {
-  if (broken_ != UCS_OK) junction_.mark_broken(Junction::Clock::now());
+  if (is_broken()) junction_.mark_broken(Junction::Clock::now());
   bool moved = false;
   if (direction_ == Direction::incoming) {
     if (drain_.status() == UCS_OK) {
       backlog_bytes_.fill(~size_t{0});
-      drain_ = worker_.receive(&greeting_, 0, tag_of(peer_, Topic::drain));
+      drain_ = worker_.receive(this, 0, tag_of(Topic::drain));
       moved = true;
     }
     for (const Channel channel : all_channels) moved = advance_incoming(channel) || moved;
@@ -80,9 +64,9 @@ bool UcxPeer::advance() {
 }
 
 bool UcxPeer::send_notice() {
-  if (notice_out_ || broken_ != UCS_OK) return false;
-  notice_out_ = OpenUcxWorker::send(endpoint_, &outbox_.notice.failure, sizeof(Failure),
-                                    tag_of(geometry_.rank, Topic::notice));
+  if (notice_ || is_broken()) return false;
+  failure_ = outbox_.notice.failure;
+  notice_ = connection_->send(&failure_, sizeof(Failure), tag_of(Topic::notice));
   return true;
 }
 
@@ -90,8 +74,8 @@ bool UcxPeer::complete(Channel channel) {
   Queue& queue = queues_[static_cast<size_t>(channel)];
   const u64 before = queue.completed;
   while (!queue.requests.empty() && !queue.requests.front().pending()) {
-    if (const ucs_status_t status = queue.requests.front().status(); status != UCS_OK) {
-      broken_ = status;
+    if (queue.requests.front().status() != UCS_OK) {
+      has_failed_ = true;
       break;
     }
     queue.requests.pop_front();
@@ -107,13 +91,13 @@ bool UcxPeer::advance_outgoing(Channel channel) {
   Queue& queue = queues_[static_cast<size_t>(channel)];
   device::RingCounters& ring = outbox_.ring(channel);
   bool moved = false;
-  for (; broken_ == UCS_OK && device::is_before(queue.posted, load_acquire(ring.published));
+  // Nothing follows the notice, after which the peer's end may be gone.
+  for (; !notice_ && !is_broken() && device::is_before(queue.posted, load_acquire(ring.published));
        queue.posted += junction_.stripes()) {
     const u8* slot = outbox_.slot(channel, queue.posted, geometry_);
     const size_t bytes = Geometry::slot_header_bytes + load<device::SlotHeader>(slot).frame_bytes;
     queue.timer.on_send(bytes);
-    queue.requests.push_back(
-        OpenUcxWorker::send(endpoint_, slot, bytes, tag_of(geometry_.rank, channel)));
+    queue.requests.push_back(connection_->send(slot, bytes, tag_of(channel)));
     moved = true;
   }
   return complete(channel) || moved;
@@ -126,7 +110,7 @@ bool UcxPeer::advance_incoming(Channel channel) {
   for (; queue.backlog->empty() && queue.posted - load_acquire(ring.released) < geometry_.slots;
        queue.posted += junction_.stripes()) {
     queue.requests.push_back(worker_.receive(inbox_.slot(channel, queue.posted, geometry_),
-                                             geometry_.slot_bytes, tag_of(peer_, channel)));
+                                             geometry_.slot_bytes, tag_of(channel)));
     queue.backlog->note_free_slot();
     moved = true;
   }
@@ -144,7 +128,7 @@ bool UcxPeer::advance_backlog(Channel channel) {
   }
   if (backlog.empty() || backlog.status() == UCS_INPROGRESS) return false;
   if (backlog.status() != UCS_OK) {
-    broken_ = backlog.status();
+    has_failed_ = true;
     return false;
   }
   backlog.note_free_slot();
@@ -156,22 +140,21 @@ bool UcxPeer::advance_backlog(Channel channel) {
 }
 
 bool UcxPeer::receive_notice() {
-  const bool arrived = notice_in_.status() == UCS_OK;
-  const bool is_open = broken_ == UCS_OK && !junction_.is_lost(Junction::Clock::now());
+  const bool arrived = notice_ && notice_->status() == UCS_OK;
+  const bool is_open = !is_broken() && !junction_.is_lost(Junction::Clock::now());
   if (has_ended_ || (is_open && !arrived)) return false;
   has_ended_ = true;
-  junction_.end(stripe_, arrived ? std::optional(their_failure_) : std::nullopt);
+  junction_.end(stripe_, arrived ? std::optional(failure_) : std::nullopt);
   return true;
 }
 
 // A peer that has failed takes no more. One that has left in order has all that it wanted.
 bool UcxPeer::is_listened_to() const {
-  return direction_ == Direction::outgoing && broken_ == UCS_OK && !inbox_.notice.is_posted();
+  return direction_ == Direction::outgoing && !is_broken() && !inbox_.notice.is_posted();
 }
 
 void UcxPeer::ask_to_drain() {
-  if (!is_listened_to()) return;
-  drain_ = OpenUcxWorker::send(endpoint_, &greeting_, 0, tag_of(geometry_.rank, Topic::drain));
+  if (is_listened_to() && !notice_) drain_ = connection_->send(this, 0, tag_of(Topic::drain));
 }
 
 bool UcxPeer::awaits_answer() const { return is_listened_to() && drain_.pending(); }
@@ -184,37 +167,46 @@ bool UcxPeer::has_unsent_frames() const {
 }
 
 bool UcxPeer::has_unsent_notice() const {
-  return direction_ == Direction::outgoing && broken_ == UCS_OK && outbox_.notice.is_posted() &&
-         (!notice_out_ || notice_out_->pending());
+  return direction_ == Direction::outgoing && !is_broken() && outbox_.notice.is_posted() &&
+         (!notice_ || notice_->pending());
+}
+
+bool UcxPeer::is_moving_frames() const {
+  return std::ranges::any_of(queues_, [](const Queue& queue) {
+    return std::ranges::any_of(queue.requests, &UcxRequest::pending) ||
+           (queue.backlog && queue.backlog->is_receiving());
+  });
 }
 
 bool UcxPeer::is_sending() const {
-  if (greeting_out_.pending()) return true;
-  if (direction_ == Direction::incoming) return false;
-  return drain_.pending() || (notice_out_ && notice_out_->pending()) ||
-         std::ranges::any_of(queues_, [](const Queue& queue) {
-           return std::ranges::any_of(queue.requests, &UcxRequest::pending);
-         });
+  return direction_ == Direction::outgoing &&
+         (drain_.pending() || (notice_ && notice_->pending()) || is_moving_frames());
 }
 
-// A flush would not end the sends that wait for their receives.
-void UcxPeer::close(bool flush) {
-  ucp_request_param_t parameters{};
-  parameters.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
-  parameters.flags = flush && broken_ == UCS_OK && !is_sending() ? 0 : UCP_EP_CLOSE_FLAG_FORCE;
-  closing_ = UcxRequest(ucx().ucp_ep_close_nbx(endpoint_, &parameters));
-}
-
-void UcxPeer::cancel_receives() const {
+void UcxPeer::retire() {
+  if (direction_ == Direction::outgoing) return;
+  drain_.cancel(worker_.get());
   for (const Queue& queue : queues_) {
-    if (direction_ == Direction::outgoing) break;
     for (const UcxRequest& request : queue.requests) request.cancel(worker_.get());
   }
-  greeting_in_.cancel(worker_.get());
-  notice_in_.cancel(worker_.get());
-  if (direction_ == Direction::incoming) drain_.cancel(worker_.get());
 }
 
-bool UcxPeer::closed() const { return !closing_.pending() && !is_sending(); }
+bool UcxPeer::linger() {
+  if (direction_ == Direction::outgoing) return !is_sending();
+  // Over a closed connection nothing more arrives, also of a message that has begun.
+  const bool is_cut_off = connection_->is_closed();
+  if (!is_cut_off && is_moving_frames()) return false;
+  memory_.reset();
+  for (Queue& queue : queues_) queue.backlog.reset();
+  // Until its notice the peer may be sending, and must not take a dropped frame for delivered.
+  if (!is_cut_off && notice_ && notice_->pending()) return false;
+  stop_listening();
+  worker_.discard_waiting(first_tag_, ~ucp_tag_t{0} << subject_bits);
+  return true;
+}
+
+void UcxPeer::stop_listening() const {
+  if (direction_ == Direction::incoming && notice_) notice_->cancel(worker_.get());
+}
 
 }  // namespace venturi

@@ -7,28 +7,28 @@
 #include <deque>
 
 #include "pipeline/links/ucx_backlog.hpp"
+#include "pipeline/links/ucx_connection.hpp"
 #include "pipeline/links/ucx_junction.hpp"
 
 namespace venturi {
 
-struct Connection {
+/// Where a peer has its place.
+struct PeerPlace {
   Junction& junction;
   size_t stripe;
   Direction direction;
-  const UcxAddress& address;  ///< Of the worker at the other end.
+  u32 number;  ///< Of the communicator, in the process that receives.
+  std::shared_ptr<const UcxConnection> connection;
 };
 
 /// UCX keeps its address, so it cannot move.
 class UcxPeer {
  public:
-  /// Starts to connect.
-  UcxPeer(const OpenUcxWorker& worker, const Connection& connection,
-          const UcxMoverSettings& settings);
+  UcxPeer(const UcxWorker& worker, const PeerPlace& place, const UcxMoverSettings& settings);
   UcxPeer(const UcxPeer&) = delete;
   UcxPeer& operator=(const UcxPeer&) = delete;
 
-  /// Whether a message has gone each way. Throws if the peer cannot be reached.
-  [[nodiscard]] bool connected() const;
+  [[nodiscard]] const UcxConnection& connection() const { return *connection_; }
 
   /// Does what the rings and UCX allow, and returns whether there was anything.
   bool advance();
@@ -36,17 +36,21 @@ class UcxPeer {
   /// Whether it has frames to send that the peer can still take.
   [[nodiscard]] bool has_unsent_frames() const;
   [[nodiscard]] bool has_unsent_notice() const;
+  [[nodiscard]] bool is_sending() const;
 
   /// The peer's answer also shows that all that was sent before has reached it.
   void ask_to_drain();
   [[nodiscard]] bool awaits_answer() const;
 
-  /// Ends all sends. They are over once closed() is true, for which the worker must progress.
-  void close(bool flush);
-  [[nodiscard]] bool closed() const;
+  /// Once its communicator has ended: it takes no more frames, and leaves the rings alone.
+  void retire();
+
+  /// In place of advance(), once it is retired. A transfer that has begun cannot be stopped, and
+  /// what the peer still sends must be dropped. Returns whether all that is over.
+  bool linger();
 
   /// Last of all, since UCX complains of a message that arrives afterwards.
-  void cancel_receives() const;
+  void stop_listening() const;
 
  private:
   /// This stripe's slots of a ring: `requests` has those from `completed` up to `posted`.
@@ -58,38 +62,40 @@ class UcxPeer {
     std::optional<Backlog> backlog;  ///< The frames from `posted` on, if it is incoming.
   };
 
+  template <class Subject>
+  [[nodiscard]] ucp_tag_t tag_of(Subject subject) const {
+    return first_tag_ | static_cast<u8>(subject);
+  }
+
   /// Tells the junction of the transfers that have finished, in order.
   bool complete(Channel channel);
   bool advance_outgoing(Channel channel);
   bool advance_incoming(Channel channel);
   bool advance_backlog(Channel channel);
+  [[nodiscard]] bool is_broken() const { return has_failed_ || connection_->is_broken(); }
   [[nodiscard]] bool is_listened_to() const;
-  [[nodiscard]] bool is_sending() const;
+  [[nodiscard]] bool is_moving_frames() const;
   bool send_notice();
   bool receive_notice();
 
-  const OpenUcxWorker& worker_;
+  const UcxWorker& worker_;
+  std::shared_ptr<const UcxConnection> connection_;
+  std::shared_ptr<void> memory_;
   Junction& junction_;
   size_t stripe_;
   Direction direction_;
   Geometry geometry_;
   BacklogLimits backlog_bytes_;
   Timeline& timeline_;
-  int peer_;
+  ucp_tag_t first_tag_;
   device::Mailbox& inbox_;
   device::Mailbox& outbox_;
-  ucp_ep_h endpoint_ = nullptr;
-  ucs_status_t broken_ = UCS_OK;
+  bool has_failed_ = false;
   bool has_ended_ = false;
   std::array<Queue, channel_count> queues_;
-  u8 greeting_ = 0;
-  UcxRequest greeting_out_;
-  UcxRequest greeting_in_;
-  device::Failure their_failure_{};
-  UcxRequest notice_in_;
-  std::optional<UcxRequest> notice_out_;
+  device::Failure failure_{};  ///< What the notice carries.
+  std::optional<UcxRequest> notice_;
   UcxRequest drain_;
-  UcxRequest closing_;
 };
 
 }  // namespace venturi

@@ -23,37 +23,35 @@ std::string transports(const std::string& asked) {
   return kept;
 }
 
-Config read_config() {
+Config read_config(const UcxDevices& devices) {
   ucp_config_t* raw = nullptr;
   check_ucx(ucx().ucp_config_read(nullptr, nullptr, &raw), "ucp_config_read");
   Config config(raw, ucx().ucp_config_release);
   const auto set = [&](const std::string& name, const std::string& value) {
     check_ucx(ucx().ucp_config_modify(raw, name.c_str(), value.c_str()), "ucp_config_modify");
   };
-  const Surroundings surroundings = read_surroundings();
-  set("TLS", transports(surroundings.ucx_transports));
+  set("TLS", devices.transports);
+  set("NET_DEVICES", devices.names);
   set("WARN_INVALID_CONFIG", "n");
-  if (surroundings.ucx_devices.empty()) {
-    const std::vector<Interface> interfaces = list_interfaces();
-    std::string devices = choose_interface(interfaces, surroundings.socket_interfaces).name;
-    for (const std::string& port : list_rdma_ports(surroundings)) devices += ',' + port;
-    set("NET_DEVICES", devices);
-  }
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned release = 0;
+  ucx().ucp_get_version(&major, &minor, &release);
+  const std::string tcp = major == 1 && minor < 17 ? "" : "TCP_";
   // With the default of 8 KiB, TCP reaches about a third of its rate. UCX copies each segment once
   // more on arrival, so one should stay in a core's cache.
-  if (!surroundings.sets_ucx_segments) {
-    unsigned major = 0;
-    unsigned minor = 0;
-    unsigned release = 0;
-    ucx().ucp_get_version(&major, &minor, &release);
-    const std::string prefix = major == 1 && minor < 17 ? "" : "TCP_";
-    set(prefix + "TX_SEG_SIZE", "256K");
-    set(prefix + "RX_SEG_SIZE", "256K");
+  if (!read_surroundings().sets_ucx_segments) {
+    set(tcp + "TX_SEG_SIZE", "256K");
+    set(tcp + "RX_SEG_SIZE", "256K");
   }
+  // NCCL takes a bridge like any other interface. Later releases of UCX must be told to.
+  if (major > 1 || minor >= 16) set(tcp + "BRIDGE_ENABLE", "y");
+  if (devices.may_lead_nowhere) set(tcp + "CONN_NB", "y");
   return config;
 }
 
-/// Told that memory is the host's, UCX does not ask CUDA about it.
+}  // namespace
+
 ucp_request_param_t on_host_memory() {
   ucp_request_param_t parameters{};
   parameters.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE;
@@ -61,7 +59,18 @@ ucp_request_param_t on_host_memory() {
   return parameters;
 }
 
-}  // namespace
+UcxDevices ucx_devices(size_t interface) {
+  const Surroundings surroundings = read_surroundings();
+  UcxDevices devices{surroundings.ucx_devices, transports(surroundings.ucx_transports)};
+  if (!devices.names.empty()) return devices;
+  const std::vector<Interface> all = fastest_of(choose_interfaces(list_interfaces(), surroundings));
+  // UCX does not know the labels of further addresses, such as eth0:1.
+  const std::string& name = all[interface % all.size()].name;
+  devices.names = name.substr(0, name.find(':'));
+  for (const std::string& port : list_rdma_ports(surroundings)) devices.names += ',' + port;
+  devices.may_lead_nowhere = all.size() > 1;
+  return devices;
+}
 
 const UcxLibrary& ucx() {
   static const auto* const functions = new UcxLibrary;
@@ -89,13 +98,13 @@ void UcxRequest::cancel(ucp_worker_h worker) const {
   if (pending()) ucx().ucp_request_cancel(worker, request_.get());
 }
 
-OpenUcxWorker::OpenUcxWorker() {
+UcxWorker::UcxWorker(const UcxDevices& devices) {
   ucp_params_t features{};
   features.field_mask = UCP_PARAM_FIELD_FEATURES;
   features.features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP;
   ucp_context_h context = nullptr;
-  check_ucx(ucx().ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &features, read_config().get(),
-                                   &context),
+  check_ucx(ucx().ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &features,
+                                   read_config(devices).get(), &context),
             "starting UCX");
   context_.reset(context);
 
@@ -110,42 +119,29 @@ OpenUcxWorker::OpenUcxWorker() {
   ucp_address_t* address = nullptr;
   size_t length = 0;
   check_ucx(ucx().ucp_worker_get_address(worker, &address, &length), "ucp_worker_get_address");
-  const bool fits = length <= address_.bytes.size();
-  if (fits) std::memcpy(address_.bytes.data(), address, length);
+  const bool fits = length <= address_.size();
+  if (fits) std::memcpy(address_.data(), address, length);
   ucx().ucp_worker_release_address(worker, address);
   if (!fits) {
     throw Error(Status::system_error, "UCX has too many devices; name fewer in UCX_NET_DEVICES");
   }
 }
 
-UcxRequest OpenUcxWorker::send(ucp_ep_h endpoint, const void* data, size_t bytes, ucp_tag_t tag) {
-  const ucp_request_param_t parameters = on_host_memory();
-  return UcxRequest(ucx().ucp_tag_send_sync_nbx(endpoint, data, bytes, tag, &parameters));
-}
-
-UcxRequest OpenUcxWorker::receive(void* data, size_t capacity, ucp_tag_t tag) const {
+UcxRequest UcxWorker::receive(void* data, size_t capacity, ucp_tag_t tag) const {
   const ucp_request_param_t parameters = on_host_memory();
   return UcxRequest(ucx().ucp_tag_recv_nbx(get(), data, capacity, tag, ~ucp_tag_t{0}, &parameters));
 }
 
-std::optional<size_t> OpenUcxWorker::waiting_bytes(ucp_tag_t tag) const {
+std::optional<size_t> UcxWorker::waiting_bytes(ucp_tag_t tag) const {
   ucp_tag_recv_info_t message{};
   if (ucx().ucp_tag_probe_nb(get(), tag, ~ucp_tag_t{0}, 0, &message) == nullptr) return {};
   return message.length;
 }
 
-void OpenUcxWorker::discard_waiting() const {
-  for (ucp_tag_recv_info_t message{}; ucx().ucp_tag_probe_nb(get(), 0, 0, 0, &message) != nullptr;)
+void UcxWorker::discard_waiting(ucp_tag_t tag, ucp_tag_t mask) const {
+  for (ucp_tag_recv_info_t message{};
+       ucx().ucp_tag_probe_nb(get(), tag, mask, 0, &message) != nullptr;)
     static_cast<void>(receive(nullptr, 0, message.sender_tag));
-}
-
-UcxWorkers open_ucx(size_t stripes) {
-  UcxWorkers workers(stripes);
-  for (UcxStripe& stripe : workers) {
-    stripe.sender = std::make_unique<OpenUcxWorker>();
-    stripe.receiver = std::make_unique<OpenUcxWorker>();
-  }
-  return workers;
 }
 
 }  // namespace venturi

@@ -58,26 +58,40 @@ class UcxRequest {
   ucs_status_t immediate_ = UCS_OK;
 };
 
-/// One thread at a time may use it.
-class OpenUcxWorker final : public UcxWorker {
- public:
-  OpenUcxWorker();
+/// Told that memory is the host's, UCX does not ask CUDA about it.
+ucp_request_param_t on_host_memory();
 
-  [[nodiscard]] UcxAddress address() const override { return address_; }
+/// What a worker opens.
+struct UcxDevices {
+  std::string names;
+  std::string transports;
+  bool may_lead_nowhere = false;
+
+  auto operator<=>(const UcxDevices&) const = default;
+};
+
+/// One of the data_interfaces() and the RDMA ports, unless the user names others.
+UcxDevices ucx_devices(size_t interface);
+
+/// One thread at a time may use it.
+class UcxWorker {
+ public:
+  explicit UcxWorker(const UcxDevices& devices);
+
+  [[nodiscard]] const UcxAddress& address() const { return address_; }
   [[nodiscard]] ucp_worker_h get() const { return worker_.get(); }
 
   /// Readable when an armed worker has news.
   [[nodiscard]] int event_descriptor() const { return event_descriptor_; }
 
-  /// Completes once the peer has matched it, so that nothing piles up inside the peer's UCX.
-  static UcxRequest send(ucp_ep_h endpoint, const void* data, size_t bytes, ucp_tag_t tag);
   [[nodiscard]] UcxRequest receive(void* data, size_t capacity, ucp_tag_t tag) const;
 
   /// The size of the next message for which no receive is posted.
   [[nodiscard]] std::optional<size_t> waiting_bytes(ucp_tag_t tag) const;
 
-  /// Drops the messages for which no receive is posted, of which UCX would complain at its end.
-  void discard_waiting() const;
+  /// Drops the messages for which no receive is posted, and whose tag is `tag` in the bits of
+  /// `mask`.
+  void discard_waiting(ucp_tag_t tag, ucp_tag_t mask) const;
 
  private:
   std::unique_ptr<ucp_context, void (*)(ucp_context_h)> context_{nullptr, ucx().ucp_cleanup};

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <barrier>
 #include <filesystem>
+#include <fstream>
 #include <future>
 #include <random>
 #include <thread>
@@ -74,6 +75,14 @@ long context_switches() {
 
 std::ptrdiff_t open_descriptors() {
   return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+}
+
+size_t mappings_of_staging() {
+  std::ifstream maps("/proc/self/maps");
+  size_t count = 0;
+  for (std::string line; std::getline(maps, line);)
+    count += line.ends_with("venturi (deleted)") ? 1 : 0;
+  return count;
 }
 
 }  // namespace
@@ -222,6 +231,59 @@ TEST_CASE("ranks leave after a timeout or an abort, with frames in flight", "[uc
                             mentions("failed or exited"));
     }
   }
+}
+
+TEST_CASE("communicators share threads and connections, and one's end spares the others", "[ucx]") {
+  const auto threads = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+  };
+  const Bytes message = support::random_bytes(512 * kib, 1);
+  const auto swap = [&](const Rank& self) {
+    Bytes data(message.size());
+    std::string errors = self.rank == 0 ? self.send(message, 1) : self.recv(data, 0);
+    errors += self.rank == 0 ? self.recv(data, 1) : self.send(message, 0);
+    return errors + difference(data, message);
+  };
+  std::barrier with_main(3);
+  auto lasting = std::async(std::launch::async, [&] {
+    return on_threads(2, [&](const Rank& self) {
+      with_main.arrive_and_wait();
+      with_main.arrive_and_wait();
+      return swap(self);
+    });
+  });
+  with_main.arrive_and_wait();
+  std::this_thread::sleep_for(200ms);  // The id's relay ends by itself.
+  const std::pair before(threads(), open_descriptors());
+  std::barrier both(2);
+  std::pair during = before;
+  CHECK(on_threads(2, [&](const Rank& self) {
+          std::this_thread::sleep_for(200ms);
+          if (self.rank == 0) during = {threads() - 2, open_descriptors()};
+          both.arrive_and_wait();
+          return swap(self);
+        }) == Results(2));
+  CHECK(during == before);
+  for (size_t turn = 0; turn < trials(10, 300); ++turn) {
+    const Results results = on_threads(
+        2,
+        [&](const Rank& self) {
+          const std::jthread aborter([&] {
+            std::this_thread::sleep_for(
+                std::chrono::microseconds(turn * 731 * (1 + self.rank) % 4000));
+            venturiCommAbort(self.comm);
+          });
+          std::string error;
+          while (error.empty()) error = self.send(message, 1 - self.rank);
+          return error;
+        },
+        mib);
+    CHECK_THAT(results[0], mentions("abort") || mentions("destroyed"));
+  }
+  std::this_thread::sleep_for(200ms);
+  CHECK(mappings_of_staging() == 2);
+  with_main.arrive_and_wait();
+  CHECK(lasting.get() == Results(2));
 }
 
 TEST_CASE("a UCX that finds no device is an error that says so", "[ucx]") {

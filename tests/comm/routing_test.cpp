@@ -90,12 +90,16 @@ TEST_CASE("auto steps aside for NVLink and RDMA, and does without what is missin
   CHECK(choose_routing(profiles).pacing == Routing::Pacing::none);
   profiles[5].why_no_nccl = Obstacle("no NCCL");
   CHECK(name_for(profiles) == "p2p");
-  CHECK(choose_routing(profiles).hand_over.below_bytes == 0);
+  CHECK(choose_routing(profiles).small_bytes == 0);
 
   profiles = cluster(2, 1);
   for (Profile& profile : profiles) profile.has_rdma = true;
-  CHECK(name_for(profiles) == "nccl");
+  CHECK(choose_routing(profiles).pacing == Routing::Pacing::none);
+  CHECK(choose_routing(profiles).hand_over.everything == HandOver::rdma);
   CHECK_FALSE(may_use_ucx(profiles));
+  profiles[0].options.deterministic = true;
+  CHECK(name_for(profiles) == "ucx");
+  CHECK(may_use_ucx(profiles));
 
   profiles = cluster(2, 1);
   profiles[1].why_no_ucx = Obstacle("no UCX");
@@ -144,15 +148,41 @@ TEST_CASE("what is handed over depends on the size, and on the deterministic opt
                     mentions("VENTURI_DETERMINISTIC"));
 }
 
+TEST_CASE("a trial decides unless the options do", "[comm]") {
+  using enum OperationKind;
+  const auto routing_with = [](const Options& options) {
+    std::vector<Profile> profiles = cluster(2, 1);
+    profiles[0].options = options;
+    return choose_routing(profiles);
+  };
+  CHECK(routing_with({}).needs_trial);
+  CHECK_FALSE(routing_with({.link = ucx, .drop_in = true}).needs_trial);
+  CHECK_FALSE(routing_with({.codec = Codec::none}).needs_trial);
+
+  const Routing pinned = routing_with({.verdict = parse_verdict("", "allreduce=4M,send=1M")});
+  CHECK_FALSE(pinned.needs_trial);
+  CHECK(pinned.hand_over.reason_for(allreduce, 4 * mib - 1) == HandOver::small);
+  CHECK_FALSE(pinned.hand_over.reason_for(allreduce, 4 * mib));
+  CHECK(pinned.hand_over.reason_for(broadcast, 1024 * mib) == HandOver::slower);
+  CHECK_FALSE(pinned.hand_over.reason_for(send, 1));
+
+  const Verdict never = Verdict::from(Verdict::never);
+  CHECK(routing_with({.verdict = never}).pacing == Routing::Pacing::none);
+  const Routing exact = routing_with({.verdict = never, .deterministic = true});
+  CHECK_FALSE(exact.hand_over.reason_for(allreduce, 1));
+  CHECK(exact.hand_over.reason_for(recv, mib) == HandOver::slower);
+}
+
 TEST_CASE("a drop-in takes a host-paced link only if it is asked for", "[comm]") {
   std::vector<Profile> profiles = cluster(2, 1);
-  for (Profile& profile : profiles) profile.has_rdma = true;
+  profiles[1].why_no_ucx = Obstacle("no UCX");
   profiles[0].options.drop_in = true;
-  CHECK_THROWS_WITH(choose_routing(profiles), mentions("RDMA") && mentions("VENTURI_LINK=nccl"));
+  CHECK_THROWS_WITH(choose_routing(profiles), mentions("no UCX") && mentions("VENTURI_LINK=nccl"));
+  profiles[1].why_no_ucx = {};
   for (const LinkKind link : {nccl, ucx}) {
     profiles[0].options.link = link;
     CHECK(name_for(profiles) == name_of(link));
-    CHECK(choose_routing(profiles).hand_over.below_bytes > 4 * kib);
+    CHECK(choose_routing(profiles).small_bytes > 4 * kib);
   }
 }
 
@@ -233,7 +263,7 @@ TEST_CASE("a link that was asked for is taken as it is, or says why not", "[comm
     return choose_routing(profiles);
   };
   CHECK(ask(ucx, cluster(1, 2)).links[0][1] == ucx);
-  CHECK(ask(shm, cluster(1, 2)).hand_over.below_bytes == 0);
+  CHECK(ask(shm, cluster(1, 2)).small_bytes == 0);
   CHECK_THROWS_WITH(ask(shm, cluster(2, 2)), mentions("ranks 0 and 2 are on different hosts"));
   CHECK_THROWS_WITH(ask(ucx, cluster(9, 8)), mentions("at most 64 ranks"));
   std::vector<Profile> profiles = cluster(1, 2);
@@ -276,7 +306,7 @@ TEST_CASE("the ucx link has the stripes that the network needs and every rank ca
       profile.network_gbps = gbps;
       profile.cores = cores;
     }
-    return ucx_stripes(profiles);
+    return ucx_stripes(profiles).least;
   };
   CHECK(stripes_with(20, {64, 64}) == 1);  // A host's two ranks share its network.
   CHECK(stripes_with(50, {64, 64}) == 2);
@@ -285,9 +315,9 @@ TEST_CASE("the ucx link has the stripes that the network needs and every rank ca
   CHECK(stripes_with(800, {64, 16}) == 2);
   CHECK(stripes_with(800, {1, 64}) == 1);
   profiles[0].options.ucx_threads = 3;
-  CHECK(ucx_stripes(profiles) == 1);
+  CHECK(ucx_stripes(profiles).least == 1);
   for (size_t rank = 1; rank < profiles.size(); ++rank) profiles[rank].options.ucx_threads = 4;
-  CHECK(ucx_stripes(profiles) == 3);
+  CHECK(ucx_stripes(profiles).least == 3);
 }
 
 TEST_CASE("a rank of another release is named at the start", "[comm]") {

@@ -33,11 +33,11 @@ PLACEMENTS = [
     Placement(2, 1, "VENTURI_LINK=mpi"),
     Placement(2, 2),
     Placement(3, 1, "VENTURI_LINK=mpi"),
-    Placement(3, 2),
+    Placement(3, 2, "VENTURI_VERDICT=all=256K,reduce=never,send=64K"),
     Placement(4, 1, "VENTURI_LINK=mpi"),
     Placement(4, 2),
     Placement(3, 1, "VENTURI_DETERMINISTIC=1"),
-    Placement(4, 4),
+    Placement(4, 4, "VENTURI_VERDICT=auto"),
 ]
 
 
@@ -83,10 +83,10 @@ def await_job(job: subprocess.Popen[bytes], paths: list[Path], patience: float) 
 
 
 def run_job(options: argparse.Namespace, placement: Placement, seeds: range, ours: bool) -> Run:
-    # The rate keeps a machine with a fast network from forwarding everything.
-    environment = dict(os.environ, VENTURI_LINK_GBPS="1", VENTURI_LOG="warn")
+    # The rate and the verdict keep a machine with a fast network from forwarding everything.
+    environment = dict(os.environ, VENTURI_LINK_GBPS="1", VENTURI_VERDICT="0", VENTURI_LOG="warn")
     if placement.setting:
-        name, value = placement.setting.split("=")
+        name, value = placement.setting.split("=", 1)
         environment[name] = value
     if not ours:
         environment["TEST_MEMORY"] = "host"  # The stock MPI need not be CUDA-aware.

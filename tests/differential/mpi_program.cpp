@@ -5,6 +5,7 @@
 
 #include "base/device.hpp"
 #include "base/options.hpp"
+#include "base/surroundings.hpp"
 #include "tests/differential/mpi_step.hpp"
 
 namespace venturi::test {

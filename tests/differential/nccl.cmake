@@ -14,13 +14,14 @@ add_dependencies(venturi_nccl_differential venturi_mock_nccl)
 list(APPEND test_programs venturi_nccl_differential)
 
 set(compare ${CMAKE_CURRENT_SOURCE_DIR}/differential/nccl.sh --venturi $<TARGET_FILE:venturi_command>)
+set(by_size --verdict allreduce=64K,reducescatter=256K,allgather=1M,broadcast=4M,send=256K)
 venturi_add_test(differential-nccl-mock-2 MEMORY host LABELS mpi
   COMMAND ${compare} --memory host --ranks 2 --unset NCCL_HOSTID --capacity within-host --seeds 1-60)
 if(VENTURI_WITH_UCX)
   venturi_add_test(differential-nccl-mock-3 MEMORY host LABELS mpi
-    COMMAND ${compare} --memory host --ranks 3 --hosts 2 --seeds 101-140)
+    COMMAND ${compare} --memory host --ranks 3 --hosts 2 --seeds 101-140 ${by_size})
   venturi_add_test(differential-nccl-device-2 MEMORY device LABELS mpi
     COMMAND ${compare} --ranks 2 --seeds 1-60)
   venturi_add_test(differential-nccl-device-4 MEMORY device LABELS mpi
-    COMMAND ${compare} --ranks 4 --hosts 2 --seeds 101-140)
+    COMMAND ${compare} --ranks 4 --hosts 2 --seeds 101-140 ${by_size})
 endif()

@@ -13,6 +13,7 @@ usage: tests/differential/nccl.sh --venturi PATH [OPTION...]
   --hosts N          as in scripts/ranks (default 1)
   --memory KIND      device, or host for the mock of NCCL (default device)
   --capacity KIND    what NCCL buffers: sockets (the default), or within-host
+  --verdict TEXT     for VENTURI_VERDICT (default all=128K,send=0); with auto, a trial decides
   --without LIST     features to leave out of the programs; a wrong name lists them
   --nccl FOLDER      where libnccl.so.2 is (default: the program's own, or ../lib/mock from it)
   --env NAME=VALUE   for the ranks of both runs; may be repeated
@@ -34,8 +35,9 @@ fail() {
 }
 
 declare -A option=([venturi]='' [program]='' [seeds]=1-100 [ranks]=2 [hosts]=1 [memory]=device
-  [capacity]=sockets [without]='' [nccl]='' [stock]='' [timeout]=20)
-task=run keep_going=no unset=() variables=(CUDA_DEVICE_MAX_CONNECTIONS=8) given=()
+  [capacity]=sockets [without]='' [nccl]='' [stock]='' [timeout]=20 [verdict]='all=128K,send=0')
+task=run keep_going=no unset=() given=()
+variables=(CUDA_DEVICE_MAX_CONNECTIONS=8)
 while (($# > 0)); do
   case $1 in
     -h | --help) usage && exit ;;
@@ -62,6 +64,8 @@ program=${option[program]:-$(dirname "${option[venturi]}")/venturi_nccl_differen
 seeds=$(for range in ${option[seeds]//,/ }; do seq "${range%-*}" "${range#*-}"; done | sort -nu)
 [[ -n $seeds ]] || fail "--seeds is empty"
 settings=(--ranks "${option[ranks]}" --memory "${option[memory]}" --capacity "${option[capacity]}")
+# The mock blocks in a receive that it gets, before the drop-in runs its own part of the group.
+[[ ${option[memory]} != host || ${option[verdict]} == *send=0* ]] || option[without]+=${option[without]:+,}replies
 [[ -z ${option[without]} ]] || settings+=(--without "${option[without]}")
 [[ $task == run ]] || exec "$program" "${settings[@]}" --task "$task" --seeds "${seeds//$'\n'/,}"
 "$program" "${settings[@]}" --task list
@@ -79,7 +83,7 @@ if [[ -n ${option[nccl]} ]]; then
 fi
 # Or the waiting kernels of several ranks and communicators could fill a GPU that they share.
 [[ ${option[capacity]} == sockets ]] || variables+=(NCCL_MAX_CTAS=4)
-launcher+=(env "${unset[@]}" "${variables[@]}" "${given[@]}")
+launcher+=(env "${unset[@]}" "VENTURI_VERDICT=${option[verdict]}" "${variables[@]}" "${given[@]}")
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -15,11 +15,13 @@ size_t Builder::any_size() {
   if (kind < 25) return 1 + random.below(4 * kib);
   if (kind >= 50 && kind < 58) return 8 * random.below(48 * kib);
   if (kind == 99) return 4 * mib + 8 * random.below(640 * kib);
-  const size_t threshold = kind < 40   ? 8 * kib
-                           : kind < 50 ? 16 * kib
-                           : kind < 80 ? 128 * kib
-                           : kind < 95 ? mib
-                                       : 4 * mib;
+  size_t threshold = kind < 40   ? 8 * kib
+                     : kind < 50 ? 16 * kib
+                     : kind < 80 ? 128 * kib
+                     : kind < 95 ? mib
+                                 : 4 * mib;
+  if (kind >= 58 && settings.has(Feature::verdict_sizes) && random.one_in(2))
+    threshold = kind < 72 ? 64 * kib : kind < 90 ? 256 * kib : kind < 98 ? threshold : 16 * mib;
   return threshold + random.one_of({-32, -8, -1, 0, 0, 0, 2, 4, 8, 1000});
 }
 

@@ -15,6 +15,7 @@ struct Route {
   std::array<int, 2> last_operation = {none, none};
   std::array<size_t, 2> listed{};
   std::array<size_t, 2> started{};
+  size_t called = 0;  ///< The sends whose groups have nothing earlier to wait for.
 };
 
 struct Transfer {
@@ -31,6 +32,8 @@ struct Kernel {
   int bundle = none;
   int bundle_calls = 0;
   std::vector<std::vector<Transfer>> rounds;
+  std::vector<Transfer> announced;  ///< Receives whose sends must be called before it starts.
+  bool is_called = false;
   size_t stage = 0;  ///< Waiting, in its bundle, and then in each round.
   bool done = false;
 };
@@ -152,11 +155,23 @@ class Simulation {
     return true;
   }
 
+  static std::vector<Transfer> receives_of(std::span<const Kernel> group) {
+    std::vector<Transfer> receives;
+    for (const Kernel& kernel : group) {
+      for (const std::vector<Transfer>& round : kernel.rounds)
+        std::ranges::copy_if(round, std::back_inserter(receives), &Transfer::side);
+    }
+    return receives;
+  }
+
   void launch(std::vector<Kernel> group, Order& order) {
     const size_t first = kernels_.size();
     std::vector<size_t> all;
     std::vector<size_t> before_any;
+    const std::vector<Transfer> announced =
+        rules_.has_replies ? std::vector<Transfer>() : receives_of(group);
     for (Kernel& kernel : group) {
+      kernel.announced = announced;
       const std::vector own = {kernels_.size()};
       kernel.after = order.host;
       append(kernel.after, std::exchange(order.comms[kernel.comm], own));
@@ -205,14 +220,27 @@ class Simulation {
   }
 
   bool is_stage_over(const Kernel& kernel) {
-    if (kernel.stage == 0)
-      return std::ranges::all_of(kernel.after, [&](size_t index) { return kernels_[index].done; });
+    if (kernel.stage == 0) {
+      return std::ranges::all_of(kernel.announced, [](const Transfer& receive) {
+        return receive.route->called > receive.number;
+      });
+    }
     if (kernel.stage == 1) return kernel.bundle == none || is_bundle_over(kernel);
     return std::ranges::all_of(kernel.rounds[kernel.stage - 2],
                                [&](const Transfer& transfer) { return is_over(transfer); });
   }
 
+  bool call(Kernel& kernel) {
+    if (!std::ranges::all_of(kernel.after, [&](size_t index) { return kernels_[index].done; }))
+      return false;
+    for (const std::vector<Transfer>& round : kernel.rounds) {
+      for (const Transfer& transfer : round) transfer.route->called += transfer.side == 0 ? 1 : 0;
+    }
+    return kernel.is_called = true;
+  }
+
   bool advance(Kernel& kernel) {
+    if (!kernel.is_called) return call(kernel);
     if (kernel.done || !is_stage_over(kernel)) return false;
     if (++kernel.stage == 1) {
       if (kernel.bundle != none) ++arrivals_[kernel.bundle];

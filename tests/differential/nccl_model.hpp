@@ -30,6 +30,7 @@ struct Capacity {
 struct Rules {
   Capacity capacity;
   bool has_streams = true;    ///< Without them, as on the mock, a call or a group blocks.
+  bool has_replies = true;    ///< Without, a group starts once its receives' sends are called.
   bool fuses_groups = false;  ///< Unlike in NCCL, all kernels of a group start and end together.
 };
 

@@ -154,8 +154,10 @@ class Patterns {
     const bool may_share_group =
         builder_.settings.has(Feature::wide_groups) && known[a].blocking == known[*b].blocking;
     const Pair pair{ranks[0], ranks[1], a, *b, streams[0], streams[1]};
-    if (!builder_.settings.on_device || kind == 16) return add_side_by_side(pair, may_share_group);
-    if (may_share_group && kind > 17) return add_reply_between(pair);
+    if (!builder_.settings.on_device || kind == 16)
+      return add_side_by_side(pair, may_share_group && builder_.settings.has(Feature::replies));
+    if (may_share_group && kind > 17 && builder_.settings.has(Feature::replies))
+      return add_reply_between(pair);
     add_pending_receive(pair);
   }
 

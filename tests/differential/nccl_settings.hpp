@@ -21,12 +21,14 @@ enum class Feature : u8 {
   lifetimes,         ///< A communicator is created and ended.
   early_destroy,     ///< It is destroyed before its last messages are received.
   pending_creation,  ///< It is created while another has a receive pending.
+  verdict_sizes,     ///< Sizes either side of each that a trial can find.
+  replies,           ///< A group receives what a peer sends only after some of that group's work.
 };
 
-inline constexpr std::array<std::string_view, 11> feature_names = {
-    "mixed-types", "mixed-forms",   "eager-sends",     "eager-broadcasts",
-    "wide-groups", "huge-groups",   "graphs",          "threads",
-    "lifetimes",   "early-destroy", "pending-creation"};
+inline constexpr std::array<std::string_view, 13> feature_names = {
+    "mixed-types",      "mixed-forms",   "eager-sends", "eager-broadcasts", "wide-groups",
+    "huge-groups",      "graphs",        "threads",     "lifetimes",        "early-destroy",
+    "pending-creation", "verdict-sizes", "replies"};
 
 struct Settings {
   int ranks = 2;
@@ -40,7 +42,7 @@ struct Settings {
     Capacity capacity = on_sockets ? Capacity::of_sockets(ranks) : Capacity::within_host();
     if (!has(Feature::eager_sends)) capacity.bytes = 0;
     if (!has(Feature::eager_broadcasts)) capacity.broadcast_bytes = 0;
-    return {capacity, on_device};
+    return {capacity, on_device, has(Feature::replies)};
   }
 };
 

@@ -1,6 +1,9 @@
 #include "tests/dropin/mock_nccl_group.hpp"
 
+#include <thread>
 #include <utility>
+
+#include "base/options.hpp"
 
 namespace venturi::mock {
 namespace {
@@ -51,6 +54,16 @@ class Operation {
     const ReduceOp op = factor_ ? ReduceOp::premul_sum : static_cast<ReduceOp>(request_.op);
     const support::Bytes result = support::reference_reduce({type(), op, factors_}, operands_);
     std::memcpy(request_.output, result.data(), result.size());
+    if (op == ReduceOp::max && !variable("TEST_MOCK_SPOILS_MAXIMA").empty())
+      static_cast<u8*>(request_.output)[result.size() - 1] ^= 1;
+  }
+
+  /// Stands for a slow link in a trial.
+  void dawdle() const {
+    const std::string pace = variable("TEST_MOCK_SECONDS_PER_MIB");
+    if (pace.empty() || type() != ElementType::bf16) return;
+    std::this_thread::sleep_for(
+        std::chrono::duration<double>(std::stod(pace) * static_cast<double>(bytes()) / mib));
   }
 
  private:
@@ -124,6 +137,7 @@ ncclResult_t run(std::vector<Operation>& operations, ncclResult_t result) {
     return end == Exchange::End::aborted ? ncclInternalError : ncclInvalidUsage;
   for (const Operation& operation : operations) {
     operation.reduce();
+    operation.dawdle();
     if (operation.comm()->be_busy(1) == ncclInProgress) result = ncclInProgress;
   }
   return result;

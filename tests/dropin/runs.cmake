@@ -72,6 +72,9 @@ foreach(kind ${test_mpi_kinds})
             $<TARGET_FILE:venturi_mpi_cases_${kind}> $<TARGET_FILE:test_mpi_profiler_${kind}>
             $<TARGET_FILE:test_mpi_without_names> ${launch_${kind}})
 endforeach()
+set(trial_test ${CMAKE_CURRENT_SOURCE_DIR}/dropin/trial_test.sh $<TARGET_FILE:venturi_command>)
+venturi_add_test(trial-mpi MEMORY host LABELS mpi
+  COMMAND ${trial_test} $<TARGET_FILE:venturi_mpi_cases_${VENTURI_MPI_KIND}> sum)
 include(differential/mpi.cmake)
 
 if(NOT VENTURI_WITH_NCCL)
@@ -115,7 +118,7 @@ endif()
 add_executable(venturi_nccl_program
   dropin/nccl_program.cpp dropin/nccl_creation_test.cpp dropin/nccl_ending_test.cpp
   dropin/nccl_matching_test.cpp dropin/nccl_operations_test.cpp dropin/nccl_settings_test.cpp
-  dropin/nccl_streams_test.cpp)
+  dropin/nccl_streams_test.cpp dropin/nccl_verdict_test.cpp)
 target_include_directories(venturi_nccl_program SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
 target_link_libraries(venturi_nccl_program PRIVATE venturi_rank_harness venturi_tally ${NCCL_LIBRARY})
 # Unlike an RPATH, this lets LD_LIBRARY_PATH put the mock in NCCL's place.
@@ -136,6 +139,9 @@ venturi_add_test(dropin-nccl-p2p MEMORY device LABELS mpi ENVIRONMENT VENTURI_LI
 if(VENTURI_WITH_UCX)
   venturi_add_test(dropin-nccl-mock-ucx MEMORY host LABELS mpi ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES=
     COMMAND ${under_ranks} -n 3 --no-mps ${under_venturi} ${program} [operations],[creation],[sockets],[mock])
+  venturi_add_test(trial-nccl-mock MEMORY host LABELS mpi
+    ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES= TEST_MOCK_IS_USED=1 COMMAND ${trial_test} ${program} [trial])
+  venturi_add_test(trial-nccl MEMORY device LABELS mpi COMMAND ${trial_test} ${program} [trial])
   venturi_add_test(dropin-nccl-ucx MEMORY device LABELS mpi
     COMMAND ${under_ranks} -n 2 ${under_venturi} ${program} [sockets],[queues])
   venturi_add_test(dropin-nccl-ucx-streams MEMORY device LABELS mpi

@@ -56,7 +56,7 @@ struct Rank {
     const std::vector routes(static_cast<size_t>(topology.ranks()), Route{LinkKind::shm});
     fabric = std::make_unique<device::Fabric>(*join_rendezvous(id, rank, topology.ranks(), 60),
                                               geometry, Options{}, device::FabricSettings{}, routes,
-                                              no_device, UcxWorkers{}, timeline);
+                                              no_device, UcxRoutes{}, timeline);
     executor = device::make_cpu_executor(*fabric, engine);
   }
 

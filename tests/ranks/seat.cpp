@@ -1,6 +1,6 @@
 #include "tests/ranks/seat.hpp"
 
-#include "base/options.hpp"
+#include "base/surroundings.hpp"
 
 namespace venturi::test {
 

@@ -6,7 +6,9 @@
 #include <iostream>
 
 #include "codec/catalog.hpp"
+#include "comm/communicator.hpp"
 #include "comm/survey.hpp"
+#include "comm/trial/cache.hpp"
 #include "pipeline/links/mpi.hpp"
 #include "tools/bench/world.hpp"
 #include "tools/info/links.hpp"
@@ -46,8 +48,28 @@ std::string describe_hosts(Bootstrap& ranks) {
   return text;
 }
 
-/// Collective, and throws on all ranks or on none. It chooses as creation does, but allocates
-/// nothing.
+std::string describe_cache() {
+  constexpr size_t most = 10;
+  const std::vector<Finding> findings = kept_findings();
+  std::string text = concat("Verdicts in '", cache_folder().string(), "': ", findings.size(),
+                            findings.size() > most ? ", of which these are the newest\n" : "\n");
+  for (size_t i = 0; i < std::min(most, findings.size()); ++i) text += findings[i].describe("  ");
+  return text;
+}
+
+/// Collective. It creates a communicator, and so holds a trial unless the verdict is known.
+std::string describe_verdict(const Options& options, int device) {
+  const auto make_origin = [&](double timeout_seconds) {
+    return Origin{.bootstrap = std::make_shared<MpiCommunicator>(MPI_COMM_WORLD, timeout_seconds),
+                  .device = device};
+  };
+  Communicator communicator(make_origin, [&] { return options; });
+  const std::optional<Finding> finding = communicator.finding();
+  communicator.close();
+  return finding ? finding->describe("  ") : "";
+}
+
+/// Collective, and throws on all ranks or on none. It chooses as creation does.
 void report(int rank_in_host) {
   MpiCommunicator ranks(MPI_COMM_WORLD, Options{}.timeout_seconds);
   const auto print = [&](const std::string& text) {
@@ -59,10 +81,15 @@ void report(int rank_in_host) {
   Options options;
   ranks.together([&] { options = resolve_options({}); });
   if (ranks.rank() == 0) warn_of_unknown_variables(options.log);
+  print(describe_cache());
   if (ranks.ranks() == 1)
     return print("Under mpirun, this also shows the link of each pair of ranks.\n");
-  const Survey survey = survey_ranks(ranks, options, {}, choose_gpu(options, rank_in_host), true);
-  print(describe_links(choose_routing(survey.profiles), survey.profiles));
+  const DeviceSearch gpu = choose_gpu(options, rank_in_host);
+  Survey survey = survey_ranks(ranks, options, {}, gpu, true);
+  try_ucx(ranks, survey);
+  const Routing routing = choose_routing(survey.profiles);
+  print(describe_links(routing, survey.profiles));
+  if (routing.needs_trial) print(describe_verdict(options, gpu.current));
 }
 
 void run() {

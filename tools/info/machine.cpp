@@ -67,10 +67,7 @@ std::string describe_gpus() {
 
 std::string describe_nccl() {
 #if VENTURI_WITH_NCCL
-  int version = 0;
-  VENTURI_NCCL(GetVersion, &version);
-  return concat(version / 10000, '.', version / 100 % 100, '.', version % 100,
-                from_library_of(nccl().ncclGetVersion));
+  return nccl_release() + from_library_of(nccl().ncclGetVersion);
 #else
   return "none: " + why_no_nccl();
 #endif
@@ -85,19 +82,20 @@ std::string describe_mpi() {
 }
 
 std::string describe_ucx() {
-  open_ucx(1);  // A UCX that cannot open the network is of no use.
+  open_ucx();  // A UCX that cannot open the network is of no use.
   auto* const version = SharedLibrary("libucp.so.0").find<const char*()>("ucp_get_version_string");
   return version() + from_library_of(version);
 }
 
 std::string describe_network() {
   const Surroundings surroundings = read_surroundings();
-  const std::vector<Interface> interfaces = list_interfaces();
-  std::string text = choose_interface(interfaces, surroundings.socket_interfaces).name;
+  std::string text;
+  for (const Interface& interface : fastest_of(choose_interfaces(list_interfaces(), surroundings)))
+    text += concat(text.empty() ? "" : ", ", interface.name);
   for (const std::string& port : list_rdma_ports(surroundings)) text += ", RDMA port " + port;
   const double gbps = network_gbps(surroundings);
   if (gbps > 0) return concat(text, ": ", gbps, " Gbit/s");
-  return text + ": the system reports no rate, so set VENTURI_LINK_GBPS";
+  return text + ": the system reports no rate";
 }
 
 }  // namespace

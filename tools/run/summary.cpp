@@ -12,6 +12,9 @@ namespace {
 constexpr std::array<const char*, dropin::outcome_count> reasons = {
     "",
     "too small to gain",
+    "by the verdict, the stock library is as fast at any size",
+    "NCCL has an RDMA fabric",
+    "the calls of its kind before it were forwarded, so the ranks did not vote on it",
     "the link outruns the codec",
     "too many ranks",
     "captured in a graph on the nccl link",
@@ -48,6 +51,12 @@ std::string summary_of(dropin::Tally& tally) {
     if (outcome == 0 || count.calls == 0) continue;
     rest += concat(prefix(), "  ", count.calls, " forwarded (", in_mib(count.bytes),
                    "): ", reasons.at(outcome), '\n');
+  }
+  for (const dropin::Tally::Note& note : tally.verdicts) {
+    if (!note.is_written) continue;
+    std::istringstream lines(
+        std::string(note.text.data(), strnlen(note.text.data(), note.text.size())));
+    for (std::string line; std::getline(lines, line);) rest += concat(prefix(), line, '\n');
   }
   if (calls == 0) {
     return prefix() +

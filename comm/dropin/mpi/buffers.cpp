@@ -35,21 +35,23 @@ GetAttributes* driver_function() {
   return function;
 }
 
+bool has_driver() { return driver_function() != nullptr; }
+
 Location ask_driver(const void* pointer) {
-  GetAttributes* const get_attributes = driver_function();
-  if (get_attributes == nullptr) return {};
   unsigned type = 0;
   int device = no_device;
   unsigned managed = 0;
   std::array attributes = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
                            CU_POINTER_ATTRIBUTE_IS_MANAGED};
   std::array<void*, 3> values = {&type, &device, &managed};
-  const CUresult result = get_attributes(attributes.size(), attributes.data(), values.data(),
-                                         reinterpret_cast<CUdeviceptr>(pointer));
+  const CUresult result = driver_function()(attributes.size(), attributes.data(), values.data(),
+                                            reinterpret_cast<CUdeviceptr>(pointer));
   if (result != CUDA_SUCCESS || type != CU_MEMORYTYPE_DEVICE) return {};
   return {device, false, managed != 0};
 }
 #else
+bool has_driver() { return false; }
+
 Location ask_driver(const void* /*pointer*/) { return {}; }
 #endif
 
@@ -78,6 +80,7 @@ std::span<u8> MpiBuffer::extent() const {
 }
 
 Location MpiBuffer::location() const {
+  if (!has_driver()) return {};
   const std::span<u8> data = extent();
   return data.empty() ? Location{} : ask_driver(data.data());
 }

@@ -5,6 +5,7 @@
 
 #include "codec/gpu/codec.hpp"
 #include "comm/topology.hpp"
+#include "comm/trial/finding.hpp"
 
 namespace venturi::dropin {
 namespace {
@@ -62,6 +63,7 @@ Circumstances::Circumstances(std::span<const Member> members) {
     one_machine_ = one_machine_ && member.host == members.front().host;
     hosts.push_back(member.host);
   }
+  verdicts_.fill(members.front().verdict);
   operands_ = Topology(hosts).widest_level();
 }
 
@@ -69,19 +71,37 @@ bool Circumstances::must_run(OperationKind kind) const {
   return any_.deterministic && is_reduction(kind);
 }
 
-Outcome Circumstances::outcome(OperationKind kind, bool on_device) const {
+Outcome Circumstances::outcome(OperationKind kind, bool on_device, u64 bytes) const {
   if (any_.refuses) return Outcome::unserved;
   if (on_device && kind == OperationKind::allreduce && operands_ > codec::gpu::max_operands)
     return Outcome::many_ranks;
-  if (any_.insists || must_run(kind)) return Outcome::compressed;
-  const bool mpi_reaches_buffers = !on_device || !any_.lacks_cuda_awareness;
-  if (one_machine_ && mpi_reaches_buffers) return Outcome::one_machine;
-  return !on_device && any_.outruns_cpu ? Outcome::fast_link : Outcome::compressed;
+  if (must_run(kind)) return Outcome::compressed;
+  if (!any_.insists) {
+    if (one_machine_ && (!on_device || !any_.lacks_cuda_awareness)) return Outcome::one_machine;
+    if (!on_device && any_.outruns_cpu) return Outcome::fast_link;
+  }
+  const std::optional<Verdict>& known = verdict(on_device);
+  if (!known || known->takes(verdict_kind_of(kind), bytes)) return Outcome::compressed;
+  return known->ever_takes(verdict_kind_of(kind)) ? Outcome::small : Outcome::slower;
 }
 
-Outcome Circumstances::best_outcome(OperationKind kind) const {
-  if (any_.has_gpu && outcome(kind, true) == Outcome::compressed) return Outcome::compressed;
-  return outcome(kind, false);
+Outcome Circumstances::best_outcome(OperationKind kind, u64 bytes) const {
+  if (any_.has_gpu && outcome(kind, true, bytes) == Outcome::compressed) return Outcome::compressed;
+  return outcome(kind, false, bytes);
+}
+
+bool VoteThrottle::skips() {
+  if (to_skip_ == 0) return false;
+  --to_skip_;
+  return true;
+}
+
+// The gaps vary, or a program's own period could hide all its large calls in them.
+void VoteThrottle::note(bool is_compressed) {
+  constexpr u32 patience = 16;
+  constexpr u32 usual_gap = 48;
+  in_vain_ = is_compressed ? 0 : in_vain_ + 1;
+  if (in_vain_ >= patience) to_skip_ = usual_gap + static_cast<u32>(gaps_() % patience);
 }
 
 Vote Vote::merged(MPI_Comm comm) const {

@@ -5,9 +5,11 @@
 #include <mpi.h>
 
 #include <optional>
+#include <random>
 #include <span>
 
 #include "base/element_type.hpp"
+#include "base/verdict.hpp"
 #include "comm/dropin/tally.hpp"
 #include "pipeline/operation.hpp"
 
@@ -22,6 +24,7 @@ struct Member {
   bool outruns_cpu = false;  ///< Its network is too fast for the CPU codec.
   bool has_gpu = false;
   bool lacks_cuda_awareness = false;
+  std::optional<Verdict> verdict;  ///< One that needs no trial.
 };
 
 /// What all ranks of a communicator know without asking each other.
@@ -32,16 +35,46 @@ class Circumstances {
   /// Whether calls of this kind are ours whatever their size.
   [[nodiscard]] bool must_run(OperationKind kind) const;
 
-  /// For a call that all ranks can serve, and in which some or none have device buffers.
-  [[nodiscard]] Outcome outcome(OperationKind kind, bool on_device) const;
+  /// Whether a kind that votes in vain may do so less often.
+  [[nodiscard]] bool may_skip_votes(OperationKind kind) const {
+    return !any_.insists && !must_run(kind);
+  }
 
-  /// Compressed, if any call of this kind could be.
-  [[nodiscard]] Outcome best_outcome(OperationKind kind) const;
+  [[nodiscard]] const std::optional<Verdict>& verdict(bool on_device) const {
+    return verdicts_.at(on_device ? 1 : 0);
+  }
+  void set_verdict(bool on_device, const Verdict& verdict) {
+    verdicts_.at(on_device ? 1 : 0) = verdict;
+  }
+
+  /// For a call that all ranks can serve, and in which some or none have device buffers. `bytes` is
+  /// what the verdict is asked about. Without a verdict, it is what the best one would give.
+  [[nodiscard]] Outcome outcome(OperationKind kind, bool on_device, u64 bytes = any_size) const;
+
+  /// Compressed, if such a call could be, wherever its buffers are.
+  [[nodiscard]] Outcome best_outcome(OperationKind kind, u64 bytes = any_size) const;
 
  private:
+  static constexpr u64 any_size = Verdict::never - 1;
+
+  std::array<std::optional<Verdict>, 2> verdicts_;
   Member any_;  ///< Each flag is set if any member's is.
   bool one_machine_ = true;
   size_t operands_ = 0;  ///< The most in one step of an allreduce.
+};
+
+/// Spares a kind of call most of its votes while they all end in forwarding. It depends only on
+/// earlier votes, which the ranks share.
+class VoteThrottle {
+ public:
+  /// Counts a call that would vote, and returns whether it is forwarded without.
+  bool skips();
+  void note(bool is_compressed);
+
+ private:
+  u32 in_vain_ = 0;
+  u32 to_skip_ = 0;
+  std::minstd_rand gaps_;  // NOLINT(cert-msc*): all ranks need the same.
 };
 
 /// One rank's view of a call. Merged, each field is the greatest of all ranks'.

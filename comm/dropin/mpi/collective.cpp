@@ -88,14 +88,30 @@ class Collective {
     const Outcome best =
         companion_->has_failed ? Outcome::no_link : circumstances.best_outcome(call_.kind);
     if (best != Outcome::compressed) return is_large ? best : Outcome::small;
-    if (bytes == 0 || !all_will_vote(is_large)) return Outcome::small;
-    return vote(bytes, is_large);
+    const bool is_wanted =
+        is_large && circumstances.best_outcome(call_.kind, judged(bytes)) == Outcome::compressed;
+    if (bytes == 0 || (!is_wanted && !sizes_may_differ())) return Outcome::small;
+    VoteThrottle& throttle = companion_->throttles[call_.kind];
+    if (circumstances.may_skip_votes(call_.kind) && throttle.skips())
+      return is_wanted ? Outcome::unasked : Outcome::small;
+    const Outcome outcome = all_will_vote(is_wanted) ? vote(bytes, is_wanted) : Outcome::small;
+    throttle.note(outcome == Outcome::compressed);
+    return outcome;
+  }
+
+  /// The size that the verdict is asked about.
+  [[nodiscard]] u64 judged(u64 bytes) const {
+    return call_.kind == alltoall ? bytes / static_cast<u64>(ranks_) : bytes;
   }
 
   /// The standard wants one size on all ranks. But Open MPI lets a rank offer more room than it
   /// needs in a broadcast, and in an all-gather of two, so there its size tells it nothing.
+  [[nodiscard]] bool sizes_may_differ() const {
+    return call_.kind == broadcast || (call_.kind == allgather && ranks_ == 2);
+  }
+
   [[nodiscard]] bool all_will_vote(bool is_large) const {
-    if (call_.kind != broadcast) return is_large || (call_.kind == allgather && ranks_ == 2);
+    if (call_.kind != broadcast) return true;
     // Unlike a vote, this does not make the root of a small broadcast wait for the others.
     u8 of_root = is_large ? 1 : 0;
     check_handled(PMPI_Bcast(&of_root, 1, MPI_BYTE, call_.root, call_.comm));
@@ -122,9 +138,18 @@ class Collective {
                           .form = Vote::Shared(form)}
                          .merged(call_.comm);
     if (!all.is_unanimous()) return is_large ? Outcome::unserved : Outcome::small;
-    const Outcome outcome = companion_->circumstances.outcome(call_.kind, all.on_device != 0);
+    const Circumstances& circumstances = companion_->circumstances;
+    const bool on_device = all.on_device != 0;
+    bool is_created = all.needs_creation == 0;
+    if (circumstances.outcome(call_.kind, on_device) == Outcome::compressed &&
+        !circumstances.verdict(on_device) && !circumstances.must_run(call_.kind) &&
+        companion_->find_verdict(call_.comm, on_device, device_, device)) {
+      is_created = true;
+    }
+    if (companion_->has_failed) return Outcome::no_link;
+    const Outcome outcome = circumstances.outcome(call_.kind, on_device, judged(bytes));
     if (outcome != Outcome::compressed) return outcome;
-    if (all.needs_creation != 0) companion_->create(call_.comm, device);
+    if (!is_created) companion_->create(call_.comm, device);
     return companion_->has_failed ? Outcome::no_link : Outcome::compressed;
   }
 

@@ -3,6 +3,8 @@
 #include <map>
 #include <utility>
 
+#include "comm/dropin/mpi/contest.hpp"
+
 namespace venturi::dropin {
 namespace {
 
@@ -158,7 +160,8 @@ void MpiCompanion::create(MPI_Comm comm, int device) {
     const auto gathering = std::make_shared<Gathering>(comm);
     return Origin{.bootstrap = gathering,
                   .make_mpi_link = [this, gathering] { return make_link(*gathering, ranks); },
-                  .device = device};
+                  .device = device,
+                  .measured_gbps = measured_gbps};
   };
   const auto options_for_mpi = [&] {
     Options options = read_options();
@@ -174,6 +177,34 @@ void MpiCompanion::create(MPI_Comm comm, int device) {
     say_once(LogLevel::warn, concat("a communicator is left to MPI: ", error.what()));
     has_failed = true;
   }
+}
+
+bool MpiCompanion::find_verdict(MPI_Comm comm, bool any_on_device, int buffers_device, int device) {
+  Gathering gathering(comm);
+  const TrialPlacement placement(gathering, read_options(), buffers_device, mpi_release(),
+                                 any_on_device ? "device buffers" : "host buffers");
+  std::optional<Finding> finding = placement.recall();
+  const bool is_new = !finding;
+  try {
+    if (is_new) {
+      Trial trial(gathering, buffers_device, contest_with_mpi(comm));
+      measured_gbps = trial.link_gbps();
+      create(comm, device);
+      if (has_failed) return true;
+      finding = placement.keep(trial.run(*communicator));
+      communicator->forget_traffic();
+      if (finding->verdict.least_bytes() == Verdict::never) communicator.reset();
+    }
+  } catch (const TrialFailed& failure) {
+    say_once(LogLevel::warn, concat("a communicator is left to MPI: ", failure.what()));
+    communicator.reset();
+    has_failed = true;
+    return true;
+  }
+  measured_gbps = finding->link_gbps;
+  circumstances.set_verdict(any_on_device, finding->verdict);
+  note_finding(*finding);
+  return is_new;
 }
 
 void start_companions(bool is_profiled) {

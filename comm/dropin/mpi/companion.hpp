@@ -3,6 +3,8 @@
 
 #include <mpi.h>
 
+#include <map>
+
 #include "comm/dropin/common.hpp"
 #include "comm/dropin/mpi/job.hpp"
 
@@ -17,9 +19,15 @@ struct MpiCompanion {
   std::shared_ptr<CUstream_st> idle_stream;
   bool has_failed = false;  ///< To be made.
   TrafficMeter meter;
+  std::map<OperationKind, VoteThrottle> throttles;
+  double measured_gbps = 0;
 
   /// Collective. It replaces an earlier communicator.
   void create(MPI_Comm comm, int device);
+
+  /// Collective. Gives the circumstances a verdict for buffers such as a call's, which this rank
+  /// has on `buffers_device`. Returns whether that took a trial, and so a communicator on `device`.
+  bool find_verdict(MPI_Comm comm, bool any_on_device, int buffers_device, int device);
 };
 
 /// For the moment after MPI_Init.

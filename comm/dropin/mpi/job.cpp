@@ -31,12 +31,14 @@ Member member_with(const Options& options) {
   const Surroundings surroundings = read_surroundings();
   const double gbps = options.link_gbps > 0 ? options.link_gbps : network_gbps(surroundings);
   const bool has_gpu = machine_has_gpu();
+  const bool is_asked_for = options.link == LinkKind::mpi || options.codec != Codec::automatic;
   return {.host = host_of(surroundings),
           .insists = options.link == LinkKind::mpi,
           .deterministic = options.deterministic,
           .outruns_cpu = codec::schemes_that_outrun(gbps / 8, 0) == 0,
           .has_gpu = has_gpu,
-          .lacks_cuda_awareness = has_gpu && !mpi_is_cuda_aware()};
+          .lacks_cuda_awareness = has_gpu && !mpi_is_cuda_aware(),
+          .verdict = options.verdict || !is_asked_for ? options.verdict : Verdict{}};
 }
 
 }  // namespace

@@ -15,7 +15,8 @@ constexpr const char* start_all_ranks_alike = "every rank must be started by `ve
 
 Outcome outcome_of(HandOver reason) {
   constexpr std::array<Outcome, hand_over_reasons> outcomes = {
-      Outcome::small, Outcome::fast_link, Outcome::many_ranks, Outcome::captured};
+      Outcome::small,    Outcome::fast_link, Outcome::many_ranks,
+      Outcome::captured, Outcome::slower,    Outcome::rdma};
   return outcomes.at(static_cast<size_t>(reason));
 }
 
@@ -73,16 +74,21 @@ std::shared_ptr<Communicator> Companion::make_communicator() {
     greet(*bootstrap, *lease_);
     lock.lock();
     greeting_.reset();
-    return Origin{.bootstrap = bootstrap, .device = bootstrap->device(), .read_nccl_settings = [&] {
-                    check_that_exports_are_known();
-                    return config_.settings();
-                  }};
+    return Origin{.bootstrap = bootstrap,
+                  .device = bootstrap->device(),
+                  .read_nccl_settings =
+                      [&] {
+                        check_that_exports_are_known();
+                        return config_.settings();
+                      },
+                  .programs_nccl = bootstrap};
   };
   auto made = std::make_shared<Communicator>(make_origin, options_for_nccl);
   drain_at_exit();
+  if (made->finding()) note_finding(*made->finding());
   // NCCL blocks the caller to connect, and without us would have done so at the first large call.
-  const size_t small_bytes = made->hand_over_policy().below_bytes;
-  if (small_bytes > 0) bootstrap->prepare_handovers(small_bytes);
+  if (made->small_bytes() > 0 && !made->hand_over_policy().takes_nothing())
+    bootstrap->prepare_handovers(made->small_bytes());
   return made;
 }
 
@@ -108,12 +114,8 @@ void Companion::prepare() noexcept {
       return do_without(Outcome::many_ranks);
     }
     std::shared_ptr<Communicator> made = make_communicator();
-    const HandOverPolicy& policy = made->hand_over_policy();
-    if (!policy.everything || policy.keeps_reductions)
-      return settle(std::move(made), Outcome::no_link);
-    say_once(LogLevel::warn,
-             "a communicator is left to NCCL: NVLink joins all its GPUs, and outruns the codec");
-    do_without(outcome_of(*policy.everything));
+    if (made->hand_over_policy().takes_nothing()) return leave_to_nccl(std::move(made));
+    settle(std::move(made), Outcome::no_link);
   } catch (...) {
     const Error error = current_error();
     if (lease_->is_out_of_step) {
@@ -125,6 +127,25 @@ void Companion::prepare() noexcept {
     }
     do_without(Outcome::no_link);
   }
+}
+
+void Companion::leave_to_nccl(std::shared_ptr<Communicator> made) {
+  const HandOver why = made->hand_over_policy().everything.value_or(HandOver::slower);
+  if (why != HandOver::slower) {
+    say_once(LogLevel::warn,
+             concat("a communicator is left to NCCL: ",
+                    why == HandOver::rdma ? "its hosts are on an RDMA fabric"
+                                          : "NVLink joins all its GPUs, and outruns the codec"));
+  }
+  // Freeing waits for all kernels, and another communicator's may be waiting for this rank.
+  if (made->staging_bytes() > 0 && made->device() != no_device && count_companions() > 1) {
+    const std::lock_guard lock(mutex_);
+    beaten_ = std::move(made);
+  } else {
+    const DeviceScope scope(made->device());
+    made.reset();
+  }
+  do_without(outcome_of(why));
 }
 
 void Companion::do_without(Outcome why) { settle(nullptr, why); }
@@ -241,6 +262,10 @@ std::optional<Outcome> Companion::reason_to_forward(const Request& request, u64 
     return Outcome::unserved;
   if (const auto reason = communicator_->hand_over_policy().reason_for(request.kind, bytes))
     return outcome_of(*reason);
+  if (is_point_to_point(request.kind) &&
+      !communicator_->hand_over_policy().verdict.takes(Verdict::send, bytes_of(request, 1))) {
+    return Outcome::small;
+  }
   if (communicator_->shortfall().concerns(request.kind, bytes, request.rank) &&
       !(deterministic_ && is_reduction(request.kind))) {
     return Outcome::buffered;
@@ -324,7 +349,11 @@ void Companion::depart() {
 std::shared_ptr<Communicator> Companion::release() {
   lease_->end();
   const std::lock_guard lock(mutex_);
-  return std::move(communicator_);
+  return give_up();
+}
+
+std::shared_ptr<Communicator> Companion::give_up() {
+  return std::move(communicator_ ? communicator_ : beaten_);
 }
 
 std::shared_ptr<Communicator> Companion::stop(bool keeps) {
@@ -334,10 +363,11 @@ std::shared_ptr<Communicator> Companion::stop(bool keeps) {
     if (!keeps) child->lease_->end();
   }
   prepared_.notify_all();
-  if (!communicator_) return nullptr;
-  meter_.update(*communicator_);
-  communicator_->request_abort();
-  return std::move(communicator_);
+  if (communicator_) {
+    meter_.update(*communicator_);
+    communicator_->request_abort();
+  }
+  return give_up();
 }
 
 }  // namespace venturi::dropin

@@ -81,6 +81,8 @@ class Companion {
   std::shared_ptr<Communicator> stop(bool keeps);
 
  private:
+  void leave_to_nccl(std::shared_ptr<Communicator> made);
+  [[nodiscard]] std::shared_ptr<Communicator> give_up();
   void settle(std::shared_ptr<Communicator> made, Outcome why_none);
   [[nodiscard]] std::shared_ptr<Communicator> make_communicator();
   [[nodiscard]] std::optional<Outcome> reason_to_forward(const Request& request, u64 bytes) const;
@@ -102,7 +104,8 @@ class Companion {
   std::optional<Deadline> greeting_;  ///< While it waits to hear from the other ranks.
   std::shared_ptr<PendingJoin> pending_;
   std::shared_ptr<Communicator> communicator_;
-  std::optional<Error> failure_;  ///< After which not even NCCL can be used.
+  std::shared_ptr<Communicator> beaten_;  ///< By NCCL in its trial, and not yet freed.
+  std::optional<Error> failure_;          ///< After which not even NCCL can be used.
   Outcome why_none_ = Outcome::no_link;
   TrafficMeter meter_;
   std::map<int, int> operators_;                         ///< Ours, by NCCL's.

@@ -13,6 +13,7 @@ using enum OperationKind;
 
 /// To NCCL an all-to-all, a gather and a scatter are these, and so match other ranks' plain ones.
 std::vector<Request> transfers_of(const Request& request, int rank, int ranks) {
+  if (request.kind == send || request.kind == recv) return {request};
   const size_t block = request.count * element_bytes(checked_type(request.type));
   std::vector<Request> transfers;
   const auto add = [&](OperationKind kind, int peer, bool has_blocks) {
@@ -29,6 +30,13 @@ std::vector<Request> transfers_of(const Request& request, int rank, int ranks) {
     if (goes(peer, rank)) add(recv, peer, request.kind != scatter);
   }
   return transfers;
+}
+
+/// Where NCCL runs the small messages, it gets an empty one in place of each that we run. So it
+/// connects two ranks at the same call as without us, which holds their callers, and it pairs up a
+/// group's messages as it would have. A program can depend on both.
+bool needs_placeholders(const Communicator& communicator) {
+  return communicator.hand_over_policy().verdict.from_bytes[Verdict::send] > 0;
 }
 
 ncclResult_t transfer_by_nccl(const Request& transfer, ncclComm_t handle) {
@@ -72,14 +80,14 @@ ncclResult_t NcclGroup::take_transfers(const Target& target, const Request& requ
   VENTURI_NCCL(GroupStart);
   start();
   try {
-    for (const Request& transfer :
-         transfers_of(request, communicator.rank(), communicator.ranks())) {
-      if (communicator.shortfall().concerns(transfer.kind, 0, transfer.rank)) {
-        noted(give(target, transfer.stream,
-                   [&] { return transfer_by_nccl(transfer, target.companion->handle()); }));
-      } else {
+    for (Request transfer : transfers_of(request, communicator.rank(), communicator.ranks())) {
+      if (!communicator.shortfall().concerns(transfer.kind, 0, transfer.rank)) {
         take(target, transfer);
+        if (!needs_placeholders(communicator) || transfer.rank == communicator.rank()) continue;
+        transfer.count = 0;
       }
+      noted(give(target, transfer.stream,
+                 [&] { return transfer_by_nccl(transfer, target.companion->handle()); }));
     }
   } catch (...) {
     noted(report(current_error()));
@@ -114,7 +122,9 @@ ncclResult_t NcclGroup::submit(ncclComm_t handle, Request request, bool configur
     if (decision.outcome != Outcome::compressed)
       return noted(give(target, request.stream, forward));
     if (depth_ > 0) contents_.withheld.push_back(forward);
-    if (request.kind == alltoall || request.kind == gather || request.kind == scatter)
+    const bool is_one_transfer = request.kind == send || request.kind == recv;
+    if (is_point_to_point(request.kind) &&
+        (!is_one_transfer || needs_placeholders(*target.communicator)))
       return take_transfers(target, request);
     take(target, request);
     return ncclSuccess;

@@ -57,6 +57,8 @@ std::shared_ptr<Companion> find_companion(ncclComm_t handle) {
   return found == registry().by_handle.end() ? nullptr : found->second;
 }
 
+size_t count_companions() { return all_companions().size(); }
+
 void enlist(const std::shared_ptr<Companion>& companion) {
   const std::lock_guard lock(registry().mutex);
   registry().by_handle[companion->handle()] = companion;

@@ -8,6 +8,8 @@ namespace venturi::dropin {
 /// Null for a handle that did not come through us.
 std::shared_ptr<Companion> find_companion(ncclComm_t handle);
 
+size_t count_companions();
+
 /// It needs its handle.
 void enlist(const std::shared_ptr<Companion>& companion);
 
