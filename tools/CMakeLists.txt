@@ -58,6 +58,16 @@ if(VENTURI_WITH_NCCL)
   add_dependencies(venturi_command venturi_nccl)
 endif()
 
+# For scripts/benchmark. They are not installed.
+venturi_add_layer(venturi_comparison bench/dropin/comparison.cpp)
+target_link_libraries(venturi_comparison PUBLIC venturi_support)
+add_executable(venturi_mpi_bench bench/dropin/mpi.cpp)
+target_link_libraries(venturi_mpi_bench PRIVATE venturi_comparison MPI::MPI_CXX)
+if(VENTURI_WITH_NCCL)
+  add_executable(venturi_nccl_bench bench/dropin/nccl.cpp)
+  target_link_libraries(venturi_nccl_bench PRIVATE venturi_comparison venturi_pipeline venturi_nccl CLI11::CLI11)
+endif()
+
 # Laid out in the build as it is installed.
 configure_file(report/venturi-report ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/venturi-report COPYONLY)
 foreach(module __init__ command page results sweep)
