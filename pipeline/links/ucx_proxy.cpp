@@ -11,8 +11,7 @@ namespace venturi {
 namespace {
 
 /// The network can wake the thread, so for that it spins only between two packets.
-const double network_spin_seconds =
-    variable("X_SPIN").empty() ? 20e-6 : std::stod(variable("X_SPIN"));
+constexpr double network_spin_seconds = 20e-6;
 
 /// A kernel cannot, so for its next frame it spins for longer.
 constexpr double kernel_spin_seconds = 2 * backlog_delay_seconds;

@@ -144,24 +144,28 @@ class NcclBench {
     return launchable;
   }
 
+  void there_and_back(bool ours, size_t bytes) {
+    for (const int sender : {0, 1}) {
+      if (rank_ == sender)
+        CALL(ours, ncclSend, input_.data(), bytes / 2, ncclBfloat16, 1 - sender, comm_, stream());
+      if (rank_ == 1 - sender)
+        CALL(ours, ncclRecv, output_.data(), bytes / 2, ncclBfloat16, sender, comm_, stream());
+    }
+  }
+
+  /// The graphs come last, since they slow NCCL's other calls.
   void compare_ping_pong() {
-    for (const size_t bytes : {8 * kib, mib}) {
-      const auto there_and_back = [&](bool ours) {
-        for (const int sender : {0, 1}) {
-          if (rank_ == sender)
-            CALL(ours, ncclSend, input_.data(), bytes / 2, ncclBfloat16, 1 - sender, comm_,
-                 stream());
-          if (rank_ == 1 - sender)
-            CALL(ours, ncclRecv, output_.data(), bytes / 2, ncclBfloat16, sender, comm_, stream());
-        }
-      };
+    constexpr std::array sizes = {8 * kib, 256 * kib, 4 * mib};
+    for (const size_t bytes : sizes) {
       comparison_.compare("tensor ping-pong " + size_to_text(bytes),
                           [&](bool ours, size_t repeats) {
-                            for (size_t i = 0; i < repeats; ++i) there_and_back(ours);
+                            for (size_t i = 0; i < repeats; ++i) there_and_back(ours, bytes);
                             synchronise();
                           });
-      const std::array graphs = {capture([&] { there_and_back(false); }),
-                                 capture([&] { there_and_back(true); })};
+    }
+    for (const size_t bytes : sizes) {
+      const std::array graphs = {capture([&] { there_and_back(false, bytes); }),
+                                 capture([&] { there_and_back(true, bytes); })};
       comparison_.compare("tensor replayed-ping-pong " + size_to_text(bytes),
                           [&](bool ours, size_t repeats) {
                             for (size_t i = 0; i < repeats; ++i)
