@@ -32,7 +32,8 @@ Communicator::Communicator(Setup setup)
     std::unique_ptr<NcclCommunicator> nccl = std::move(engines_.nccl);
     follow(setup.trial(*this));
     engines_.nccl = std::move(nccl);
-    if (engines_.nccl && facts_.hand_over.everything) free_links();
+    setup.trial = {};
+    if (engines_.nccl) free_after_trial();
   }
   if (facts_.finding && rank() == 0) {
     std::string lines = facts_.finding->describe("");
@@ -53,11 +54,14 @@ void Communicator::follow(const std::optional<Finding>& finding) {
   depart();
 }
 
-void Communicator::free_links() {
+void Communicator::free_after_trial() {
   const DeviceScope scope(device());
+  engines_.trial_memory.reset();
+  if (!facts_.hand_over.takes_nothing()) return;
   abort_requested_ = false;
   failure_.reset();
   last_error_.clear();
+  engines_.polled.reset();
   engines_.resident.reset();
   engines_.fabric.reset();
   facts_.link_name = name_of(LinkKind::nccl).data();

@@ -111,6 +111,7 @@ class Builder {
       return routing_.follow(Verdict::from(Verdict::never));
     }
     note_rate(trial->link_gbps());
+    setup_.engines.trial_memory = trial->memory();
     setup_.trial = [bootstrap = origin_.bootstrap, placement, trial, warn,
                     must_run =
                         options_.deterministic](Communicator& ours) -> std::optional<Finding> {

@@ -50,6 +50,7 @@ struct Facts {
 
 /// What runs its operations. Each may borrow those above it. With neither executor, NCCL runs all.
 struct Engines {
+  std::shared_ptr<void> trial_memory;
   std::unique_ptr<Timeline> timeline;
   decltype(Origin::split_mpi) split_mpi;  ///< Only on the mpi link.
   std::unique_ptr<NcclCommunicator> nccl;

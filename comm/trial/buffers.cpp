@@ -36,33 +36,15 @@ std::vector<u8> make_noise(ElementType type, int rank) {
   return noise;
 }
 
-std::shared_ptr<u8> allocate([[maybe_unused]] const std::shared_ptr<CUstream_st>& stream,
-                             size_t bytes) {
-#if VENTURI_WITH_CUDA
-  if (stream) {
-    void* start = nullptr;
-    VENTURI_CUDA(cudaMallocAsync(&start, bytes, stream.get()));
-    return {static_cast<u8*>(start), [stream](u8* memory) {
-              // After a failure NCCL's kernel may be stuck there. Otherwise this empties the pool.
-              const bool is_idle = cudaStreamQuery(stream.get()) == cudaSuccess;
-              cudaFreeAsync(memory, stream.get());
-              if (is_idle) cudaStreamSynchronize(stream.get());
-            }};
-  }
-#endif
-  const auto block = std::make_shared<Block>(MemorySpace::host, bytes);
-  return {block, block->data()};
-}
-
 }  // namespace
 
 TrialBuffers::TrialBuffers(int device, ElementType type, int rank)
     : stream_(make_own_stream(device)),
-      memory_(allocate(stream_, 3 * largest_trial_bytes)),
+      memory_(stream_ ? MemorySpace::device : MemorySpace::host, 3 * largest_trial_bytes),
       samples_{make_tensor(type, rank), make_noise(type, rank)} {}
 
 u8* TrialBuffers::input(Sample sample, u64 bytes) {
-  u8* const start = memory_.get();
+  u8* const start = memory_.data();
   if (sample == sample_ && bytes <= filled_bytes_) return start;
   copy(start, samples_.at(static_cast<size_t>(sample)).data(), sample_bytes);
   for (u64 done = sample_bytes; done < bytes; done *= 2)
@@ -74,7 +56,7 @@ u8* TrialBuffers::input(Sample sample, u64 bytes) {
 }
 
 u8* TrialBuffers::output(Side side) const {
-  return memory_.get() + (1 + static_cast<size_t>(side)) * largest_trial_bytes;
+  return memory_.data() + (1 + static_cast<size_t>(side)) * largest_trial_bytes;
 }
 
 bool TrialBuffers::outputs_agree(u64 bytes) const {

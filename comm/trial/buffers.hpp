@@ -1,5 +1,6 @@
-// The data of a trial, on a GPU or in host memory. Neither making nor freeing it waits for the
-// program's kernels.
+// The data of a trial, on a GPU or in host memory. Only its destruction waits for the
+// program's kernels. A pool's memory would not, but older NCCLs and MPIs cannot share that with a
+// peer.
 #pragma once
 
 #include <vector>
@@ -24,6 +25,9 @@ class TrialBuffers {
 
   [[nodiscard]] bool outputs_agree(u64 bytes) const;
 
+  /// For when a kernel of the stock library's may be stuck.
+  void abandon() { memory_.abandon(); }
+
   /// Clears them, so that a call which writes nothing shows.
   void clear_outputs(u64 bytes) const;
 
@@ -32,7 +36,7 @@ class TrialBuffers {
   void synchronise() const;
 
   std::shared_ptr<CUstream_st> stream_;  ///< Null without a device.
-  std::shared_ptr<u8> memory_;           ///< The input, and each side's output.
+  Block memory_;                         ///< The input, and each side's output.
   std::array<std::vector<u8>, 2> samples_;
   Sample sample_{};
   u64 filled_bytes_ = 0;

@@ -39,7 +39,7 @@ Trial::Trial(Bootstrap& bootstrap, int device, Contest contest)
       plan_{bootstrap.ranks(), contest_.kinds, contest_.least_bytes, ratio_of(contest_.type)} {
   const DeviceScope scope(device_);
   on_all([&] {
-    buffers_.emplace(device_, contest_.type, bootstrap_.rank());
+    buffers_ = std::make_shared<TrialBuffers>(device_, contest_.type, bootstrap_.rank());
     return 0.0;
   });
   pace_ = find_pace(*this, plan_);
@@ -48,9 +48,7 @@ Trial::Trial(Bootstrap& bootstrap, int device, Contest contest)
 Finding Trial::run(Communicator& ours) {
   const DeviceScope scope(device_);
   ours_ = &ours;
-  const Finding finding = find_verdict(*this, plan_, pace_);
-  buffers_.reset();
-  return finding;
+  return find_verdict(*this, plan_, pace_);
 }
 
 // A maximum has the same bits in any order, and costs what a sum does.
@@ -87,11 +85,23 @@ void Trial::run_ours(std::span<const Operation> group, size_t repeats) {
                  std::max(outline.peer, 0), outline.stream}));
   }
   ForwardedWork beside;
-  if (contest_.has_work_beside(group.front().signature.kind)) {
+  size_t owed = contest_.has_work_beside(group.front().signature.kind) ? repeats : 0;
+  if (owed > 0) {
     beside.streams[borrowed] = {buffers_->stream()};
-    beside.launch = [&] { return contest_.beside_ours(group), true; };
+    beside.launch = [&] {
+      --owed;
+      contest_.beside_ours(group);
+      return true;
+    };
   }
-  for (size_t call = 0; call < repeats; ++call) run_group({{borrowed, operations}}, beside);
+  try {
+    for (size_t call = 0; call < repeats; ++call) run_group({{borrowed, operations}}, beside);
+  } catch (const Error&) {
+    // The other ranks' stock library waits for the rest.
+    ours_->request_abort();
+    while (owed > 0) beside.launch();
+    throw;
+  }
   if (device_ == no_device) return;
   const auto lock = ours_->lock();
   ours_->await({buffers_->stream()});
@@ -107,9 +117,8 @@ double Trial::time(Side side, Sample sample, OperationKind kind, u64 bytes, size
   }
   const std::vector<Operation> group = group_of(side, sample, kind, bytes);
   if (side == Side::stock) {
-    // Its errors are not ours to handle: the ranks may be out of step.
     const Deadline watch(0);
-    contest_.stock(group, repeats);
+    by_stock([&] { contest_.stock(group, repeats); });
     const double seconds = on_all([own = watch.elapsed_seconds()] { return own; });
     longest_ = std::max(longest_, seconds);
     return seconds;
@@ -138,6 +147,15 @@ void Trial::compare(u64 bytes) {
   });
 }
 
+void Trial::by_stock(const std::function<void()>& calls) {
+  try {
+    calls();
+  } catch (...) {
+    if (buffers_ && device_ != no_device) buffers_->abandon();
+    throw;
+  }
+}
+
 double Trial::on_all(const std::function<double()>& step) {
   struct Report {
     double seconds = 0;
@@ -153,7 +171,9 @@ double Trial::on_all(const std::function<double()>& step) {
   }
   own.elapsed = clock_.elapsed_seconds();
   double seconds = 0;
-  for (const Report& report : bootstrap_.gather(own)) {
+  std::vector<Report> reports;
+  by_stock([&] { reports = bootstrap_.gather(own); });
+  for (const Report& report : reports) {
     if (const std::string why = report.failure.str(); !why.empty())
       throw TrialFailed(Status::remote_error, "Venturi's trial failed: ", why);
     seconds = std::max(seconds, report.seconds);

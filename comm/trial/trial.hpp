@@ -40,6 +40,9 @@ class Trial final : private Stopwatch {
 
   [[nodiscard]] double link_gbps() const { return link_gbps_at(pace_, plan_.ranks); }
 
+  /// Freeing it waits for all kernels on its GPU.
+  [[nodiscard]] std::shared_ptr<void> memory() const { return buffers_; }
+
   /// `ours` must take every operation. After TrialFailed, it may have been aborted.
   Finding run(Communicator& ours);
 
@@ -52,6 +55,9 @@ class Trial final : private Stopwatch {
                                                 u64 bytes);
   void run_ours(std::span<const Operation> group, size_t repeats);
 
+  /// The stock library's errors are not ours to handle, since the ranks may be out of step.
+  void by_stock(const std::function<void()>& calls);
+
   /// Runs a local `step`, which returns seconds, and returns the most of any rank.
   double on_all(const std::function<double()>& step);
 
@@ -62,7 +68,7 @@ class Trial final : private Stopwatch {
   Deadline clock_{0};
   double elapsed_ = 0;
   double longest_ = 0;  ///< Of the stock library's timings.
-  std::optional<TrialBuffers> buffers_;
+  std::shared_ptr<TrialBuffers> buffers_;
   std::optional<std::pair<Sample, u64>> prepared_;
   double pace_ = 0;
   Communicator* ours_ = nullptr;

@@ -1,4 +1,9 @@
 // Calls that a verdict or a trial sends one way or the other.
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/cuda.hpp"
 #include "tests/dropin/nccl_program.hpp"
 
 namespace venturi::test {
@@ -8,6 +13,7 @@ namespace {
 u64 count_of(const NcclWorld& world, Outcome outcome, Pattern pattern, size_t count) {
   const Trial trial(world, world.call(pattern, ElementType::f32, count), {.summable = true});
   const u64 calls = calls_with(outcome, [&] { world.submit(trial); });
+  CHECK_NCCL(await(world.comm));
   trial.check();
   return calls;
 }
@@ -59,6 +65,26 @@ TEST_CASE("a communicator works after its trial, and a second needs none", "[tri
             count_of(second, Outcome::compressed, pattern, large));
     }
   }
+}
+
+TEST_CASE("a trial does not wait for another communicator's kernel", "[queues]") {
+  const NcclWorld& world = NcclWorld::shared();
+  const Bytes data = support::random_bytes(4 * mib, 1);
+  const Buffer buffer(world.space, world.rank == 1 ? data : Bytes(data.size()));
+  const Stream stream = make_stream();
+  if (world.rank == 0)
+    CHECK_NCCL(ncclRecv(buffer.data(), data.size(), ncclUint8, 1, world.comm, stream.get()));
+  const auto cache = std::filesystem::temp_directory_path() / concat("venturi-cache-", getpid());
+  const ScopedVariable folder("XDG_CACHE_HOME", cache.c_str());
+  const ScopedVariable link("VENTURI_LINK", "auto");
+  const ScopedVariable verdict("VENTURI_VERDICT", "auto");
+  const NcclWorld later;
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (world.rank == 1)
+    CHECK_NCCL(ncclSend(buffer.data(), data.size(), ncclUint8, 0, world.comm, stream.get()));
+  VENTURI_CUDA(cudaStreamSynchronize(stream.get()));
+  if (world.rank == 0) CHECK(difference(buffer.read(), data) == "");
+  CHECK(std::filesystem::remove_all(cache) > 0);
 }
 
 }  // namespace venturi::test

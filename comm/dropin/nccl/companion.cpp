@@ -114,6 +114,8 @@ void Companion::prepare() noexcept {
       return do_without(Outcome::many_ranks);
     }
     std::shared_ptr<Communicator> made = make_communicator();
+    // Another communicator's kernel may be waiting for this rank.
+    if (made->device() == no_device || !has_companions_besides(*this)) made->free_after_trial();
     if (made->hand_over_policy().takes_nothing()) return leave_to_nccl(std::move(made));
     settle(std::move(made), Outcome::no_link);
   } catch (...) {
@@ -137,13 +139,9 @@ void Companion::leave_to_nccl(std::shared_ptr<Communicator> made) {
                     why == HandOver::rdma ? "its hosts are on an RDMA fabric"
                                           : "NVLink joins all its GPUs, and outruns the codec"));
   }
-  // Freeing waits for all kernels, and another communicator's may be waiting for this rank.
-  if (made->staging_bytes() > 0 && made->device() != no_device && count_companions() > 1) {
+  if (made->staging_bytes() > 0) {
     const std::lock_guard lock(mutex_);
     beaten_ = std::move(made);
-  } else {
-    const DeviceScope scope(made->device());
-    made.reset();
   }
   do_without(outcome_of(why));
 }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <shared_mutex>
 #include <thread>
 
@@ -57,7 +58,10 @@ std::shared_ptr<Companion> find_companion(ncclComm_t handle) {
   return found == registry().by_handle.end() ? nullptr : found->second;
 }
 
-size_t count_companions() { return all_companions().size(); }
+bool has_companions_besides(const Companion& companion) {
+  return std::ranges::any_of(all_companions(),
+                             [&](const auto& one) { return one.get() != &companion; });
+}
 
 void enlist(const std::shared_ptr<Companion>& companion) {
   const std::lock_guard lock(registry().mutex);

@@ -8,7 +8,7 @@ namespace venturi::dropin {
 /// Null for a handle that did not come through us.
 std::shared_ptr<Companion> find_companion(ncclComm_t handle);
 
-size_t count_companions();
+bool has_companions_besides(const Companion& companion);
 
 /// It needs its handle.
 void enlist(const std::shared_ptr<Companion>& companion);

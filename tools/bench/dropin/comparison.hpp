@@ -1,5 +1,5 @@
 // What the benchmarks of the two drop-ins share. Each is a plain program for `venturi run`, which
-// also calls the stock library past the drop-in, on the same communicator.
+// also calls the stock library past the drop-in.
 #pragma once
 
 #include <functional>

@@ -34,7 +34,8 @@ class NcclBench {
         input_(MemorySpace::device, most_bytes_),
         output_(MemorySpace::device, most_bytes_),
         comparison_{[this](double own) { return most_of_all(own); }, rank_ == 0} {
-    CALL(true, ncclCommInitRank, &comm_, ranks_, first_id(), rank_);
+    CALL(false, ncclCommInitRank, &stock_, ranks_, first_id(), rank_);
+    ours_ = create(true);
     fill(settings.data);
   }
 
@@ -64,7 +65,7 @@ class NcclBench {
   ncclComm_t create(bool ours) {
     auto* const id = reinterpret_cast<ncclUniqueId*>(scratch_.data());
     if (rank_ == 0) CALL(false, ncclGetUniqueId, id);
-    CALL(false, ncclBroadcast, id, id, sizeof(*id), ncclChar, 0, comm_, stream());
+    CALL(false, ncclBroadcast, id, id, sizeof(*id), ncclChar, 0, stock_, stream());
     synchronise();
     ncclComm_t made = nullptr;
     CALL(ours, ncclCommInitRank, &made, ranks_, *id, rank_);
@@ -76,7 +77,7 @@ class NcclBench {
 
   double most_of_all(double own) {
     store(scratch_.data(), own);
-    CALL(false, ncclAllReduce, scratch_.data(), scratch_.data(), 1, ncclDouble, ncclMax, comm_,
+    CALL(false, ncclAllReduce, scratch_.data(), scratch_.data(), 1, ncclDouble, ncclMax, stock_,
          stream());
     synchronise();
     return load<double>(scratch_.data());
@@ -111,13 +112,15 @@ class NcclBench {
   }
 
   void repeat(bool ours, std::string_view name, size_t bytes, size_t repeats) {
-    for (size_t i = 0; i < repeats; ++i) call(ours, name, bytes, comm_);
+    for (size_t i = 0; i < repeats; ++i) call(ours, name, bytes, ours ? ours_ : stock_);
     synchronise();
   }
 
   void compare_sizes() {
     constexpr std::array names = {"allreduce", "allgather", "alltoall", "broadcast", "ring"};
-    for (const char* name : names) repeat(true, name, kib, 1);  // NCCL connects.
+    for (const char* name : names) {
+      for (const bool ours : {false, true}) repeat(ours, name, kib, 1);  // NCCL connects.
+    }
     for (const bool is_random : {false, true}) {
       if (is_random && settings_.only_tensors) break;
       fill(is_random ? "" : settings_.data);
@@ -147,9 +150,11 @@ class NcclBench {
   void there_and_back(bool ours, size_t bytes) {
     for (const int sender : {0, 1}) {
       if (rank_ == sender)
-        CALL(ours, ncclSend, input_.data(), bytes / 2, ncclBfloat16, 1 - sender, comm_, stream());
+        CALL(ours, ncclSend, input_.data(), bytes / 2, ncclBfloat16, 1 - sender,
+             ours ? ours_ : stock_, stream());
       if (rank_ == 1 - sender)
-        CALL(ours, ncclRecv, output_.data(), bytes / 2, ncclBfloat16, sender, comm_, stream());
+        CALL(ours, ncclRecv, output_.data(), bytes / 2, ncclBfloat16, sender, ours ? ours_ : stock_,
+             stream());
     }
   }
 
@@ -234,7 +239,8 @@ class NcclBench {
   Block scratch_{MemorySpace::pinned, kib};
   Stream stream_ = make_stream();
   Comparison comparison_;
-  ncclComm_t comm_ = nullptr;
+  ncclComm_t stock_ = nullptr;
+  ncclComm_t ours_ = nullptr;
 };
 
 }  // namespace
