@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 RANKS = Path(__file__).resolve().parents[2] / "scripts" / "ranks"
+TRIAL = "VENTURI_VERDICT=auto"  # It may find that nothing gains.
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,11 @@ PLACEMENTS = [
     Placement(2, 1, "VENTURI_LINK=mpi"),
     Placement(2, 2),
     Placement(3, 1, "VENTURI_LINK=mpi"),
-    Placement(3, 2, "VENTURI_VERDICT=all=256K,reduce=never,send=64K"),
+    Placement(3, 2, "VENTURI_VERDICT=all=0,reduce=never,broadcast=256K,send=64K"),
     Placement(4, 1, "VENTURI_LINK=mpi"),
     Placement(4, 2),
     Placement(3, 1, "VENTURI_DETERMINISTIC=1"),
-    Placement(4, 4, "VENTURI_VERDICT=auto"),
+    Placement(4, 4, TRIAL),
 ]
 
 
@@ -141,6 +142,9 @@ def compare(options: argparse.Namespace, placement: Placement, seeds: range) -> 
     saved = ours.total(r"; saved ([\d.]+) MiB")
     if ours.failure:
         faults.insert(0, f"under venturi run it {ours.failure}{ours.last_steps()}\n{ours.output}")
+    elif placement.setting == TRIAL:
+        if options.seed is None and "VENTURI_VERDICT=" not in ours.output:
+            faults.insert(0, f"there was no trial\n{ours.output}")
     elif options.seed is None and (compressed < len(seeds) or saved <= 0):
         faults.insert(0, f"too little was compressed\n{ours.output}")
     print(

@@ -1,7 +1,6 @@
 #include "tests/dropin/mock_nccl_messages.hpp"
 
 #include <algorithm>
-#include <condition_variable>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -24,7 +23,7 @@ constexpr size_t buffer_bytes = 13 * mib;
 constexpr size_t least_share_bytes = 128 * kib;
 
 /// The messages that nobody has received yet. MPI moves a long one only while its sender calls
-/// MPI, so a thread does that.
+/// MPI, and many acknowledgements only while their receiver does, so a thread does that.
 class Outbox {
  public:
   static Outbox& get() {
@@ -38,7 +37,6 @@ class Outbox {
     PMPI_Issend(sent->copy.data(), static_cast<int>(sent->copy.size()), MPI_BYTE, to,
                 static_cast<int>(channel), sent->ranks->mpi, &sent->request);
     queues_[{sent->ranks.get(), channel, to}].push_back(sent);
-    posted_.notify_one();
   }
 
   void advance() {
@@ -79,13 +77,12 @@ class Outbox {
     while (!stop.stop_requested()) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
       advance();
-      std::unique_lock lock(mutex_);
-      posted_.wait(lock, stop, [&] { return !queues_.empty(); });
+      int found = 0;
+      PMPI_Iprobe(0, 0, MPI_COMM_SELF, &found, MPI_STATUS_IGNORE);
     }
   }
 
   std::mutex mutex_;
-  std::condition_variable_any posted_;
   std::map<std::tuple<const Ranks*, Channel, int>, Queue> queues_;
   std::jthread thread_;
 };
