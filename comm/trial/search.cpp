@@ -45,11 +45,13 @@ class Duel {
   Duel(Stopwatch& stopwatch, Sample sample, OperationKind kind, u64 bytes, size_t repeats)
       : stopwatch_(stopwatch), sample_(sample), kind_(kind), bytes_(bytes), repeats_(repeats) {}
 
-  /// The sides take turns until `suffices` or they have had `most` each.
+  /// The sides take turns until `suffices` or they have had `most` each. A shaper's bucket fills in
+  /// the pause before a duel, so the very first timing counts only until there is another.
   template <class Suffices>
   void fight(int most, const Suffices& suffices) {
     for (int round = 1; round <= most; ++round) {
-      for (const Side side : {Side::stock, Side::ours}) {
+      if (round == 2) ours_ = std::numeric_limits<double>::infinity();
+      for (const Side side : {Side::ours, Side::stock}) {
         double& best = side == Side::ours ? ours_ : stock_;
         best = std::min(best, stopwatch_.time(side, sample_, kind_, bytes_, repeats_) /
                                   static_cast<double>(repeats_));
@@ -115,9 +117,12 @@ class Search {
 
     // A first round may pay for connecting. A close result gets a third.
     Duel tensor(stopwatch_, Sample::tensor, kind, bytes, repeats);
+    double first_gain = 0;
     tensor.fight(3, [&](int round) {
-      if (round == 1) return std::max(last_gain_, tensor.gain()) < hopeless_gain;
-      return tensor.gain() < 1 || tensor.gain() > 1.1 * least_gain;
+      if (round > 1)
+        return std::max(first_gain, tensor.gain()) < 1 || tensor.gain() > 1.1 * least_gain;
+      first_gain = tensor.gain();
+      return std::max(last_gain_, first_gain) < hopeless_gain;
     });
     last_gain_ = tensor.gain();
     if (is_largest) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "base/cuda.hpp"
 #include "pipeline/device/gpu_executor.hpp"
@@ -45,6 +46,7 @@ class CallOrder {
   Event forked_ = make_event();
   Event last_call_ = make_event();
   std::map<u64, Capture> captures_;  ///< Several can be under way at once.
+  std::optional<u64> last_stream_;   ///< The id of the one that an eager call last left.
 };
 
 }  // namespace venturi::device

@@ -3,6 +3,7 @@
 
 #include <fstream>
 #include <random>
+#include <utility>
 
 #include "base/error.hpp"
 #include "comm/trial/cache.hpp"
@@ -34,11 +35,17 @@ class Model final : public Stopwatch {
     const double jitter = std::uniform_real_distribution(1.0, 1.05)(random_);
     double seconds = static_cast<double>(repeats) * (path.latency + moved / rate / 1e9) * jitter;
     if (calls_++ == hiccup_at) seconds += 0.01;
+    const bool has_paused = std::exchange(last_sample_, sample) != sample;
+    if (has_paused) seconds = std::max(seconds - burst_seconds, seconds / 4);
     elapsed_ += seconds;
     return seconds;
   }
 
-  void compare(u64 /*bytes*/) override { ++comparisons; }
+  void compare(u64 /*bytes*/) override {
+    ++comparisons;
+    last_sample_.reset();
+  }
+
   [[nodiscard]] double elapsed() const override { return elapsed_; }
 
   std::string verdict(int ranks = 2) {
@@ -48,12 +55,14 @@ class Model final : public Stopwatch {
 
   size_t comparisons = 0;
   int hiccup_at = -1;
+  double burst_seconds = 0;  ///< What a shaper's full bucket saves the first call after a pause.
 
  private:
   std::array<Path, 2> paths_;
   std::mt19937_64 random_;
   double elapsed_ = 0;
   int calls_ = 0;
+  std::optional<Sample> last_sample_;
 };
 
 struct OwnCache {
@@ -84,7 +93,16 @@ TEST_CASE("a trial takes the sizes that gain, whatever the jitter and a hiccup",
     CHECK(verdict(ethernet, {20e-6, 1.5, 1.0}) == "never");
     CHECK(verdict(ethernet, {20e-6, 1.27, 1.25}) == "never");
   }
-  CHECK(Model(ethernet, {55e-6, 1.84, 1.25}, 1).verdict() == "all=1M,allreduce=256K");
+  CHECK(Model(ethernet, {48e-6, 1.84, 1.25}, 1).verdict() == "all=1M,allreduce=256K");
+}
+
+TEST_CASE("a shaper's burst decides nothing in a trial", "[comm]") {
+  for (const auto& [ours, verdict] :
+       {std::pair{Path{20e-6, 1.84, 1.25}, "64K"}, {Path{20e-6, 1.25}, "never"}}) {
+    Model model({20e-6, 1.25}, ours, 1);
+    model.burst_seconds = 0.0016;
+    CHECK(model.verdict() == verdict);
+  }
 }
 
 TEST_CASE("a trial compares each kind, and keeps within its time", "[comm]") {

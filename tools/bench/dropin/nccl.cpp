@@ -34,8 +34,8 @@ class NcclBench {
         input_(MemorySpace::device, most_bytes_),
         output_(MemorySpace::device, most_bytes_),
         comparison_{[this](double own) { return most_of_all(own); }, rank_ == 0} {
-    CALL(false, ncclCommInitRank, &stock_, ranks_, first_id(), rank_);
-    ours_ = create(true);
+    CALL(false, ncclCommInitRank, &control_, ranks_, first_id(), rank_);
+    timed_ = create(true);
     fill(settings.data);
   }
 
@@ -65,7 +65,7 @@ class NcclBench {
   ncclComm_t create(bool ours) {
     auto* const id = reinterpret_cast<ncclUniqueId*>(scratch_.data());
     if (rank_ == 0) CALL(false, ncclGetUniqueId, id);
-    CALL(false, ncclBroadcast, id, id, sizeof(*id), ncclChar, 0, stock_, stream());
+    CALL(false, ncclBroadcast, id, id, sizeof(*id), ncclChar, 0, control_, stream());
     synchronise();
     ncclComm_t made = nullptr;
     CALL(ours, ncclCommInitRank, &made, ranks_, *id, rank_);
@@ -77,7 +77,7 @@ class NcclBench {
 
   double most_of_all(double own) {
     store(scratch_.data(), own);
-    CALL(false, ncclAllReduce, scratch_.data(), scratch_.data(), 1, ncclDouble, ncclMax, stock_,
+    CALL(false, ncclAllReduce, scratch_.data(), scratch_.data(), 1, ncclDouble, ncclMax, control_,
          stream());
     synchronise();
     return load<double>(scratch_.data());
@@ -112,7 +112,7 @@ class NcclBench {
   }
 
   void repeat(bool ours, std::string_view name, size_t bytes, size_t repeats) {
-    for (size_t i = 0; i < repeats; ++i) call(ours, name, bytes, ours ? ours_ : stock_);
+    for (size_t i = 0; i < repeats; ++i) call(ours, name, bytes, timed_);
     synchronise();
   }
 
@@ -150,11 +150,9 @@ class NcclBench {
   void there_and_back(bool ours, size_t bytes) {
     for (const int sender : {0, 1}) {
       if (rank_ == sender)
-        CALL(ours, ncclSend, input_.data(), bytes / 2, ncclBfloat16, 1 - sender,
-             ours ? ours_ : stock_, stream());
+        CALL(ours, ncclSend, input_.data(), bytes / 2, ncclBfloat16, 1 - sender, timed_, stream());
       if (rank_ == 1 - sender)
-        CALL(ours, ncclRecv, output_.data(), bytes / 2, ncclBfloat16, sender, ours ? ours_ : stock_,
-             stream());
+        CALL(ours, ncclRecv, output_.data(), bytes / 2, ncclBfloat16, sender, timed_, stream());
     }
   }
 
@@ -239,8 +237,9 @@ class NcclBench {
   Block scratch_{MemorySpace::pinned, kib};
   Stream stream_ = make_stream();
   Comparison comparison_;
-  ncclComm_t stock_ = nullptr;
-  ncclComm_t ours_ = nullptr;
+  ncclComm_t control_ = nullptr;
+  /// Both sides use it, since two of NCCL's communicators can differ by a third in speed.
+  ncclComm_t timed_ = nullptr;
 };
 
 }  // namespace
@@ -259,6 +258,8 @@ int main(int argc, char** argv) try {
       ->required()
       ->check(CLI::IsMember({"sizes", "ping-pong", "busy", "trial", "communicators", "idle"}));
   CLI11_PARSE(app, argc, argv);
+  // Where ranks outnumber half the cores, spinning would starve NCCL's proxy threads.
+  VENTURI_CUDA(cudaSetDeviceFlags(cudaDeviceScheduleYield));
   NcclBench bench(settings);
   for (const std::string& part : settings.parts) bench.run(part);
   return 0;
