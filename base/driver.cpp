@@ -35,6 +35,7 @@ ContextScope::ContextScope(int device) {
   driver().cuThreadExchangeStreamCaptureMode(&capture_mode_);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the driver.
 ContextScope::~ContextScope() {
   CUcontext context = nullptr;
   driver().cuThreadExchangeStreamCaptureMode(&capture_mode_);

@@ -39,7 +39,7 @@ SegmentHandle announce_segment(const std::shared_ptr<u8>& memory, int device) {
 std::shared_ptr<u8> find_own_segment(const SegmentHandle& handle, size_t offset) {
   if (handle.process != process_identity()) return nullptr;
   const std::lock_guard lock(own_segments().mutex);
-  const std::shared_ptr<u8> memory(own_segments().by_address.at(handle.address));
+  std::shared_ptr<u8> memory(own_segments().by_address.at(handle.address));
   return {memory, memory.get() + offset};
 }
 

@@ -23,6 +23,7 @@ std::string shaping_of(const std::string& interface) {
                         {.tcm_ifindex = static_cast<int>(if_nametoindex(interface.c_str())),
                          .tcm_parent = TC_H_ROOT}};
   const Descriptor kernel(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
+  if (!kernel) return {};
   std::vector<u8> answer(16 * kib);
   // The kernel has answered by the time that the request is sent.
   send(kernel.get(), &request, sizeof(request), 0);

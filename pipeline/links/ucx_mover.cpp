@@ -86,6 +86,7 @@ class SharedMover final : public UcxMover {
           .ways.at(static_cast<size_t>(direction));
     };
     std::vector<PeerPlace> peers;
+    peers.reserve(routes_.routes.size());
     auto junction = junctions_.begin();
     for (const UcxRoute& route : routes_.routes) {
       peers.push_back({*junction++, stripe, direction,

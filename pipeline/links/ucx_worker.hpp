@@ -52,6 +52,7 @@ class UcxRequest {
 
  private:
   struct Free {
+    // NOLINTNEXTLINE(bugprone-exception-escape): where there is a request, UCX is loaded.
     void operator()(void* request) const noexcept { ucx().ucp_request_free(request); }
   };
   std::unique_ptr<void, Free> request_;

@@ -115,7 +115,7 @@ ncclResult_t ncclCommUserRank(ncclComm_t comm, int* rank) {
 
 ncclResult_t ncclCommCuDevice(ncclComm_t /*comm*/, int* device) {
   const char* named = std::getenv("TEST_MOCK_DEVICE");
-  *device = named != nullptr ? std::atoi(named) : -1;
+  *device = named != nullptr ? std::stoi(named) : -1;
   return ncclSuccess;
 }
 
