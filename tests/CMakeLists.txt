@@ -26,9 +26,12 @@ function(venturi_add_test name)
     list(APPEND arg_LABELS gpu)
   endif()
   add_test(NAME ${name} COMMAND ${arg_COMMAND})
-  # Open MPI leaks, so LeakSanitizer is for the tests without it.
+  # Open MPI leaks, so LeakSanitizer is for the tests without it. It can crash on its guess of where
+  # a loaded library's thread-local storage lies.
   if(mpi IN_LIST arg_LABELS)
     list(APPEND arg_ENVIRONMENT ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0)
+  else()
+    list(APPEND arg_ENVIRONMENT ASAN_OPTIONS=intercept_tls_get_addr=0)
   endif()
   # The tests' messages are short, and are to pass through the codec, whoever is faster.
   set_tests_properties(${name} PROPERTIES
