@@ -81,7 +81,8 @@ std::shared_ptr<Communicator> Companion::make_communicator() {
                         check_that_exports_are_known();
                         return config_.settings();
                       },
-                  .programs_nccl = bootstrap};
+                  .programs_nccl = bootstrap,
+                  .others_come_to_rest = companions_come_to_rest};
   };
   auto made = std::make_shared<Communicator>(make_origin, options_for_nccl);
   drain_at_exit();
