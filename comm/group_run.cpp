@@ -188,4 +188,24 @@ std::function<void()> run_group(GroupOperations operations, const ForwardedWork&
   return [unjoined = std::make_shared<GroupRun>(std::move(group))] { unjoined->join(); };
 }
 
+std::function<void()> run_forwarded(const std::shared_ptr<Communicator>& communicator,
+                                    CUstream_st* stream, const std::function<bool()>& launch) {
+  std::unique_lock lock = communicator->lock();
+  device::GpuExecutor* const resident = communicator->resident();
+  if (resident == nullptr || !device::enter_eagerly(*resident, communicator->device(), stream)) {
+    lock.unlock();
+    return run_group({}, {{{communicator, {stream}}}, launch});
+  }
+  if (launch()) {
+    device::leave_eagerly(*resident, stream);
+    return {};
+  }
+  return [communicator, stream] {
+    const auto held = communicator->lock();
+    const DeviceScope scope(communicator->device());
+    if (communicator->resident() != nullptr)
+      device::leave_eagerly(*communicator->resident(), stream);
+  };
+}
+
 }  // namespace venturi

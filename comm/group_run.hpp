@@ -28,4 +28,9 @@ struct ForwardedWork {
 /// is called, which must be after that. Otherwise the function is empty.
 std::function<void()> run_group(GroupOperations operations, const ForwardedWork& forwarded = {});
 
+/// The same for forwarded calls alone, on one communicator and one stream. NCCL takes under 10 us
+/// for a small one, so this allocates nothing and makes the fewest CUDA calls.
+std::function<void()> run_forwarded(const std::shared_ptr<Communicator>& communicator,
+                                    CUstream_st* stream, const std::function<bool()>& launch);
+
 }  // namespace venturi

@@ -16,13 +16,6 @@ u64 common_capture(std::span<const cudaStream_t> streams) {
   return capture;
 }
 
-/// Unlike a handle, it is never used again.
-u64 id_of(cudaStream_t stream) {
-  unsigned long long id = 0;
-  VENTURI_CUDA(cudaStreamGetId(stream, &id));
-  return id;
-}
-
 }  // namespace
 
 // In a capture the fork is a branch of the graph. A stream of ours would stay in that capture until
@@ -75,8 +68,6 @@ void CallOrder::order(cudaStream_t earlier, cudaStream_t later) const {
 
 void CallOrder::enter(cudaStream_t stream, u64 capture) {
   if (capture == 0) {
-    // Once there has been a graph, its launch on any stream may be the last call.
-    if (captures_.empty() && last_stream_ == id_of(stream)) return;
     VENTURI_CUDA(cudaStreamWaitEvent(stream, last_call_.get()));
   } else if (const auto known = captures_.find(capture); known != captures_.end()) {
     VENTURI_CUDA(cudaStreamWaitEvent(stream, known->second.last_call.get()));
@@ -92,7 +83,6 @@ void CallOrder::enter(cudaStream_t stream, u64 capture) {
 void CallOrder::leave(cudaStream_t stream, u64 capture) {
   if (capture == 0) {
     VENTURI_CUDA(cudaEventRecord(last_call_.get(), stream));
-    last_stream_ = id_of(stream);
     return;
   }
   VENTURI_CUDA(cudaEventRecordWithFlags(last_call_.get(), stream, cudaEventRecordExternal));

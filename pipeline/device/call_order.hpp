@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 
 #include "base/cuda.hpp"
 #include "pipeline/device/gpu_executor.hpp"
@@ -29,6 +28,10 @@ class CallOrder {
 
   void join(const Launch& launch);
 
+  // For one stream and no fork, these are all that begin() and join() do.
+  void enter(cudaStream_t stream, u64 capture);
+  void leave(cudaStream_t stream, u64 capture);
+
  private:
   /// Within one graph, external events order nothing, so it has an event of its own for the chain.
   struct Capture {
@@ -38,15 +41,12 @@ class CallOrder {
 
   /// Makes `later` wait for what `earlier` has so far.
   void order(cudaStream_t earlier, cudaStream_t later) const;
-  void enter(cudaStream_t stream, u64 capture);
-  void leave(cudaStream_t stream, u64 capture);
 
   Stream own_stream_ = make_stream();
   Event scratch_ = make_event();
   Event forked_ = make_event();
   Event last_call_ = make_event();
   std::map<u64, Capture> captures_;  ///< Several can be under way at once.
-  std::optional<u64> last_stream_;   ///< The id of the one that an eager call last left.
 };
 
 }  // namespace venturi::device

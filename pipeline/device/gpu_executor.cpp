@@ -62,7 +62,7 @@ class GpuExecutor {
     order_.resume(launch);
   }
 
-  void join(const Launch& launch) { order_.join(launch); }
+  [[nodiscard]] CallOrder& order() { return order_; }
 
  private:
   /// A program that the workspace cannot hold, which the kernel reads from pinned memory. Freeing
@@ -167,6 +167,18 @@ void launch_resident(GpuExecutor& executor, const Batch& batch, Launch& launch) 
   executor.launch(batch, launch);
 }
 
-void join_resident(GpuExecutor& executor, const Launch& launch) { executor.join(launch); }
+void join_resident(GpuExecutor& executor, const Launch& launch) { executor.order().join(launch); }
+
+bool enter_eagerly(GpuExecutor& executor, int device, CUstream_st* stream) {
+  int current = no_device;
+  VENTURI_CUDA(cudaGetDevice(&current));
+  if (current != device || capture_id(stream) != 0) return false;
+  executor.order().enter(stream, 0);
+  return true;
+}
+
+void leave_eagerly(GpuExecutor& executor, CUstream_st* stream) {
+  executor.order().leave(stream, 0);
+}
 
 }  // namespace venturi::device

@@ -12,8 +12,10 @@ namespace {
 template <class Forward>
 ncclResult_t submit(ncclComm_t comm, const Request& request, const Forward& forward,
                     bool configured = false) noexcept {
-  return stand_in(forward,
-                  [&] { return NcclGroup::current().submit(comm, request, configured, forward); });
+  return stand_in(forward, [&] {
+    return NcclGroup::current().submit(comm, request, configured, std::cref(forward),
+                                       [&] { return NcclGroup::StockCall(forward); });
+  });
 }
 
 template <class Forward>

@@ -244,8 +244,12 @@ ncclResult_t Companion::state() {
 }
 
 std::shared_ptr<Communicator> Companion::await_readiness() {
-  for (const Deadline idle(0); !is_joined();) idle.pause();
   std::unique_lock lock(mutex_);
+  if (pending_) {
+    lock.unlock();
+    for (const Deadline idle(0); !is_joined();) idle.pause();
+    lock.lock();
+  }
   prepared_.wait(lock, [&] { return !preparing_; });
   if (failure_) throw Error(*failure_);
   return communicator_;

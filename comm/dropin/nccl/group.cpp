@@ -52,93 +52,94 @@ ncclResult_t transfer_by_nccl(const Request& transfer, ncclComm_t handle) {
 NcclGroup& NcclGroup::current() { return of_this_thread<NcclGroup>(); }
 
 ncclResult_t NcclGroup::noted(ncclResult_t result) {
-  if (depth_ > 0 && has_failed(result) && contents_.refusal == ncclSuccess)
-    contents_.refusal = result;
+  if (depth_ > 0 && has_failed(result) && refusal_ == ncclSuccess) refusal_ = result;
   return result;
 }
 
-NcclGroup::Target NcclGroup::target_of(ncclComm_t handle) const {
-  const std::shared_ptr<Companion> companion = find_companion(handle);
-  // One that this very group creates cannot be waited for. NCCL says that it is not ready.
-  if (!companion || std::ranges::count(contents_.creations, companion, &Creation::made) > 0)
-    return {};
-  return {companion, companion->await_readiness()};
-}
-
-void NcclGroup::take(const Target& target, const Request& request) {
-  const Operation operation = make_operation(*target.communicator, request);
-  if (depth_ == 0) {
-    run_group({{target.communicator, {operation}}});
-    return;
+template <class Step>
+ncclResult_t NcclGroup::attempt(const Step& step) {
+  ncclResult_t result = ncclSuccess;
+  try {
+    result = step();
+  } catch (...) {
+    result = report(current_error());
   }
-  contents_.operations[target.communicator].push_back(operation);
-  contents_.members.insert(target.companion);
+  if (depth_ == 0) {
+    members_.clear();
+    forwarded_.clear();
+    operations_.clear();
+    withheld_.clear();
+  }
+  return noted(result);
 }
 
-ncclResult_t NcclGroup::take_transfers(const Target& target, const Request& request) {
-  const Communicator& communicator = *target.communicator;
+NcclGroup::Member& NcclGroup::member_of(ncclComm_t handle) {
+  const auto known = std::ranges::find(members_, handle, &Member::handle);
+  if (known != members_.end()) return *known;
+  Member member{handle, find_companion(handle)};
+  // One that this very group creates cannot be waited for. NCCL says that it is not ready.
+  if (std::ranges::count(creations_, member.companion, &Creation::made) > 0) member.companion = {};
+  if (member.companion) member.communicator = member.companion->await_readiness();
+  return members_.emplace_back(std::move(member));
+}
+
+void NcclGroup::take(const Member& member, const Request& request) {
+  const Operation operation = make_operation(*member.communicator, request);
+  operations_[member.communicator].push_back(operation);
+  if (depth_ == 0) run_group(std::move(operations_));
+}
+
+ncclResult_t NcclGroup::take_transfers(Member& member, const Request& request) {
+  const Communicator& communicator = *member.communicator;
   VENTURI_NCCL(GroupStart);
   start();
-  try {
+  attempt([&] {
     for (Request transfer : transfers_of(request, communicator.rank(), communicator.ranks())) {
       if (!communicator.shortfall().concerns(transfer.kind, 0, transfer.rank)) {
-        take(target, transfer);
+        take(member, transfer);
         if (!needs_placeholders(communicator) || transfer.rank == communicator.rank()) continue;
         transfer.count = 0;
       }
-      noted(give(target, transfer.stream,
-                 [&] { return transfer_by_nccl(transfer, target.companion->handle()); }));
+      noted(
+          give(member, transfer.stream, [&] { return transfer_by_nccl(transfer, member.handle); }));
     }
-  } catch (...) {
-    noted(report(current_error()));
-  }
-  const ncclResult_t refusal = contents_.refusal;
+    return ncclSuccess;
+  });
+  const ncclResult_t refusal = refusal_;
   const ncclResult_t result = end([] { return from_stock(nccl().ncclGroupEnd()); }, true);
   return has_failed(refusal) ? refusal : result;
 }
 
-ncclResult_t NcclGroup::give(const Target& target, CUstream_st* stream, const StockCall& forward) {
+ncclResult_t NcclGroup::give(Member& member, CUstream_st* stream, const StockCall& forward) {
   const auto call = [&] { return from_stock(forward()); };
-  if (depth_ == 0 && !target.communicator) return call();
-  Contents alone;
-  Contents& contents = depth_ == 0 ? alone : contents_;
-  contents.forwards = true;
-  if (target.companion) {
-    contents.members.insert(target.companion);
-    contents.forwarded_on.insert(target.companion);
-  }
-  if (target.communicator) add_stream(stream, contents.forwarded.streams[target.communicator]);
-  return depth_ == 0 ? run(std::move(alone), call) : call();
+  member.forwards = true;
+  const std::pair place(member.handle, stream);
+  if (member.communicator && std::ranges::find(forwarded_, place) == forwarded_.end())
+    forwarded_.push_back(place);
+  return depth_ == 0 ? run(call) : call();
 }
 
 ncclResult_t NcclGroup::submit(ncclComm_t handle, Request request, bool configured,
-                               const StockCall& forward) {
-  try {
-    const Target target = target_of(handle);
-    const Companion::Decision decision = target.companion
-                                             ? target.companion->decide(request, configured)
+                               const StockCall& forward, const std::function<StockCall()>& keep) {
+  return attempt([&] {
+    Member& member = member_of(handle);
+    const Companion::Decision decision = member.companion
+                                             ? member.companion->decide(request, configured)
                                              : Companion::Decision{Outcome::no_link};
     tally().count(decision.outcome, request.kind == recv ? 0 : decision.bytes);
-    if (decision.outcome != Outcome::compressed)
-      return noted(give(target, request.stream, forward));
-    if (depth_ > 0) contents_.withheld.push_back(forward);
+    if (decision.outcome != Outcome::compressed) return give(member, request.stream, forward);
+    if (depth_ > 0) withheld_.push_back(keep());
     const bool is_one_transfer = request.kind == send || request.kind == recv;
     if (is_point_to_point(request.kind) &&
-        (!is_one_transfer || needs_placeholders(*target.communicator)))
-      return take_transfers(target, request);
-    take(target, request);
+        (!is_one_transfer || needs_placeholders(*member.communicator)))
+      return take_transfers(member, request);
+    take(member, request);
     return ncclSuccess;
-  } catch (...) {
-    return noted(report(current_error()));
-  }
+  });
 }
 
 ncclResult_t NcclGroup::pass_on(ncclComm_t handle, CUstream_st* stream, const StockCall& forward) {
-  try {
-    return noted(give(target_of(handle), stream, forward));
-  } catch (...) {
-    return noted(report(current_error()));
-  }
+  return attempt([&] { return give(member_of(handle), stream, forward); });
 }
 
 ncclResult_t NcclGroup::add(std::vector<Creation> creations, ncclResult_t result) {
@@ -148,50 +149,63 @@ ncclResult_t NcclGroup::add(std::vector<Creation> creations, ncclResult_t result
   }
   for (Creation& creation : creations) {
     creation.publish();
-    contents_.creations.push_back(std::move(creation));
+    creations_.push_back(std::move(creation));
   }
   return noted(result);
 }
 
-ncclResult_t NcclGroup::run(Contents contents, const StockCall& launch) {
-  if (!contents.forwards) {
+ncclResult_t NcclGroup::run(const StockCall& launch) {
+  if (operations_.empty() && forwarded_.empty()) return launch();
+  if (std::ranges::none_of(members_, &Member::forwards)) {
     const ncclResult_t result = launch();
-    if (!has_failed(result)) run_group(std::move(contents.operations));
+    if (!has_failed(result)) run_group(std::move(operations_));
     return result;
   }
   std::optional<ncclResult_t> result;
-  contents.forwarded.launch = [&] { return (result = launch()) != ncclInProgress; };
   std::function<void()> join;
   try {
-    join = run_group(std::move(contents.operations), contents.forwarded);
+    join = run_beside([&] { return (result = launch()) != ncclInProgress; });
   } catch (...) {
     if (!result) launch();
     throw;
   }
-  if (join) {
-    const auto pending = std::make_shared<PendingJoin>(
-        std::move(join), std::vector<std::weak_ptr<Companion>>(contents.forwarded_on.begin(),
-                                                               contents.forwarded_on.end()));
-    for (const std::shared_ptr<Companion>& member : contents.members) member->defer(pending);
-  }
+  if (join) defer(std::move(join));
   return result.value_or(ncclInternalError);
+}
+
+std::function<void()> NcclGroup::run_beside(const std::function<bool()>& launch) {
+  if (operations_.empty() && forwarded_.size() == 1) {
+    const auto& [handle, stream] = forwarded_.front();
+    return run_forwarded(member_of(handle).communicator, stream, launch);
+  }
+  ForwardedWork work{.launch = launch};
+  for (const auto& [handle, stream] : forwarded_)
+    work.streams[member_of(handle).communicator].push_back(stream);
+  return run_group(std::move(operations_), work);
+}
+
+void NcclGroup::defer(std::function<void()> join) const {
+  std::vector<std::weak_ptr<Companion>> forwarded_on;
+  for (const Member& member : members_) {
+    if (member.companion && member.forwards) forwarded_on.push_back(member.companion);
+  }
+  const auto pending = std::make_shared<PendingJoin>(std::move(join), std::move(forwarded_on));
+  for (const Member& member : members_) {
+    if (member.companion) member.companion->defer(pending);
+  }
 }
 
 ncclResult_t NcclGroup::end(const StockCall& end_stock, bool runs) {
   if (depth_ == 0) return end_stock();
   if (--depth_ > 0) return end_stock();
-  Contents contents = std::exchange(contents_, {});
-  std::vector<Creation> creations = std::move(contents.creations);
-  const ncclResult_t refusal = contents.refusal;
-  ncclResult_t result = ncclSuccess;
-  try {
+  std::vector<Creation> creations = std::exchange(creations_, {});
+  const ncclResult_t refusal = std::exchange(refusal_, ncclSuccess);
+  const ncclResult_t result = attempt([&] {
     if (!runs) {
-      for (const StockCall& call : contents.withheld) call();
+      for (const StockCall& call : withheld_) call();
     }
-    result = runs && refusal == ncclSuccess ? run(std::move(contents), end_stock) : end_stock();
-  } catch (...) {
-    result = report(current_error());
-  }
+    return runs && refusal == ncclSuccess ? run(end_stock) : end_stock();
+  });
   if (!creations.empty()) complete(std::move(creations), result);
   return refusal != ncclSuccess ? refusal : result;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <set>
 
 #include "comm/dropin/nccl/creation.hpp"
 #include "comm/group_run.hpp"
@@ -24,8 +23,9 @@ class NcclGroup {
   // Outside a group, these take effect at once.
 
   /// Runs a call, or has `forward` give it to NCCL. See Companion::decide() for `configured`.
-  ncclResult_t submit(ncclComm_t handle, Request request, bool configured,
-                      const StockCall& forward);
+  /// `keep` makes a copy of `forward` that lasts until the group ends.
+  ncclResult_t submit(ncclComm_t handle, Request request, bool configured, const StockCall& forward,
+                      const std::function<StockCall()>& keep);
 
   /// For a call on a stream that only NCCL knows.
   ncclResult_t pass_on(ncclComm_t handle, CUstream_st* stream, const StockCall& forward);
@@ -34,34 +34,38 @@ class NcclGroup {
   ncclResult_t add(std::vector<Creation> creations, ncclResult_t result);
 
  private:
-  struct Contents {
-    GroupOperations operations;
-    std::vector<StockCall> withheld;  ///< The same as calls to NCCL.
-    ForwardedWork forwarded;
-    bool forwards = false;
-    std::set<std::shared_ptr<Companion>> members;
-    std::set<std::shared_ptr<Companion>> forwarded_on;
-    std::vector<Creation> creations;
-    ncclResult_t refusal = ncclSuccess;  ///< Of any call. NCCL then runs none, and so do we.
-  };
-
-  /// What stands beside a call's communicator. Either can be null.
-  struct Target {
+  /// A communicator that the group has calls on, and what stands beside it. Either can be null.
+  struct Member {
+    ncclComm_t handle;
     std::shared_ptr<Companion> companion;
     std::shared_ptr<Communicator> communicator;
+    bool forwards = false;
   };
 
-  [[nodiscard]] Target target_of(ncclComm_t handle) const;
-  void take(const Target& target, const Request& request);
-  ncclResult_t take_transfers(const Target& target, const Request& request);
-  ncclResult_t give(const Target& target, CUstream_st* stream, const StockCall& forward);
+  /// Runs `step`, and turns what it throws into a result. Outside a group it then forgets the
+  /// calls.
+  template <class Step>
+  ncclResult_t attempt(const Step& step);
+
+  Member& member_of(ncclComm_t handle);
+  void take(const Member& member, const Request& request);
+  ncclResult_t take_transfers(Member& member, const Request& request);
+  ncclResult_t give(Member& member, CUstream_st* stream, const StockCall& forward);
   ncclResult_t noted(ncclResult_t result);
 
   /// `launch` has NCCL launch what was forwarded.
-  static ncclResult_t run(Contents contents, const StockCall& launch);
+  ncclResult_t run(const StockCall& launch);
+  std::function<void()> run_beside(const std::function<bool()>& launch);
+  void defer(std::function<void()> join) const;
 
   int depth_ = 0;
-  Contents contents_;
+  // The vectors keep their memory, so that a forwarded call allocates none.
+  std::vector<Member> members_;
+  std::vector<std::pair<ncclComm_t, CUstream_st*>> forwarded_;  ///< Beside a communicator of ours.
+  GroupOperations operations_;
+  std::vector<StockCall> withheld_;  ///< The same as calls to NCCL.
+  std::vector<Creation> creations_;
+  ncclResult_t refusal_ = ncclSuccess;  ///< Of any call. NCCL then runs none, and so do we.
 };
 
 }  // namespace venturi::dropin
