@@ -85,10 +85,12 @@ Location MpiBuffer::location() const {
   return data.empty() ? Location{} : ask_driver(data.data());
 }
 
+bool may_need_host_copies() { return has_driver() && !mpi_is_cuda_aware(); }
+
 // An output is copied in too: it may be the input as well, and its type may have holes.
 HostCopy::HostCopy(const MpiBuffer& buffer) : start_(const_cast<void*>(buffer.start)) {
   const Location location = buffer.location();
-  if (location.device == no_device || location.managed || mpi_is_cuda_aware()) return;
+  if (location.device == no_device || location.managed) return;
   device_ = location.device;
   original_ = buffer.extent();
   copy_.resize(original_.size());

@@ -31,7 +31,10 @@ struct MpiBuffer {
   [[nodiscard]] Location location() const;
 };
 
-/// Stands in for a buffer that MPI cannot address. For any other it is that buffer.
+/// Whether the program could have a buffer that MPI cannot address.
+bool may_need_host_copies();
+
+/// Stands in for a buffer in device memory. For any other it is that buffer.
 class HostCopy {
  public:
   explicit HostCopy(const MpiBuffer& buffer);

@@ -14,12 +14,18 @@ using enum OperationKind;
 
 class Collective {
  public:
-  explicit Collective(const MpiCall& call) : call_(call) {
-    int between_groups = 0;
-    check_handled(PMPI_Comm_test_inter(call.comm, &between_groups));
-    between_groups_ = between_groups != 0;
-    PMPI_Comm_rank(call.comm, &rank_);
-    (between_groups_ ? PMPI_Comm_remote_size : PMPI_Comm_size)(call.comm, &ranks_);
+  /// The `companion` is null unless it is known.
+  Collective(const MpiCall& call, MpiCompanion* companion) : call_(call), companion_(companion) {
+    if (companion != nullptr) {
+      rank_ = companion->rank;
+      ranks_ = static_cast<int>(companion->ranks.size());
+    } else {
+      int between_groups = 0;
+      check_handled(PMPI_Comm_test_inter(call.comm, &between_groups));
+      between_groups_ = between_groups != 0;
+      PMPI_Comm_rank(call.comm, &rank_);
+      (between_groups_ ? PMPI_Comm_remote_size : PMPI_Comm_size)(call.comm, &ranks_);
+    }
     is_root_ = has_root(call.kind) && call.root == (between_groups_ ? MPI_ROOT : rank_);
     if (between_groups_ && call.root == MPI_PROC_NULL) return;
     const bool sends = call.kind != broadcast && !(between_groups_ && is_root_);
@@ -46,6 +52,8 @@ class Collective {
   }
 
   int forward(const StockCollective& stock) const {
+    if (!may_need_host_copies())
+      return stock(call_.send.start, const_cast<void*>(call_.receive.start));
     const HostCopy input(call_.send);
     const HostCopy output(call_.receive);
     const int result = stock(input.start(), output.start());
@@ -80,7 +88,7 @@ class Collective {
   Outcome choose(u64 bytes) {
     if (between_groups_) return Outcome::unserved;
     if (ranks_ == 1) return Outcome::one_rank;
-    companion_ = companion_of(call_.comm);
+    if (companion_ == nullptr) companion_ = companion_of(call_.comm);
     if (companion_ == nullptr) return Outcome::unserved;
     const Circumstances& circumstances = companion_->circumstances;
     const bool is_large = bytes >= tuning::hand_over_between_hosts ||
@@ -180,7 +188,7 @@ class Collective {
   int ranks_ = 0;           ///< Between groups, those of the other.
   int device_ = no_device;  ///< That of this call's buffers.
   ElementType type_{};
-  MpiCompanion* companion_ = nullptr;
+  MpiCompanion* companion_;
 };
 
 }  // namespace
@@ -188,8 +196,10 @@ class Collective {
 // What an error handler or an operator of the program's throws passes through, as it does in MPI.
 int run_collective(const MpiCall& call, const StockCollective& stock) {
   try {
-    if (mpi_is_running() && call.comm != MPI_COMM_NULL && call.comm != MPI_Comm{}) {
-      if (Collective collective(call); collective.is_valid())
+    MpiCompanion* const known = known_companion_of(call.comm);
+    if (known != nullptr ||
+        (mpi_is_running() && call.comm != MPI_COMM_NULL && call.comm != MPI_Comm{})) {
+      if (Collective collective(call, known); collective.is_valid())
         return collective.try_to_compress() ? MPI_SUCCESS : collective.forward(stock);
     }
   } catch (const HandledError& error) {

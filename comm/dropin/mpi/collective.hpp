@@ -22,4 +22,10 @@ using StockCollective = std::function<int(const void* send, void* receive)>;
 /// Returns MPI's error code. An error of ours goes to the communicator's handler.
 int run_collective(const MpiCall& call, const StockCollective& stock);
 
+/// The same without allocating.
+template <class Stock>
+int run_collective(const MpiCall& call, const Stock& stock) {
+  return run_collective(call, StockCollective(std::cref(stock)));
+}
+
 }  // namespace venturi::dropin

@@ -47,17 +47,19 @@ class Companions {
 
   [[nodiscard]] Job& job() const { return *job_; }
 
+  const Entry* find(MPI_Comm comm) {
+    const std::lock_guard lock(mutex_);
+    const auto found = entries_.find(comm);
+    return found != entries_.end() ? &found->second : nullptr;
+  }
+
   MpiCompanion* of(MPI_Comm comm) {
     for (Ending* end = Ending::innermost; end != nullptr; end = end->outer) {
       if (end->comm != comm) continue;
       if (!end->entry) end->entry = make_entry(comm);
       return end->entry->get();
     }
-    {
-      const std::lock_guard lock(mutex_);
-      if (const auto found = entries_.find(comm); found != entries_.end())
-        return found->second.get();
-    }
+    if (const Entry* const known = find(comm)) return known->get();
     Entry entry = make_entry(comm);
     check_handled(PMPI_Comm_set_attr(comm, key_, nullptr));
     const std::lock_guard lock(mutex_);
@@ -75,7 +77,9 @@ class Companions {
     std::vector<int> ranks = job_->ranks_of(comm);
     if (ranks.empty()) return nullptr;
     const Circumstances circumstances = job_->circumstances_of(ranks);
-    return std::make_unique<MpiCompanion>(MpiCompanion{std::move(ranks), circumstances});
+    int rank = 0;
+    PMPI_Comm_rank(comm, &rank);
+    return std::make_unique<MpiCompanion>(MpiCompanion{std::move(ranks), rank, circumstances});
   }
 
   static int copy_nothing(MPI_Comm /*comm*/, int /*key*/, void* /*state*/, void* /*value*/,
@@ -214,6 +218,12 @@ void start_companions(bool is_profiled) {
 
 MpiCompanion* companion_of(MPI_Comm comm) {
   return Companions::running != nullptr ? Companions::running->of(comm) : nullptr;
+}
+
+MpiCompanion* known_companion_of(MPI_Comm comm) {
+  const Entry* const known =
+      Companions::running != nullptr ? Companions::running->find(comm) : nullptr;
+  return known != nullptr ? known->get() : nullptr;
 }
 
 int end_with_companion(MPI_Comm comm, const std::function<int()>& end) {

@@ -12,6 +12,7 @@ namespace venturi::dropin {
 
 struct MpiCompanion {
   std::vector<int> ranks;  ///< In the job.
+  int rank;                ///< In the communicator.
   Circumstances circumstances;
   /// Made by the first call that is compressed, on the mpi link: that keeps MPI's other transfers
   /// going, as a blocking call must, and starts no thread.
@@ -35,6 +36,9 @@ void start_companions(bool is_profiled);
 
 /// Null, on all its ranks alike, unless all are known to run under Venturi. It sends nothing.
 MpiCompanion* companion_of(MPI_Comm comm);
+
+/// Null unless companion_of() has given it before. Any handle will do, since MPI is not asked.
+MpiCompanion* known_companion_of(MPI_Comm comm);
 
 /// Runs `end`, which frees `comm`, and returns its result.
 int end_with_companion(MPI_Comm comm, const std::function<int()>& end);

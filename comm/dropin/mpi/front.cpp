@@ -108,7 +108,6 @@ class Targets {
   struct Target {
     Stock* stock;  ///< Null if there is none.
     Ours* ours = nullptr;
-    const Served* chosen_under = nullptr;
 
     int operator()(Word a, Word b, Word c, Word d, Word e, Word f, Word g) const {
       return ours != nullptr ? ours(stock, a, b, c, d, e, f, g) : stock(a, b, c, d, e, f, g);
@@ -117,21 +116,28 @@ class Targets {
 
   explicit Targets(std::string name) : name_(std::move(name)) {}
 
-  Target of(const void* caller) {
-    const Served* const mpi = served;
-    {
-      const std::lock_guard lock(mutex_);
-      const auto known = by_caller_.find(caller);
-      if (known != by_caller_.end() && known->second.chosen_under == mpi) return known->second;
-    }
-    const Target target = choose(caller, mpi);
-    const std::lock_guard lock(mutex_);
-    return by_caller_[caller] = target;
+  const Target& of(const void* caller) {
+    const Place place(caller, served);
+    const Entry* entry = latest_.load(std::memory_order_acquire);
+    if (entry == nullptr || entry->first != place) latest_ = entry = &entry_of(place);
+    return entry->second;
   }
 
  private:
+  using Place = std::pair<const void*, const Served*>;
+  using Entry = std::pair<const Place, Target>;
+
+  const Entry& entry_of(const Place& place) {
+    std::unique_lock lock(mutex_);
+    if (const auto known = by_place_.find(place); known != by_place_.end()) return *known;
+    lock.unlock();
+    const Target target = choose(place.first, place.second);
+    lock.lock();
+    return *by_place_.emplace(place, target).first;
+  }
+
   [[nodiscard]] Target choose(const void* caller, const Served* mpi) const {
-    Target target{.stock = reinterpret_cast<Stock*>(find_next(name_, caller)), .chosen_under = mpi};
+    Target target{.stock = reinterpret_cast<Stock*>(find_next(name_, caller))};
     if (mpi == nullptr || target.stock == nullptr ||
         target.stock != reinterpret_cast<Stock*>(find_next(name_, mpi->starter))) {
       return target;
@@ -145,7 +151,8 @@ class Targets {
 
   std::string name_;
   std::mutex mutex_;
-  std::map<const void*, Target> by_caller_;
+  std::map<Place, Target> by_place_;
+  std::atomic<const Entry*> latest_ = nullptr;
 };
 
 }  // namespace
@@ -153,7 +160,7 @@ class Targets {
 #define VENTURI_STAND_IN_OR(name, otherwise)                                    \
   extern "C" int name(Word a, Word b, Word c, Word d, Word e, Word f, Word g) { \
     static auto* const targets = new Targets(#name);                            \
-    const Targets::Target target = targets->of(__builtin_return_address(0));    \
+    const Targets::Target& target = targets->of(__builtin_return_address(0));   \
     return target.stock != nullptr ? target(a, b, c, d, e, f, g) : (otherwise); \
   }
 
