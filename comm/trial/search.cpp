@@ -1,5 +1,6 @@
 #include "comm/trial/search.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <vector>
@@ -89,6 +90,11 @@ class Search {
     for (u64 bytes = largest_; bytes >= plan_.least_bytes; bytes /= size_step) {
       if (bytes < largest_ && stopwatch_.elapsed() > patience_seconds) break;
       std::erase_if(winning, [&](OperationKind kind) { return !wins(kind, bytes); });
+      // Sends are tried in a ring, but a program may send to all ranks at once, as an all-gather
+      // does.
+      if (bytes == largest_ && plan_.ranks > 2 &&
+          std::ranges::count(winning, OperationKind::allgather) == 0)
+        std::erase(winning, OperationKind::send);
       for (const OperationKind kind : winning) {
         finding_.verdict.from_bytes.at(verdict_kind_of(kind)) =
             kind == OperationKind::alltoall ? bytes / static_cast<u64>(plan_.ranks) : bytes;

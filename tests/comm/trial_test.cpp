@@ -31,7 +31,8 @@ class Model final : public Stopwatch {
   double time(Side side, Sample sample, OperationKind kind, u64 bytes, size_t repeats) override {
     const Path& path = paths_.at(static_cast<size_t>(side));
     const double rate = sample == Sample::tensor ? path.tensor_rate : path.noise_rate;
-    const double moved = static_cast<double>(bytes) * (kind == allreduce ? 2 : 1);
+    const bool is_slowed = side == Side::ours && kind == slow_kind;
+    const double moved = static_cast<double>(bytes) * (kind == allreduce || is_slowed ? 2 : 1);
     const double jitter = std::uniform_real_distribution(1.0, 1.05)(random_);
     double seconds = static_cast<double>(repeats) * (path.latency + moved / rate / 1e9) * jitter;
     if (calls_++ == hiccup_at) seconds += 0.01;
@@ -55,6 +56,7 @@ class Model final : public Stopwatch {
 
   size_t comparisons = 0;
   int hiccup_at = -1;
+  std::optional<OperationKind> slow_kind;
   double burst_seconds = 0;  ///< What a shaper's full bucket saves the first call after a pause.
 
  private:
@@ -103,6 +105,13 @@ TEST_CASE("a shaper's burst decides nothing in a trial", "[comm]") {
     model.burst_seconds = 0.0016;
     CHECK(model.verdict() == verdict);
   }
+}
+
+TEST_CASE("sends among many ranks are taken only if an all-gather gains too", "[comm]") {
+  Model model({20e-6, 1.25}, {20e-6, 1.84, 1.25}, 1);
+  model.slow_kind = allgather;
+  CHECK(model.verdict(4) == "all=64K,allgather=never,send=never");
+  CHECK(model.verdict(2) == "all=64K,allgather=never");
 }
 
 TEST_CASE("a trial compares each kind, and keeps within its time", "[comm]") {
