@@ -26,10 +26,11 @@ double quantile(std::vector<double> values, double part) {
 
 /// The standard error of a median is about the quartiles' distance over the root of the count.
 bool is_settled(const std::vector<double>& ratios, double spent_seconds) {
+  constexpr double most_seconds = 1.5;
   const auto count = static_cast<double>(ratios.size());
-  if (count < (spent_seconds < 0.1 ? 7 : 3)) return false;
-  return quantile(ratios, 0.75) - quantile(ratios, 0.25) <
-         0.015 * std::sqrt(count) * quantile(ratios, 0.5);
+  if (count < (spent_seconds < 0.1 ? 9 : 3)) return false;
+  return spent_seconds > most_seconds || quantile(ratios, 0.75) - quantile(ratios, 0.25) <
+                                             0.01 * std::sqrt(count) * quantile(ratios, 0.5);
 }
 
 double count_entries(const char* folder) {
@@ -40,30 +41,31 @@ double count_entries(const char* folder) {
 
 void Comparison::compare(const std::string& name, const Calls& calls) const {
   constexpr double run_seconds = 0.003;
-  constexpr double most_seconds = 0.5;
   const auto time = [&](bool ours, size_t repeats) {
     const Deadline watch(0);
     calls(ours, repeats);
     return most_of_all(watch.elapsed_seconds());
   };
   most_of_all(0);
+  // These warm up. Where they take long, they also count.
   std::array<std::vector<double>, 2> times = {{{time(false, 1)}, {time(true, 1)}}};
-  double spent = times[0][0] + times[1][0];
-  // Those two only warm up, unless they are all that there is time for.
   std::vector<double> ratios = {times[0][0] / times[1][0]};
-  if (spent < most_seconds) {
-    const auto repeats = static_cast<size_t>(std::clamp(run_seconds / time(false, 1), 1.0, 100.0));
+  double spent = times[0][0] + times[1][0];
+  size_t repeats = 1;
+  if (spent < 0.5) {
+    repeats = static_cast<size_t>(std::clamp(run_seconds / time(false, 1), 1.0, 100.0));
     times = {};
     ratios = {};
-    for (spent = 0; spent < most_seconds && !is_settled(ratios, spent);) {
-      const bool first = ratios.size() % 2 == 0;
-      for (const bool ours : {first, !first}) {
-        const double seconds = time(ours, repeats);
-        times.at(ours ? 1 : 0).push_back(seconds / static_cast<double>(repeats));
-        spent += seconds;
-      }
-      ratios.push_back(times[0].back() / times[1].back());
+    spent = 0;
+  }
+  while (!is_settled(ratios, spent)) {
+    const bool first = ratios.size() % 2 == 0;
+    for (const bool ours : {first, !first}) {
+      const double seconds = time(ours, repeats);
+      times.at(ours ? 1 : 0).push_back(seconds / static_cast<double>(repeats));
+      spent += seconds;
     }
+    ratios.push_back(times[0].back() / times[1].back());
   }
   print(concat(name, std::fixed, std::setprecision(1), "\tstock_us=", 1e6 * quantile(times[0], 0.5),
                "\tours_us=", 1e6 * quantile(times[1], 0.5), std::setprecision(3),

@@ -18,8 +18,8 @@ struct Comparison {
   /// Makes so many calls, through the drop-in or not, and waits for them.
   using Calls = std::function<void(bool ours, size_t repeats)>;
 
-  /// The two take turns until the median of their ratios is known to about 1.5%, or for half a
-  /// second. Prints `name`, the microseconds of a call on each side, and that median.
+  /// The two take turns, three times at least, until the median of their ratios is known to about
+  /// 1%, or for 1.5 s. Prints `name`, the microseconds of a call on each side, and that median.
   void compare(const std::string& name, const Calls& calls) const;
 
   void print(const std::string& line) const;

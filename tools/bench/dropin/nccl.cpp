@@ -118,9 +118,7 @@ class NcclBench {
 
   void compare_sizes() {
     constexpr std::array names = {"allreduce", "allgather", "alltoall", "broadcast", "ring"};
-    for (const char* name : names) {
-      for (const bool ours : {false, true}) repeat(ours, name, kib, 1);  // NCCL connects.
-    }
+    for (const char* name : names) repeat(false, name, kib, 1);  // NCCL connects.
     for (const bool is_random : {false, true}) {
       if (is_random && settings_.only_tensors) break;
       fill(is_random ? "" : settings_.data);
