@@ -250,14 +250,14 @@ bool has_only_fast_links(const Routing& routing, Profiles profiles) {
          });
 }
 
-size_t default_chunk_bytes(const Routing& routing, Profiles profiles) {
+size_t default_chunk_bytes(const Routing& routing, Profiles profiles, size_t interfaces) {
   if (routing.uses(mpi)) return tuning::cpu_chunk_bytes;
   if (has_only_fast_links(routing, profiles)) return tuning::fast_link_chunk_bytes;
   if (routing.name() != name_of(ucx)) return tuning::gpu_chunk_bytes;
   double fastest = 0;
   for (int rank = 0; rank < std::ssize(profiles); ++rank)
     fastest = std::max(fastest, known_network_rate(profiles, rank).value_or(0));
-  return tuning::network_chunk_bytes(fastest);
+  return tuning::network_chunk_bytes(fastest, interfaces);
 }
 
 device::SmLimits choose_sm_limits(const Routing& routing, Profiles profiles, int rank,

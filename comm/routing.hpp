@@ -51,7 +51,8 @@ Routing choose_routing(std::span<const Profile> profiles);
 bool has_only_fast_links(const Routing& routing, std::span<const Profile> profiles);
 
 /// The upper bound on a chunk unless the options give one.
-size_t default_chunk_bytes(const Routing& routing, std::span<const Profile> profiles);
+size_t default_chunk_bytes(const Routing& routing, std::span<const Profile> profiles,
+                           size_t interfaces);
 
 /// The SMs that a kernel of `rank` may take, of the `available` on its GPU.
 device::SmLimits choose_sm_limits(const Routing& routing, std::span<const Profile> profiles,

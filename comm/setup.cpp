@@ -137,10 +137,10 @@ class Builder {
     return *nccl;
   }
 
-  void fit(const Footprint& footprint) {
+  void fit(const Footprint& footprint, size_t interfaces = 1) {
     const size_t chunk = options_.chunk_bytes != 0
                              ? options_.chunk_bytes
-                             : default_chunk_bytes(routing_, survey_.profiles);
+                             : default_chunk_bytes(routing_, survey_.profiles, interfaces);
     setup_.facts.geometry =
         fit_geometry(setup_.facts.geometry, chunk, options_.staging_bytes, footprint);
   }
@@ -204,7 +204,8 @@ class Builder {
     if (options_.drop_in && (routing_.uses(LinkKind::p2p) || routing_.uses(LinkKind::shm))) {
       setup_.facts.geometry.slots = nccl_steps;
     }
-    fit([&](const Geometry& geometry) { return device::footprint(geometry, mailboxes, any_gpu); });
+    fit([&](const Geometry& geometry) { return device::footprint(geometry, mailboxes, any_gpu); },
+        ucx.interfaces);
     setup_.facts.shortfall = shortfall_of(routing_, survey_.profiles, setup_.facts.geometry);
     if (!options_.drop_in) prepare_hand_overs();
     device::SmLimits sms;

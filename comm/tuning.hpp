@@ -16,7 +16,10 @@ inline constexpr size_t gpu_chunk_bytes = 4 * mib;
 inline constexpr size_t fast_link_chunk_bytes = 10 * mib;
 
 /// A ring of the smaller chunks holds a millisecond of a network of up to `rate` GB/s.
-inline size_t network_chunk_bytes(double rate) { return rate <= 4 ? mib : gpu_chunk_bytes; }
+/// A chunk crosses one interface, so over several, it is halved to keep more of them busy.
+inline size_t network_chunk_bytes(double rate, size_t interfaces) {
+  return rate > 4 ? gpu_chunk_bytes : interfaces > 1 ? mib / 2 : mib;
+}
 
 /// Coding delays a message by about 10 us, and saves about a third of its time on the link. Past a
 /// chunk or so, the delay is hidden whatever the link.

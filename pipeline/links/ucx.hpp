@@ -96,6 +96,7 @@ struct UcxRoute {
 struct UcxRoutes {
   u32 number = 0;
   std::vector<UcxRoute> routes;
+  size_t interfaces = 1;  ///< Those that the stripes use, the same on all ranks.
 };
 
 /// By channel: how much of a peer's frames a rank takes beyond its ring, as a socket's buffers do.

@@ -110,6 +110,7 @@ UcxRoutes connect_by_ucx(Bootstrap& bootstrap, std::span<const int> peers, u64 h
       interfaces.push_back(candidate);
   }
   if (interfaces.empty()) connector.fail();
+  made.interfaces = interfaces.size();
   // Stripes take equal shares, so each interface gets as many.
   const size_t each =
       std::min(ceil_div(stripes.least, interfaces.size()), stripes.most / interfaces.size());
