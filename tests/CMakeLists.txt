@@ -14,6 +14,7 @@ add_executable(venturi_tests
   pipeline/geometry_test.cpp pipeline/interface_test.cpp pipeline/lane_test.cpp pipeline/operations.cpp
   pipeline/round_link_test.cpp pipeline/simulator.cpp
   pipeline/ucx_junction_test.cpp
+  pipeline/ucx_window_test.cpp
   tools/files_test.cpp tools/links_test.cpp tools/support_test.cpp)
 target_link_libraries(venturi_tests PRIVATE venturi_harness venturi venturi_comm venturi_files
   venturi_link_text)

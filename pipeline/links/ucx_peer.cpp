@@ -1,6 +1,7 @@
 #include "pipeline/links/ucx_peer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace venturi {
 namespace {
@@ -21,11 +22,13 @@ ucp_tag_t first_tag_of(u32 number, int sender) {
 
 }  // namespace
 
-UcxPeer::UcxPeer(const UcxWorker& worker, const PeerPlace& place, const UcxMoverSettings& settings)
+UcxPeer::UcxPeer(const UcxWorker& worker, const PeerPlace& place, const UcxMoverSettings& settings,
+                 ReceiveWindow* window)
     : worker_(worker),
       connection_(place.connection),
       memory_(settings.memory),
       junction_(place.junction),
+      window_(window),
       stripe_(place.stripe),
       direction_(place.direction),
       geometry_(settings.geometry),
@@ -79,6 +82,11 @@ bool UcxPeer::complete(Channel channel) {
       break;
     }
     queue.requests.pop_front();
+    if (window_ != nullptr) {
+      if (const auto& paced = queue.paced.front())
+        window_->finish(*paced, ReceiveWindow::Clock::now());
+      queue.paced.pop_front();
+    }
     queue.completed += junction_.stripes();
     if (direction_ == Direction::outgoing) queue.timer.on_arrival(timeline_);
   }
@@ -103,11 +111,26 @@ bool UcxPeer::advance_outgoing(Channel channel) {
   return complete(channel) || moved;
 }
 
+bool UcxPeer::may_receive(Channel channel) {
+  if (window_ == nullptr) return true;
+  Queue& queue = queues_[static_cast<size_t>(channel)];
+  if (!queue.lined_up) {
+    const std::optional<size_t> bytes = worker_.waiting_bytes(tag_of(channel));
+    if (!bytes) return false;
+    if (*bytes >= least_paced_bytes) queue.lined_up = window_->line_up(*bytes);
+  }
+  if (queue.lined_up && !window_->try_to_begin(*queue.lined_up, ReceiveWindow::Clock::now()))
+    return false;
+  queue.paced.push_back(std::exchange(queue.lined_up, std::nullopt));
+  return true;
+}
+
 bool UcxPeer::advance_incoming(Channel channel) {
   Queue& queue = queues_[static_cast<size_t>(channel)];
   device::RingCounters& ring = inbox_.ring(channel);
   bool moved = false;
-  for (; queue.backlog->empty() && queue.posted - load_acquire(ring.released) < geometry_.slots;
+  for (; queue.backlog->empty() && queue.posted - load_acquire(ring.released) < geometry_.slots &&
+         may_receive(channel);
        queue.posted += junction_.stripes()) {
     queue.requests.push_back(worker_.receive(inbox_.slot(channel, queue.posted, geometry_),
                                              geometry_.slot_bytes, tag_of(channel)));

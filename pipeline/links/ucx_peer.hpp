@@ -1,5 +1,6 @@
 // One direction of one stripe of the ucx link to one peer. A slot is one tagged message, and a
-// receive is posted for each free slot. A rank's notice follows its frames, on every stripe.
+// receive is posted for each free slot: at once, or with several peers when its frame is announced
+// and the window has room. A rank's notice follows its frames, on every stripe.
 //
 // A rank that is leaving asks its peers to *drain* it: to take its last frames into their backlogs.
 #pragma once
@@ -9,6 +10,7 @@
 #include "pipeline/links/ucx_backlog.hpp"
 #include "pipeline/links/ucx_connection.hpp"
 #include "pipeline/links/ucx_junction.hpp"
+#include "pipeline/links/ucx_window.hpp"
 
 namespace venturi {
 
@@ -24,7 +26,9 @@ struct PeerPlace {
 /// UCX keeps its address, so it cannot move.
 class UcxPeer {
  public:
-  UcxPeer(const UcxWorker& worker, const PeerPlace& place, const UcxMoverSettings& settings);
+  /// It borrows the `window`, which may be null, until it is retired.
+  UcxPeer(const UcxWorker& worker, const PeerPlace& place, const UcxMoverSettings& settings,
+          ReceiveWindow* window);
   UcxPeer(const UcxPeer&) = delete;
   UcxPeer& operator=(const UcxPeer&) = delete;
 
@@ -58,6 +62,8 @@ class UcxPeer {
     u64 completed = 0;
     u64 posted = 0;
     std::deque<UcxRequest> requests;
+    std::deque<std::optional<ReceiveWindow::Transfer>> paced;  ///< For each, if there is a window.
+    std::optional<ReceiveWindow::Transfer> lined_up;
     TransferTimer timer;
     std::optional<Backlog> backlog;  ///< The frames from `posted` on, if it is incoming.
   };
@@ -71,6 +77,7 @@ class UcxPeer {
   bool complete(Channel channel);
   bool advance_outgoing(Channel channel);
   bool advance_incoming(Channel channel);
+  bool may_receive(Channel channel);
   bool advance_backlog(Channel channel);
   [[nodiscard]] bool is_broken() const { return has_failed_ || connection_->is_broken(); }
   [[nodiscard]] bool is_listened_to() const;
@@ -82,6 +89,7 @@ class UcxPeer {
   std::shared_ptr<const UcxConnection> connection_;
   std::shared_ptr<void> memory_;
   Junction& junction_;
+  ReceiveWindow* window_;
   size_t stripe_;
   Direction direction_;
   Geometry geometry_;

@@ -77,7 +77,11 @@ UcxProxy::Client& UcxProxy::add(const UcxMoverSettings& settings,
                                 std::span<const PeerPlace> peers) {
   const auto held = lock();
   Client& client = clients_.emplace_back(Client{settings});
-  for (const PeerPlace& place : peers) client.peers.emplace_back(*worker_, place, settings);
+  ReceiveWindow* const window =
+      direction_ == Direction::incoming && peers.size() > 1
+          ? &client.window.emplace(2 * std::max(mib, settings.geometry.chunk_bytes))
+          : nullptr;
+  for (const PeerPlace& place : peers) client.peers.emplace_back(*worker_, place, settings, window);
   return client;
 }
 
@@ -114,12 +118,13 @@ UcxProxy::Sweep UcxProxy::sweep(bool all) {
     if (!all && client.settled == begun) continue;
     // Asked first, so that the last look at the rings follows the last call's end.
     const bool may_run = client.settings.activity->may_run(*client.settings.dashboard);
-    client.settled = may_run ? std::nullopt : std::optional(begun);
-    sweep.may_run = sweep.may_run || may_run;
     for (UcxPeer& peer : client.peers) {
       if (peer.advance()) sweep.moved = true, ++client.moves;
       sweep.is_sending = sweep.is_sending || peer.is_sending();
     }
+    const bool is_busy = may_run || (client.window && client.window->has_waiting());
+    client.settled = is_busy ? std::nullopt : std::optional(begun);
+    sweep.may_run = sweep.may_run || is_busy;
   }
   if (all) tidy();
   return sweep;
