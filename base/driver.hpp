@@ -25,11 +25,13 @@ struct Driver {
   VENTURI_IMPORT(cuDeviceGet);
   VENTURI_IMPORT(cuDevicePrimaryCtxRelease_v2);
   VENTURI_IMPORT(cuDevicePrimaryCtxRetain);
+  VENTURI_IMPORT(cuEventRecord);
   VENTURI_IMPORT(cuGetErrorString);
   VENTURI_IMPORT(cuMemHostAlloc);
   VENTURI_IMPORT(cuMemHostGetFlags);
   VENTURI_IMPORT(cuStreamCreateWithPriority);
   VENTURI_IMPORT(cuStreamDestroy_v2);
+  VENTURI_IMPORT(cuStreamIsCapturing);
   VENTURI_IMPORT(cuStreamQuery);
   VENTURI_IMPORT(cuThreadExchangeStreamCaptureMode);
 };

@@ -192,7 +192,11 @@ std::function<void()> run_forwarded(const std::shared_ptr<Communicator>& communi
                                     CUstream_st* stream, const std::function<bool()>& launch) {
   std::unique_lock lock = communicator->lock();
   device::GpuExecutor* const resident = communicator->resident();
-  if (resident == nullptr || !device::enter_eagerly(*resident, communicator->device(), stream)) {
+  if (resident == nullptr) {
+    launch();
+    return {};
+  }
+  if (!device::enter_eagerly(*resident, stream)) {
     lock.unlock();
     return run_group({}, {{{communicator, {stream}}}, launch});
   }

@@ -18,10 +18,16 @@ u64 common_capture(std::span<const cudaStream_t> streams) {
 
 }  // namespace
 
+CallOrder::CallOrder() {
+  leave(own_stream(), 0);
+  VENTURI_DRIVER(cuCtxGetCurrent, &context_);
+}
+
 // In a capture the fork is a branch of the graph. A stream of ours would stay in that capture until
 // it ends, and join it to any other that is under way.
 cudaStream_t CallOrder::begin(Launch& launch) {
   launch.capture = common_capture(launch.streams);
+  forwarded_on_.reset();
   cudaStream_t first = launch.streams.front();
   for (cudaStream_t stream : launch.streams) order(stream, first);
   enter(first, launch.capture);
@@ -58,6 +64,23 @@ void CallOrder::join(const Launch& launch) {
     leave(first, launch.capture);
   }
   for (cudaStream_t stream : launch.streams) order(first, stream);
+}
+
+// The driver's functions take less time than the runtime's.
+bool CallOrder::enter_eagerly(cudaStream_t stream) {
+  CUcontext current = nullptr;
+  if (driver().cuCtxGetCurrent(&current) != CUDA_SUCCESS || current != context_) return false;
+  CUstreamCaptureStatus status{};
+  VENTURI_DRIVER(cuStreamIsCapturing, stream, &status);
+  if (status != CU_STREAM_CAPTURE_STATUS_NONE) return false;
+  // NCCL orders its own calls. But once there has been a graph, its launch may be the last call.
+  if (forwarded_on_ != stream || !captures_.empty()) enter(stream, 0);
+  return true;
+}
+
+void CallOrder::leave_eagerly(cudaStream_t stream) {
+  VENTURI_DRIVER(cuEventRecord, last_call_.get(), stream);
+  forwarded_on_ = stream;
 }
 
 void CallOrder::order(cudaStream_t earlier, cudaStream_t later) const {

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "base/cuda.hpp"
+#include "base/driver.hpp"
 #include "pipeline/device/gpu_executor.hpp"
 
 namespace venturi::device {
@@ -13,7 +15,7 @@ namespace venturi::device {
 /// effect at each launch of the graph.
 class CallOrder {
  public:
-  CallOrder() { VENTURI_CUDA(cudaEventRecord(last_call_.get(), own_stream())); }
+  CallOrder();
 
   [[nodiscard]] cudaStream_t own_stream() const { return own_stream_.get(); }
   [[nodiscard]] bool is_idle() const {
@@ -28,9 +30,10 @@ class CallOrder {
 
   void join(const Launch& launch);
 
-  // For one stream and no fork, these are all that begin() and join() do.
-  void enter(cudaStream_t stream, u64 capture);
-  void leave(cudaStream_t stream, u64 capture);
+  /// In place of begin() and join(), for NCCL's work alone on one stream. The first returns false,
+  /// having done nothing, if the stream is captured or another context is current.
+  bool enter_eagerly(cudaStream_t stream);
+  void leave_eagerly(cudaStream_t stream);
 
  private:
   /// Within one graph, external events order nothing, so it has an event of its own for the chain.
@@ -41,12 +44,16 @@ class CallOrder {
 
   /// Makes `later` wait for what `earlier` has so far.
   void order(cudaStream_t earlier, cudaStream_t later) const;
+  void enter(cudaStream_t stream, u64 capture);
+  void leave(cudaStream_t stream, u64 capture);
 
   Stream own_stream_ = make_stream();
   Event scratch_ = make_event();
   Event forked_ = make_event();
   Event last_call_ = make_event();
   std::map<u64, Capture> captures_;  ///< Several can be under way at once.
+  CUcontext context_ = nullptr;
+  std::optional<cudaStream_t> forwarded_on_;  ///< That of the last call, if it was NCCL's alone.
 };
 
 }  // namespace venturi::device

@@ -169,16 +169,12 @@ void launch_resident(GpuExecutor& executor, const Batch& batch, Launch& launch) 
 
 void join_resident(GpuExecutor& executor, const Launch& launch) { executor.order().join(launch); }
 
-bool enter_eagerly(GpuExecutor& executor, int device, CUstream_st* stream) {
-  int current = no_device;
-  VENTURI_CUDA(cudaGetDevice(&current));
-  if (current != device || capture_id(stream) != 0) return false;
-  executor.order().enter(stream, 0);
-  return true;
+bool enter_eagerly(GpuExecutor& executor, CUstream_st* stream) {
+  return executor.order().enter_eagerly(stream);
 }
 
 void leave_eagerly(GpuExecutor& executor, CUstream_st* stream) {
-  executor.order().leave(stream, 0);
+  executor.order().leave_eagerly(stream);
 }
 
 }  // namespace venturi::device

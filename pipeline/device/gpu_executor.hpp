@@ -56,9 +56,8 @@ void launch_resident(GpuExecutor& executor, const Batch& batch, Launch& launch);
 /// Once NCCL's work is on the streams: has them and the communicator's next call wait for it all.
 void join_resident(GpuExecutor& executor, const Launch& launch);
 
-/// In place of those two, for NCCL's work alone on one stream. The first returns false, having done
-/// nothing, if the stream is captured or the executor's `device` is not the current one.
-bool enter_eagerly(GpuExecutor& executor, int device, CUstream_st* stream);
+/// In place of those two, for NCCL's work alone on one stream. See CallOrder.
+bool enter_eagerly(GpuExecutor& executor, CUstream_st* stream);
 void leave_eagerly(GpuExecutor& executor, CUstream_st* stream);
 
 }  // namespace venturi::device

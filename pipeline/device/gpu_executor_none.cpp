@@ -23,9 +23,7 @@ void launch_resident(GpuExecutor& /*executor*/, const Batch& /*batch*/, Launch& 
 
 void join_resident(GpuExecutor& /*executor*/, const Launch& /*launch*/) { throw_no_cuda(); }
 
-bool enter_eagerly(GpuExecutor& /*executor*/, int /*device*/, CUstream_st* /*stream*/) {
-  throw_no_cuda();
-}
+bool enter_eagerly(GpuExecutor& /*executor*/, CUstream_st* /*stream*/) { throw_no_cuda(); }
 
 void leave_eagerly(GpuExecutor& /*executor*/, CUstream_st* /*stream*/) { throw_no_cuda(); }
 
