@@ -1,6 +1,6 @@
 venturi_add_layer(venturi_base
   cores.cpp error.cpp gpu_distance.cpp helper_threads.cpp limits.cpp log.cpp memory.cpp options.cpp
-  parse.cpp surroundings.cpp trace.cpp verdict.cpp)
+  parse.cpp postponed_frees.cpp surroundings.cpp trace.cpp verdict.cpp)
 set_source_files_properties(trace.cpp PROPERTIES
   COMPILE_DEFINITIONS VENTURI_WITH_NVTX=$<BOOL:${NVTX_INCLUDE_DIR}>)
 if(NVTX_INCLUDE_DIR)

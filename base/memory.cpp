@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #if VENTURI_WITH_CUDA
 #include "base/cuda.hpp"
+#include "base/postponed_frees.hpp"
 #endif
 
 namespace venturi {
@@ -41,8 +42,8 @@ Block::Block(MemorySpace space, size_t bytes)
 void Block::Free::operator()(u8* memory) const noexcept {
   if (space == MemorySpace::host) std::free(memory);
 #if VENTURI_WITH_CUDA
-  if (space == MemorySpace::pinned) cudaFreeHost(memory);
-  if (space == MemorySpace::device) cudaFree(memory);
+  if (space == MemorySpace::pinned) free_or_postpone([memory] { cudaFreeHost(memory); });
+  if (space == MemorySpace::device) free_or_postpone([memory] { cudaFree(memory); });
 #endif
 }
 

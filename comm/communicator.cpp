@@ -33,7 +33,7 @@ Communicator::Communicator(Setup setup)
     follow(setup.trial(*this));
     engines_.nccl = std::move(nccl);
     setup.trial = {};
-    if (engines_.nccl) free_after_trial();
+    free_after_trial();
   }
   if (facts_.finding && rank() == 0) {
     std::string lines = facts_.finding->describe("");

@@ -70,10 +70,6 @@ class Communicator {
   void set_last_error(const std::string& message);
   [[nodiscard]] std::string last_error() const;
 
-  /// Frees the trial's memory, and the staging if that has no use. It waits for all kernels, so a
-  /// drop-in does it itself, before any other thread has the communicator, or leaves it to close().
-  void free_after_trial();
-
   /// Held while a group starts or runs.
   [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(run_mutex_); }
 
@@ -113,6 +109,8 @@ class Communicator {
   explicit Communicator(Setup setup);
 
   void follow(const std::optional<Finding>& finding);
+  /// Frees the trial's memory, and the staging if that has no use.
+  void free_after_trial();
   void throw_if_unusable();
   [[nodiscard]] bool kernels_are_over() const;
   void await_kernels();

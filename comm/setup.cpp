@@ -103,12 +103,6 @@ class Builder {
     };
     std::shared_ptr<Trial> trial;
     try {
-      // A trial can wait for running kernels, and those for a peer that waits for this creation.
-      if (std::ranges::count(bootstrap_.gather<int>(origin_.others_come_to_rest()), 0) > 0) {
-        throw TrialFailed(Status::invalid_usage,
-                          "there can be no trial while another communicator's call waits; pin "
-                          "VENTURI_VERDICT, or create this communicator earlier");
-      }
       trial = std::make_shared<Trial>(bootstrap_, setup_.facts.device,
                                       origin_.programs_nccl ? contest_beside(*origin_.programs_nccl)
                                                             : contest_with(own_nccl()));

@@ -28,8 +28,6 @@ struct Origin {
   /// Only beside a program's NCCL. It throws for a setting that only NCCL can honour.
   std::function<NcclSettings()> read_nccl_settings;
   std::shared_ptr<NcclBootstrap> programs_nccl;
-  /// Whether the process's other communicators have no call under way. It may wait a little.
-  std::function<bool()> others_come_to_rest = [] { return true; };
   double measured_gbps = 0;  ///< By a trial that the caller has held. The same on all ranks.
 };
 

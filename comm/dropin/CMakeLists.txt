@@ -15,7 +15,7 @@ if(VENTURI_WITH_NCCL)
   venturi_add_drop_in(venturi_nccl nccl common.cpp
     nccl/api_communicators.cpp nccl/api_operations.cpp nccl/api_others.cpp nccl/companion.cpp
     nccl/config.cpp nccl/creation.cpp nccl/exports.cpp nccl/group.cpp nccl/pending_join.cpp
-    nccl/registry.cpp nccl/stock.cpp)
+    nccl/registry.cpp nccl/sockets.cpp nccl/stock.cpp)
 endif()
 if(VENTURI_WITH_MPI)
   venturi_add_drop_in(venturi_mpi mpi mpi/front.cpp mpi/lookup.cpp)

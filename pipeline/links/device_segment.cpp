@@ -4,6 +4,7 @@
 
 #if VENTURI_WITH_CUDA
 #include "base/cuda.hpp"
+#include "base/postponed_frees.hpp"
 
 namespace venturi {
 namespace {
@@ -60,7 +61,8 @@ std::shared_ptr<u8> attach_device_segment(const SegmentHandle& handle, size_t of
   void* start = nullptr;
   VENTURI_CUDA(cudaIpcOpenMemHandle(&start, load<cudaIpcMemHandle_t>(handle.cuda_handle),
                                     cudaIpcMemLazyEnablePeerAccess));
-  return {static_cast<u8*>(start) + offset, [start](u8*) { cudaIpcCloseMemHandle(start); }};
+  return {static_cast<u8*>(start) + offset,
+          [start](u8*) { free_or_postpone([start] { cudaIpcCloseMemHandle(start); }); }};
 }
 
 }  // namespace venturi

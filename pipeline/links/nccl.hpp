@@ -91,6 +91,11 @@ class NcclBootstrap : public Bootstrap, public NcclRunner {
   /// Starts a group, and does not wait for its stream.
   virtual void launch(std::span<const Operation> group) = 0;
 
+  /// A kernel that needs more stack than any before it waits, in its launch, for all running ones.
+  /// So this has NCCL run the one that needs the most, by a send to this rank itself. Then neither
+  /// a trial nor a call that we forward meets that wait while one of our kernels waits for a peer.
+  virtual void reserve_stack() = 0;
+
   /// Collective. See NcclCommunicator::prepare_handovers().
   virtual void prepare_handovers(size_t bytes) = 0;
 };

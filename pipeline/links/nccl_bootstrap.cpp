@@ -79,10 +79,25 @@ class BootstrapOverNccl final : public NcclBootstrap {
   [[nodiscard]] int ranks() const override { return ranks_; }
   [[nodiscard]] int device() const override { return device_; }
 
+  void reserve_stack() override {
+    if (!stream_) return;
+    with_block(2, [&](std::span<u8> block) {
+      const Operation to_self{.signature = {.count = 1,
+                                            .expected = 1,
+                                            .kind = OperationKind::swap,
+                                            .type = ElementType::u8},
+                              .peer = rank_,
+                              .input = {block.data()},
+                              .output = {block.data() + 1},
+                              .stream = stream_.get()};
+      run_once({&to_self, 1});
+    });
+  }
+
   void prepare_handovers(size_t bytes) override {
     with_block(bytes, [&](std::span<u8> block) {
-      for (const Operation& operation : connecting_operations(rank_, ranks_, block, stream_.get()))
-        run_once({&operation, 1});
+      for (const auto& group : connecting_groups(rank_, ranks_, block, stream_.get()))
+        run_once(group);
     });
   }
 
@@ -96,9 +111,7 @@ class BootstrapOverNccl final : public NcclBootstrap {
   void launch(std::span<const Operation> group) override {
     {
       const auto use = lease_->use();
-      in_nccl_group([&] {
-        for (const Operation& operation : group) enqueue_on_nccl(operation, communicator_);
-      });
+      enqueue_group_on_nccl(group, communicator_);
     }
     await(nullptr);
   }

@@ -92,15 +92,22 @@ void enqueue_on_nccl(const Operation& operation, ncclComm_t communicator) {
   }
 }
 
-std::vector<Operation> connecting_operations(int rank, int ranks, std::span<u8> scratch,
-                                             CUstream_st* stream) {
+void enqueue_group_on_nccl(std::span<const Operation> group, ncclComm_t communicator) {
+  in_nccl_group([&] {
+    for (const Operation& operation : group) enqueue_on_nccl(operation, communicator);
+  });
+}
+
+std::vector<std::vector<Operation>> connecting_groups(int rank, int ranks, std::span<u8> scratch,
+                                                      CUstream_st* stream) {
   using enum OperationKind;
-  std::vector<Operation> operations;
-  const auto add = [&](OperationKind kind, size_t count, u8* input, u8* output) {
-    operations.push_back({.signature = {.count = count, .kind = kind, .type = ElementType::u8},
-                          .input = {input},
-                          .output = {output},
-                          .stream = stream});
+  std::vector<std::vector<Operation>> groups;
+  const auto add = [&](OperationKind kind, size_t count, u8* input, u8* output, size_t calls = 1) {
+    groups.emplace_back(
+        calls, Operation{.signature = {.count = count, .kind = kind, .type = ElementType::u8},
+                         .input = {input},
+                         .output = {output},
+                         .stream = stream});
   };
   u8* const all = scratch.data();
   // NCCL picks its algorithm by the size. Broadcast and reduce have only the ring.
@@ -111,7 +118,9 @@ std::vector<Operation> connecting_operations(int rank, int ranks, std::span<u8> 
     add(allgather, count, own, all);
   }
   add(broadcast, 1, all, all);
-  return operations;
+  // Among a few ranks, only a group of all-gathers gets NCCL's PAT algorithm.
+  add(allgather, 1, all + rank, all, 8);
+  return groups;
 }
 
 }  // namespace venturi

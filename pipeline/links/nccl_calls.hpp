@@ -12,8 +12,11 @@ namespace venturi {
 /// has them only from release 2.28.
 void enqueue_on_nccl(const Operation& operation, ncclComm_t communicator);
 
-/// The collectives for which NCCL connects all that those up to the size of `scratch` need.
-std::vector<Operation> connecting_operations(int rank, int ranks, std::span<u8> scratch,
-                                             CUstream_st* stream);
+void enqueue_group_on_nccl(std::span<const Operation> group, ncclComm_t communicator);
+
+/// The groups of collectives for which NCCL connects all that those up to the size of `scratch`
+/// need.
+std::vector<std::vector<Operation>> connecting_groups(int rank, int ranks, std::span<u8> scratch,
+                                                      CUstream_st* stream);
 
 }  // namespace venturi

@@ -57,10 +57,10 @@ class OwnCommunicator final : public NcclCommunicator {
 
   void prepare_handovers(size_t bytes, double timeout_seconds) override {
     connect(bytes, timeout_seconds, [bytes](const Connecting& use) {
-      for (const Operation& operation :
-           connecting_operations(static_cast<int>(use.rank), static_cast<int>(use.ranks),
-                                 {use.scratch, bytes}, use.stream)) {
-        enqueue_on_nccl(operation, use.handle);
+      for (const auto& group :
+           connecting_groups(static_cast<int>(use.rank), static_cast<int>(use.ranks),
+                             {use.scratch, bytes}, use.stream)) {
+        enqueue_group_on_nccl(group, use.handle);
       }
     });
   }
@@ -68,12 +68,8 @@ class OwnCommunicator final : public NcclCommunicator {
   void run(std::span<const Operation> group, size_t repeats) override {
     run_within(timeout_seconds_, group.front().stream,
                [operations = std::vector(group.begin(), group.end()), repeats, handle = handle_] {
-                 for (size_t call = 0; call < repeats; ++call) {
-                   in_nccl_group([&] {
-                     for (const Operation& operation : operations)
-                       enqueue_on_nccl(operation, handle);
-                   });
-                 }
+                 for (size_t call = 0; call < repeats; ++call)
+                   enqueue_group_on_nccl(operations, handle);
                });
   }
 

@@ -5,6 +5,7 @@
 #include "base/device.hpp"
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "base/postponed_frees.hpp"
 #include "pipeline/links/segment.hpp"
 
 namespace venturi {
@@ -20,8 +21,9 @@ std::shared_ptr<u8> map_part(const Descriptor& file, size_t offset, size_t bytes
 std::shared_ptr<u8> pinned(std::shared_ptr<u8> mapping, size_t bytes, int device) {
   if (device == no_device) return mapping;
   // Unpinned before it is unmapped.
-  return {mapping.get(),
-          [mapping, pin = pin_for_device(mapping.get(), bytes)](u8*) mutable { pin.reset(); }};
+  return {mapping.get(), [mapping, pin = pin_for_device(mapping.get(), bytes)](u8*) mutable {
+            free_or_postpone([mapping, pin = std::move(pin)]() mutable { pin.reset(); });
+          }};
 }
 
 class SharedSegment final : public Segment {

@@ -24,4 +24,7 @@ if(VENTURI_WITH_UCX)
     COMMAND ${compare} --ranks 2 --seeds 1-60)
   venturi_add_test(differential-nccl-device-4 MEMORY device LABELS mpi
     COMMAND ${compare} --ranks 4 --hosts 2 --seeds 101-140 ${by_size})
+  # The first needs the room in NCCL's sockets that large messages make, and the second its PAT algorithm.
+  venturi_add_test(differential-nccl-device-forwarded MEMORY device LABELS mpi
+    COMMAND ${compare} --ranks 4 --hosts 2 --seeds 628,640 --verdict 1M)
 endif()

@@ -136,6 +136,13 @@ void warm_up(ncclComm_t comm, u8* scratch, cudaStream_t stream) {
     run(ncclReduceScatter(in, out, block, ncclFloat, ncclSum, comm, stream));
     run(ncclBroadcast(in, out, count, ncclFloat, 0, comm, stream));
   }
+  // So does the number of calls in a group.
+  for (const size_t block : {size_t{16}, kib}) {
+    CHECKED_NCCL(ncclGroupStart());
+    for (int call = 0; call < 8; ++call)
+      CHECKED_NCCL(ncclAllGather(in, out, block, ncclFloat, comm, stream));
+    run(ncclGroupEnd());
+  }
 }
 
 }  // namespace venturi::differential

@@ -1,6 +1,8 @@
 // The functions of the mock that create, describe and end communicators.
 #include "tests/dropin/mock_nccl.hpp"
 
+#include <sys/socket.h>
+
 #include <cstdlib>
 
 using namespace venturi;
@@ -13,6 +15,9 @@ ncclResult_t ncclGetVersion(int* version) {
   *version = 21899;
   return ncclSuccess;
 }
+
+/// A connection as NCCL's socket transport takes it.
+void mock_accept(int listener, int* accepted) { *accepted = accept(listener, nullptr, nullptr); }
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId* /*uniqueId*/) { return ncclSuccess; }
 const char* ncclGetErrorString(ncclResult_t /*result*/) { return "a result of the mock"; }

@@ -1,5 +1,12 @@
 // Calls that NCCL matches with each other, and how many of them.
 #include <dlfcn.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <fstream>
+
+#include <dlfcn.h>
+#include "base/descriptor.hpp"
 
 #include <climits>
 
@@ -95,6 +102,37 @@ TEST_CASE("as many sends as NCCL's sockets hold complete before their receives",
   check_sends_before_receives(49, 128 * kib);
   check_sends_before_receives(13, mib);
   check_sends_before_receives(3, 4 * mib);
+}
+
+TEST_CASE("NCCL's sockets get the room that large messages would have given them", "[mock]") {
+  NcclWorld::shared();
+  const Descriptor listener(socket(AF_INET, SOCK_STREAM, 0));
+  sockaddr_in place{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  auto* const address = reinterpret_cast<sockaddr*>(&place);
+  socklen_t length = sizeof(place);
+  REQUIRE(bind(listener.get(), address, length) == 0);
+  REQUIRE(listen(listener.get(), 1) == 0);
+  REQUIRE(getsockname(listener.get(), address, &length) == 0);
+  const auto option_after = [&](void (*take)(int, int*), int name) {
+    const Descriptor caller(socket(AF_INET, SOCK_STREAM, 0));
+    REQUIRE(connect(caller.get(), address, length) == 0);
+    int value = 0;
+    take(listener.get(), &value);
+    const Descriptor accepted(value);
+    socklen_t size = sizeof(value);
+    REQUIRE(getsockopt(accepted.get(), SOL_SOCKET, name, &value, &size) == 0);
+    return value;
+  };
+  const auto by_nccl = reinterpret_cast<void (*)(int, int*)>(dlsym(RTLD_DEFAULT, "mock_accept"));
+  const auto by_program = [](int from, int* accepted) {
+    *accepted = accept(from, nullptr, nullptr);
+  };
+  int usual = 0;
+  int most = 0;
+  std::ifstream("/proc/sys/net/ipv4/tcp_rmem") >> usual >> usual >> most;
+  CHECK(option_after(by_nccl, SO_RCVBUF) >= most / 2);
+  CHECK(option_after(by_nccl, SO_RCVLOWAT) == 1);
+  CHECK(option_after(by_program, SO_RCVBUF) == usual);
 }
 
 TEST_CASE("a broadcast's ranks run as far ahead of the next as over NCCL's sockets", "[sockets]") {

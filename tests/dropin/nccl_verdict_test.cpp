@@ -2,8 +2,6 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <future>
-#include <thread>
 
 #include "base/cuda.hpp"
 #include "tests/dropin/nccl_program.hpp"
@@ -69,34 +67,24 @@ TEST_CASE("a communicator works after its trial, and a second needs none", "[tri
   }
 }
 
-TEST_CASE("there is a trial only once other communicators' calls are over", "[queues][mock]") {
-  const bool is_sent_first = GENERATE(false, true);
+TEST_CASE("a trial does not wait for another communicator's kernel", "[queues]") {
   const NcclWorld& world = NcclWorld::shared();
   const Bytes data = support::random_bytes(4 * mib, 1);
   const Buffer buffer(world.space, world.rank == 1 ? data : Bytes(data.size()));
+  const Stream stream = make_stream();
+  if (world.rank == 0)
+    CHECK_NCCL(ncclRecv(buffer.data(), data.size(), ncclUint8, 1, world.comm, stream.get()));
   const auto cache = std::filesystem::temp_directory_path() / concat("venturi-cache-", getpid());
   const ScopedVariable folder("XDG_CACHE_HOME", cache.c_str());
   const ScopedVariable link("VENTURI_LINK", "auto");
   const ScopedVariable verdict("VENTURI_VERDICT", "auto");
-  const bool on_device = world.space == MemorySpace::device;
-  const Stream stream = on_device ? make_stream() : Stream();
-  const auto transfer = [&] {
-    return world.rank == 0
-               ? ncclRecv(buffer.data(), data.size(), ncclUint8, 1, world.comm, stream.get())
-               : ncclSend(buffer.data(), data.size(), ncclUint8, 0, world.comm, stream.get());
-  };
-  // On the mock, a call blocks its thread.
-  std::future<ncclResult_t> transferred;
-  if (world.rank == 0 || (world.rank == 1 && is_sent_first))
-    transferred = std::async(std::launch::async, transfer);
-  std::this_thread::sleep_for(std::chrono::milliseconds(300));
   const NcclWorld later;
   MPI_Barrier(MPI_COMM_WORLD);
-  if (world.rank <= 1) CHECK_NCCL(transferred.valid() ? transferred.get() : transfer());
-  if (on_device) VENTURI_CUDA(cudaStreamSynchronize(stream.get()));
+  if (world.rank == 1)
+    CHECK_NCCL(ncclSend(buffer.data(), data.size(), ncclUint8, 0, world.comm, stream.get()));
+  VENTURI_CUDA(cudaStreamSynchronize(stream.get()));
   if (world.rank == 0) CHECK(difference(buffer.read(), data) == "");
-  CHECK((std::filesystem::remove_all(cache) > 0) == is_sent_first);
-  if (!is_sent_first) later.check_usable(Outcome::slower);
+  CHECK(std::filesystem::remove_all(cache) > 0);
 }
 
 }  // namespace venturi::test

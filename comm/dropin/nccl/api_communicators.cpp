@@ -1,6 +1,7 @@
 // The functions of NCCL's that create, watch and end communicators.
 #include "comm/dropin/nccl/group.hpp"
 #include "comm/dropin/nccl/registry.hpp"
+#include "comm/dropin/nccl/sockets.hpp"
 #include "comm/ending.hpp"
 
 using namespace venturi;
@@ -17,6 +18,7 @@ ncclResult_t create(ncclComm_t* destination, std::optional<ncclComm_t> parent,
     Creation creation{destination, parent ? find_companion(*parent) : nullptr};
     if (creation.parent) creation.parent->await_preparation();
     if (destination == nullptr || (parent && !creation.parent)) return from_stock(stock());
+    watch_sockets_of_nccl();
     if (!parent) prepare_device(find_devices().current);
     creation.made = std::make_shared<Companion>(
         parent && config == nullptr ? creation.parent->config() : Config(config));
@@ -35,6 +37,7 @@ ncclResult_t abort_with(ncclComm_t comm, bool keeps, const Stock& stock) {
   const std::shared_ptr<Communicator> ours = companion->stop(keeps);
   const ncclResult_t result = stock();
   if (ours) abort_communicator(ours);
+  if (!keeps) companion->free_leftovers();
   return result;
 }
 
@@ -91,6 +94,7 @@ ncclResult_t ncclCommShrink(ncclComm_t comm, int* excludeRanksList, int excludeR
 ncclResult_t ncclCommInitAll(ncclComm_t* comm, int ndev, const int* devlist) {
   const auto stock = [&] { return VENTURI_STOCK(ncclCommInitAll)(comm, ndev, devlist); };
   return stand_in(stock, [&] {
+    watch_sockets_of_nccl();
     const ncclResult_t result = from_stock(stock());
     if (has_failed(result)) return result;
     std::vector<Creation> creations;
@@ -139,6 +143,7 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
     } catch (const Error& error) {
       say_once(LogLevel::info, error.what());  // CUDA has ended, and taken our memory with it.
     }
+    companion->free_leftovers();
     return result;
   });
 }

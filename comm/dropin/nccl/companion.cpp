@@ -20,6 +20,17 @@ Outcome outcome_of(HandOver reason) {
   return outcomes.at(static_cast<size_t>(reason));
 }
 
+/// Says why a communicator is left to NCCL, unless its verdict does.
+Outcome announce(HandOver why) {
+  if (why != HandOver::slower) {
+    say_once(LogLevel::warn,
+             concat("a communicator is left to NCCL: ",
+                    why == HandOver::rdma ? "its hosts are on an RDMA fabric"
+                                          : "NVLink joins all its GPUs, and outruns the codec"));
+  }
+  return outcome_of(why);
+}
+
 /// VENTURI_LINK=mpi is meant for the other drop-in.
 Options options_for_nccl() {
   Options options = read_options();
@@ -74,6 +85,9 @@ std::shared_ptr<Communicator> Companion::make_communicator() {
     greet(*bootstrap, *lease_);
     lock.lock();
     greeting_.reset();
+    device_ = bootstrap->device();
+    lock.unlock();
+    bootstrap->reserve_stack();
     return Origin{.bootstrap = bootstrap,
                   .device = bootstrap->device(),
                   .read_nccl_settings =
@@ -81,8 +95,7 @@ std::shared_ptr<Communicator> Companion::make_communicator() {
                         check_that_exports_are_known();
                         return config_.settings();
                       },
-                  .programs_nccl = bootstrap,
-                  .others_come_to_rest = companions_come_to_rest};
+                  .programs_nccl = bootstrap};
   };
   auto made = std::make_shared<Communicator>(make_origin, options_for_nccl);
   drain_at_exit();
@@ -95,6 +108,33 @@ std::shared_ptr<Communicator> Companion::make_communicator() {
 
 void Companion::prepare() noexcept {
   const Inside inside;
+  Frees frees;
+  Prepared prepared = [&] {
+    const PostponeFrees postpone(frees);
+    return try_to_prepare();
+  }();
+  {
+    const std::lock_guard lock(mutex_);
+    leftovers_ = std::move(frees);
+  }
+  if (!has_companions_besides(*this)) free_leftovers();
+  settle(std::move(prepared.communicator), prepared.why_none);
+}
+
+void Companion::free_leftovers() noexcept {
+  std::unique_lock lock(mutex_);
+  const Frees frees = std::exchange(leftovers_, {});
+  const int device = device_;
+  lock.unlock();
+  try {
+    const DeviceScope scope(frees.empty() ? no_device : device);
+    for (const auto& free : frees) free();
+  } catch (const Error&) {
+    return;  // CUDA has ended, and taken the memory with it.
+  }
+}
+
+Companion::Prepared Companion::try_to_prepare() noexcept {
   try {
     int ranks = 0;
     {
@@ -108,17 +148,17 @@ void Companion::prepare() noexcept {
       const std::lock_guard lock(mutex_);
       ranks_ = ranks;
     }
-    if (ranks == 1) return do_without(Outcome::one_rank);
+    if (ranks == 1) return {nullptr, Outcome::one_rank};
     if (ranks > int{codec::gpu::max_operands}) {
       say_once(LogLevel::warn, concat("communicators of more than ", codec::gpu::max_operands,
                                       " ranks are left to NCCL"));
-      return do_without(Outcome::many_ranks);
+      make_nccl_bootstrap(handle(), 0, lease_)->reserve_stack();  // For its splits.
+      return {nullptr, Outcome::many_ranks};
     }
     std::shared_ptr<Communicator> made = make_communicator();
-    // Another communicator's kernel may be waiting for this rank.
-    if (made->device() == no_device || !has_companions_besides(*this)) made->free_after_trial();
-    if (made->hand_over_policy().takes_nothing()) return leave_to_nccl(std::move(made));
-    settle(std::move(made), Outcome::no_link);
+    const HandOverPolicy& policy = made->hand_over_policy();
+    if (!policy.takes_nothing()) return {std::move(made)};
+    return {nullptr, announce(policy.everything.value_or(HandOver::slower))};
   } catch (...) {
     const Error error = current_error();
     if (lease_->is_out_of_step) {
@@ -128,23 +168,8 @@ void Companion::prepare() noexcept {
     } else if (!is_aborted()) {
       say_once(LogLevel::warn, concat("a communicator is left to NCCL: ", error.what()));
     }
-    do_without(Outcome::no_link);
+    return {};
   }
-}
-
-void Companion::leave_to_nccl(std::shared_ptr<Communicator> made) {
-  const HandOver why = made->hand_over_policy().everything.value_or(HandOver::slower);
-  if (why != HandOver::slower) {
-    say_once(LogLevel::warn,
-             concat("a communicator is left to NCCL: ",
-                    why == HandOver::rdma ? "its hosts are on an RDMA fabric"
-                                          : "NVLink joins all its GPUs, and outruns the codec"));
-  }
-  if (made->staging_bytes() > 0) {
-    const std::lock_guard lock(mutex_);
-    beaten_ = std::move(made);
-  }
-  do_without(outcome_of(why));
 }
 
 void Companion::do_without(Outcome why) { settle(nullptr, why); }
@@ -352,11 +377,7 @@ void Companion::depart() {
 std::shared_ptr<Communicator> Companion::release() {
   lease_->end();
   const std::lock_guard lock(mutex_);
-  return give_up();
-}
-
-std::shared_ptr<Communicator> Companion::give_up() {
-  return std::move(communicator_ ? communicator_ : beaten_);
+  return std::move(communicator_);
 }
 
 std::shared_ptr<Communicator> Companion::stop(bool keeps) {
@@ -370,7 +391,7 @@ std::shared_ptr<Communicator> Companion::stop(bool keeps) {
     meter_.update(*communicator_);
     communicator_->request_abort();
   }
-  return give_up();
+  return std::move(communicator_);
 }
 
 }  // namespace venturi::dropin

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <map>
 
+#include "base/postponed_frees.hpp"
 #include "comm/dropin/common.hpp"
 #include "comm/dropin/nccl/config.hpp"
 #include "comm/dropin/nccl/pending_join.hpp"
@@ -80,9 +81,17 @@ class Companion {
   /// `keeps` NCCL's communicator, that is not touched again.
   std::shared_ptr<Communicator> stop(bool keeps);
 
+  /// Frees what its preparation could not, since another communicator's kernel might have been
+  /// waiting. Call it once NCCL's communicator has ended, which waits for all kernels too.
+  void free_leftovers() noexcept;
+
  private:
-  void leave_to_nccl(std::shared_ptr<Communicator> made);
-  [[nodiscard]] std::shared_ptr<Communicator> give_up();
+  struct Prepared {
+    std::shared_ptr<Communicator> communicator;
+    Outcome why_none = Outcome::no_link;
+  };
+
+  [[nodiscard]] Prepared try_to_prepare() noexcept;
   void settle(std::shared_ptr<Communicator> made, Outcome why_none);
   [[nodiscard]] std::shared_ptr<Communicator> make_communicator();
   [[nodiscard]] std::optional<Outcome> reason_to_forward(const Request& request, u64 bytes) const;
@@ -104,8 +113,9 @@ class Companion {
   std::optional<Deadline> greeting_;  ///< While it waits to hear from the other ranks.
   std::shared_ptr<PendingJoin> pending_;
   std::shared_ptr<Communicator> communicator_;
-  std::shared_ptr<Communicator> beaten_;  ///< By NCCL in its trial, and not yet freed.
-  std::optional<Error> failure_;          ///< After which not even NCCL can be used.
+  Frees leftovers_;  ///< Of its preparation.
+  int device_ = no_device;
+  std::optional<Error> failure_;  ///< After which not even NCCL can be used.
   Outcome why_none_ = Outcome::no_link;
   TrafficMeter meter_;
   std::map<int, int> operators_;                         ///< Ours, by NCCL's.

@@ -6,8 +6,6 @@
 #include <shared_mutex>
 #include <thread>
 
-#include "base/waiting.hpp"
-
 namespace venturi::dropin {
 namespace {
 
@@ -63,16 +61,6 @@ std::shared_ptr<Companion> find_companion(ncclComm_t handle) {
 bool has_companions_besides(const Companion& companion) {
   return std::ranges::any_of(all_companions(),
                              [&](const auto& one) { return one.get() != &companion; });
-}
-
-bool companions_come_to_rest() {
-  const Deadline deadline(2);
-  for (const std::shared_ptr<Companion>& companion : all_companions()) {
-    for (const auto ours = companion->communicator(); ours && !ours->is_idle(); deadline.pause()) {
-      if (deadline.expired()) return false;
-    }
-  }
-  return true;
 }
 
 void enlist(const std::shared_ptr<Companion>& companion) {

@@ -10,9 +10,6 @@ std::shared_ptr<Companion> find_companion(ncclComm_t handle);
 
 bool has_companions_besides(const Companion& companion);
 
-/// Whether each that has a communicator is without a call under way, now or within two seconds.
-bool companions_come_to_rest();
-
 /// It needs its handle.
 void enlist(const std::shared_ptr<Companion>& companion);
 
