@@ -17,10 +17,15 @@ constexpr double least_gain_on_noise = 0.92;
 constexpr double hopeless_gain = 0.5;
 
 // How long the stock library's calls of one timing take.
-constexpr double pace_seconds = 0.008;
 constexpr double largest_size_seconds = 0.006;
 constexpr double smaller_size_seconds = 0.002;
 constexpr size_t most_repeats = 32;
+
+/// A timing as long as this needs no second look, if it is what the pace predicts.
+constexpr double telling_seconds = 0.009;
+
+/// With less for each rank, a call's time is much of it latency, which may favour either side.
+constexpr u64 telling_piece_bytes = mib;
 
 /// A shaped link lets about a quarter of this pass at once, however slow it is.
 constexpr u64 least_bytes_of_all_ranks = 8 * mib;
@@ -28,15 +33,18 @@ constexpr u64 least_bytes_of_all_ranks = 8 * mib;
 /// No smaller size is begun after this.
 constexpr double patience_seconds = 0.3;
 
-/// The largest size is the one that decides for all above it, so the link must bound it.
-u64 largest_size(int ranks, double pace) {
+/// The largest size decides for all above it, so the link must bound it. This says whether to go on
+/// from one whose all-gather takes `seconds`.
+bool is_too_small(u64 bytes, int ranks, double seconds) {
   constexpr u64 least_piece_bytes = 32 * kib;
+  const u64 piece = bytes / static_cast<u64>(ranks);
+  return bytes < largest_trial_bytes &&
+         (piece < least_piece_bytes || seconds < (piece < telling_piece_bytes ? 0.005 : 0.0015));
+}
+
+u64 largest_size(int ranks, double pace) {
   u64 bytes = mib;
-  while (bytes < largest_trial_bytes &&
-         (bytes < least_piece_bytes * static_cast<u64>(ranks) ||
-          static_cast<double>(size_step * bytes) <= largest_size_seconds * pace * 1e9)) {
-    bytes *= size_step;
-  }
+  while (is_too_small(bytes, ranks, static_cast<double>(bytes) / pace / 1e9)) bytes *= size_step;
   return bytes;
 }
 
@@ -62,6 +70,12 @@ class Duel {
   }
 
   [[nodiscard]] double gain() const { return stock_ / ours_; }
+  [[nodiscard]] double stock_seconds() const { return stock_; }
+
+  /// On the further bytes alone, which latency has no part in.
+  [[nodiscard]] double gain_beyond(const Duel& smaller) const {
+    return (stock_ - smaller.stock_) / (ours_ - smaller.ours_);
+  }
 
   [[nodiscard]] Finding::Rates rates() const {
     const double gigabytes = static_cast<double>(bytes_) / 1e9;
@@ -90,62 +104,98 @@ class Search {
     for (u64 bytes = largest_; bytes >= plan_.least_bytes; bytes /= size_step) {
       if (bytes < largest_ && stopwatch_.elapsed() > patience_seconds) break;
       std::erase_if(winning, [&](OperationKind kind) { return !wins(kind, bytes); });
-      // Sends are tried in a ring, but a program may send to all ranks at once, as an all-gather
-      // does.
-      if (bytes == largest_ && plan_.ranks > 2 &&
-          std::ranges::count(winning, OperationKind::allgather) == 0)
-        std::erase(winning, OperationKind::send);
-      for (const OperationKind kind : winning) {
-        finding_.verdict.from_bytes.at(verdict_kind_of(kind)) =
-            kind == OperationKind::alltoall ? bytes / static_cast<u64>(plan_.ranks) : bytes;
-      }
     }
+    // Sends are tried in a ring, but a program may send to all ranks at once, as an all-gather
+    // does.
+    Verdict& verdict = finding_.verdict;
+    if (plan_.ranks > 2 && std::ranges::count(plan_.kinds, OperationKind::send) > 0 &&
+        !verdict.ever_takes(Verdict::allgather))
+      verdict.from_bytes[Verdict::send] = Verdict::never;
     return finding_;
   }
 
  private:
+  [[nodiscard]] static u64 moved_by(OperationKind kind, u64 bytes) {
+    return kind == OperationKind::allreduce ? 2 * bytes : bytes;
+  }
+
+  [[nodiscard]] double predicted_seconds(OperationKind kind, u64 bytes) const {
+    return static_cast<double>(moved_by(kind, bytes)) / pace_ / 1e9;
+  }
+
   [[nodiscard]] size_t repeats_for(OperationKind kind, u64 bytes) const {
-    const u64 moved = kind == OperationKind::allreduce ? 2 * bytes : bytes;
     const double seconds = bytes == largest_ ? largest_size_seconds : smaller_size_seconds;
-    const auto timed =
-        static_cast<u64>(std::lround(seconds * pace_ * 1e9 / static_cast<double>(moved)));
-    const u64 least =
-        bytes == largest_ ? least_bytes_of_all_ranks / static_cast<u64>(plan_.ranks) / moved : 1;
+    const auto timed = static_cast<u64>(std::lround(seconds / predicted_seconds(kind, bytes)));
+    const u64 least = bytes == largest_ ? least_bytes_of_all_ranks / static_cast<u64>(plan_.ranks) /
+                                              moved_by(kind, bytes)
+                                        : 1;
     return std::clamp<u64>(std::max(timed, least), 1, most_repeats);
   }
 
-  bool wins(OperationKind kind, u64 bytes) {
-    const bool is_largest = bytes == largest_;
-    const size_t repeats = repeats_for(kind, bytes);
-    const double least_gain = 1 + least_share_of_ratio * (plan_.ratio - 1);
-    // At worst, data that does not shrink takes `ratio` times as long.
-    const double safe_gain = std::max(least_gain, least_gain_on_noise * plan_.ratio);
-
-    // A first round may pay for connecting. A close result gets a third.
-    Duel tensor(stopwatch_, Sample::tensor, kind, bytes, repeats);
+  /// A first round may pay for connecting. A close result gets a third, unless it is to be settled
+  /// at a larger size.
+  Duel duel_on_tensor(OperationKind kind, u64 bytes, bool is_last_word) {
+    Duel duel(stopwatch_, Sample::tensor, kind, bytes, repeats_for(kind, bytes));
+    const double predicted = predicted_seconds(kind, bytes);
     double first_gain = 0;
-    tensor.fight(3, [&](int round) {
+    duel.fight(is_last_word && bytes <= largest_ ? 3 : 2, [&](int round) {
       if (round > 1)
-        return std::max(first_gain, tensor.gain()) < 1 || tensor.gain() > 1.1 * least_gain;
-      first_gain = tensor.gain();
-      return std::max(last_gain_, first_gain) < hopeless_gain;
+        return std::max(first_gain, duel.gain()) < 1 || duel.gain() > 1.1 * least_gain_;
+      first_gain = duel.gain();
+      const bool is_telling =
+          predicted > telling_seconds && duel.stock_seconds() < 1.15 * predicted;
+      return (is_telling && first_gain >= (is_last_word ? safe_gain_ : least_gain_)) ||
+             std::max(last_gain_, first_gain) < hopeless_gain;
     });
-    last_gain_ = tensor.gain();
-    if (is_largest) {
-      stopwatch_.compare(bytes);
-      finding_.rates.at(verdict_kind_of(kind)) = tensor.rates();
-    }
-    if (tensor.gain() < least_gain || tensor.gain() >= safe_gain) return tensor.gain() >= safe_gain;
+    last_gain_ = duel.gain();
+    return duel;
+  }
 
-    Duel noise(stopwatch_, Sample::noise, kind, bytes, repeats);
-    noise.fight(3, [&](int round) { return round > 1 && noise.gain() >= least_gain_on_noise; });
-    return noise.gain() >= least_gain_on_noise;
+  bool keeps_up_on_noise(OperationKind kind, u64 bytes) {
+    Duel duel(stopwatch_, Sample::noise, kind, bytes, repeats_for(kind, bytes));
+    duel.fight(3, [&](int round) { return round > 1 && duel.gain() >= least_gain_on_noise; });
+    return duel.gain() >= least_gain_on_noise;
+  }
+
+  void take(OperationKind kind, u64 bytes) {
+    finding_.verdict.from_bytes.at(verdict_kind_of(kind)) =
+        kind == OperationKind::alltoall ? bytes / static_cast<u64>(plan_.ranks) : bytes;
+  }
+
+  void go_up(OperationKind kind, const Duel& smaller) {
+    const u64 bytes = size_step * largest_;
+    const Duel duel = duel_on_tensor(kind, bytes, true);
+    if (duel.gain() >= safe_gain_) return take(kind, bytes);
+    if (duel.gain() >= least_gain_ && duel.gain_beyond(smaller) >= safe_gain_)
+      take(kind, size_step * bytes);
+  }
+
+  bool wins(OperationKind kind, u64 bytes) {
+    // On a slow link among many ranks, there is time for a larger size only where it is needed.
+    const bool may_go_up = bytes == largest_ && bytes < largest_trial_bytes &&
+                           size_step * bytes < telling_piece_bytes * static_cast<u64>(plan_.ranks);
+    const Duel duel = duel_on_tensor(kind, bytes, !may_go_up);
+    if (bytes == largest_) {
+      stopwatch_.compare(bytes);
+      finding_.rates.at(verdict_kind_of(kind)) = duel.rates();
+    }
+    const double gain = duel.gain();
+    if (gain >= safe_gain_ ||
+        (!may_go_up && gain >= least_gain_ && keeps_up_on_noise(kind, bytes))) {
+      take(kind, bytes);
+      return true;
+    }
+    if (may_go_up && gain >= 1) go_up(kind, duel);
+    return false;
   }
 
   Stopwatch& stopwatch_;
   const TrialPlan& plan_;
   double pace_;
   u64 largest_;
+  double least_gain_ = 1 + least_share_of_ratio * (plan_.ratio - 1);
+  /// At worst, data that does not shrink takes `ratio` times as long.
+  double safe_gain_ = std::max(least_gain_, least_gain_on_noise* plan_.ratio);
   double last_gain_ = 1;
   Finding finding_;
 };
@@ -159,11 +209,11 @@ double find_pace(Stopwatch& stopwatch, const TrialPlan& plan) {
   time(plan.least_bytes);  // It may have to connect.
   for (u64 bytes = mib;; bytes *= size_step) {
     const double first = time(bytes);
-    if (first * size_step < pace_seconds && bytes < largest_trial_bytes) continue;
+    if (is_too_small(bytes, plan.ranks, first)) continue;
     // Neither a hiccup nor a bucket's burst decides the middle one of three.
     std::array seconds = {first, time(bytes), time(bytes)};
     std::ranges::sort(seconds);
-    if (seconds[1] * size_step >= pace_seconds || bytes == largest_trial_bytes)
+    if (!is_too_small(bytes, plan.ranks, seconds[1]))
       return static_cast<double>(bytes) / seconds[1] / 1e9;
   }
 }

@@ -108,16 +108,28 @@ TEST_CASE("a shaper's burst decides nothing in a trial", "[comm]") {
 }
 
 TEST_CASE("sends among many ranks are taken only if an all-gather gains too", "[comm]") {
-  Model model({20e-6, 1.25}, {20e-6, 1.84, 1.25}, 1);
-  model.slow_kind = allgather;
-  CHECK(model.verdict(4) == "all=64K,allgather=never,send=never");
-  CHECK(model.verdict(2) == "all=64K,allgather=never");
+  const auto verdict = [](int ranks) {
+    Model model({20e-6, 1.25}, {20e-6, 1.84, 1.25}, 1);
+    model.slow_kind = allgather;
+    return model.verdict(ranks);
+  };
+  CHECK(verdict(4) == "all=64K,allgather=never,send=never");
+  CHECK(verdict(2) == "all=64K,allgather=never");
+}
+
+TEST_CASE("among many ranks, latency neither hides a gain nor feigns one", "[comm]") {
+  for (u64 seed = 0; seed < 50; ++seed) {
+    CAPTURE(seed);
+    const std::string slow = Model({0.3e-3, 0.085}, {1.8e-3, 0.126, 0.085}, seed).verdict(16);
+    CHECK(std::ranges::max(parse_verdict("", slow).from_bytes) <= 16 * mib);
+    CHECK(Model({1.5e-3, 1.6}, {0.6e-3, 1.3}, seed).verdict(16) == "never");
+  }
 }
 
 TEST_CASE("a trial compares each kind, and keeps within its time", "[comm]") {
   for (const int ranks : {2, 16}) {
     Model model({20e-6, 1.25}, {20e-6, 1.84, 1.25}, 1);
-    CHECK(model.verdict(ranks) == "64K");
+    CHECK(model.verdict(ranks) == (ranks == 2 ? "64K" : "1M"));
     CHECK(model.comparisons == all_kinds.size());
     CHECK(model.elapsed() < 0.4);
   }
