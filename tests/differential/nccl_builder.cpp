@@ -126,9 +126,10 @@ void Builder::bundle_from(int first) {
     operation.bundle = first;
     support::Call& shape = operation.shape;
     // NCCL's order of additions depends on the rest of the bundle, which a drop-in may take away.
-    // So those of more than two ranks must be exact. Of two, it fuses only one rank's factor.
+    // So those of more than two ranks must be exact. Of two, it fuses only one rank's factor,
+    // which in an average shows in subnormals.
     if (!shape.reduces() || !is_float(shape.type)) continue;
-    if (shape.ranks == 2 && shape.op != ReduceOp::premul_sum) continue;
+    if (shape.ranks == 2 && shape.op != ReduceOp::premul_sum && shape.op != ReduceOp::avg) continue;
     if (shape.op != ReduceOp::min && shape.op != ReduceOp::max) shape.op = ReduceOp::sum;
     for (Part& part : operation.parts) {
       part.content.style = Style::whole;
