@@ -1,6 +1,7 @@
 #include "comm/dropin/mpi/buffers.hpp"
 
 #include <link.h>
+#include <unistd.h>
 
 #include <atomic>
 
@@ -85,7 +86,16 @@ Location MpiBuffer::location() const {
   return data.empty() ? Location{} : ask_driver(data.data());
 }
 
-bool may_need_host_copies() { return has_driver() && !mpi_is_cuda_aware(); }
+// The second file is that of Linux under Windows.
+bool machine_has_gpu() {
+  return VENTURI_WITH_CUDA != 0 &&
+         (access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0);
+}
+
+bool may_need_host_copies() {
+  static const bool is_possible = machine_has_gpu() && !mpi_is_cuda_aware();
+  return is_possible && has_driver();
+}
 
 // An output is copied in too: it may be the input as well, and its type may have holes.
 HostCopy::HostCopy(const MpiBuffer& buffer) : start_(const_cast<void*>(buffer.start)) {

@@ -31,6 +31,9 @@ struct MpiBuffer {
   [[nodiscard]] Location location() const;
 };
 
+/// It does not start CUDA.
+bool machine_has_gpu();
+
 /// Whether the program could have a buffer that MPI cannot address.
 bool may_need_host_copies();
 

@@ -1,5 +1,6 @@
 #include "comm/dropin/mpi/companion.hpp"
 
+#include <atomic>
 #include <map>
 #include <utility>
 
@@ -48,9 +49,18 @@ class Companions {
   [[nodiscard]] Job& job() const { return *job_; }
 
   const Entry* find(MPI_Comm comm) {
+    struct Found {
+      MPI_Comm comm;
+      const Entry* entry;
+      u64 removals;
+    };
+    static thread_local Found latest{};
+    if (latest.entry != nullptr && latest.comm == comm && latest.removals == removals_)
+      return latest.entry;
     const std::lock_guard lock(mutex_);
     const auto found = entries_.find(comm);
-    return found != entries_.end() ? &found->second : nullptr;
+    latest = {comm, found != entries_.end() ? &found->second : nullptr, removals_};
+    return latest.entry;
   }
 
   MpiCompanion* of(MPI_Comm comm) {
@@ -69,6 +79,7 @@ class Companions {
   std::optional<Entry> take(MPI_Comm comm) {
     const std::lock_guard lock(mutex_);
     const auto node = entries_.extract(comm);
+    ++removals_;
     return node ? std::optional(std::move(node.mapped())) : std::nullopt;
   }
 
@@ -102,6 +113,7 @@ class Companions {
   int key_ = MPI_KEYVAL_INVALID;
   std::mutex mutex_;
   std::map<MPI_Comm, Entry> entries_;
+  std::atomic<u64> removals_ = 0;
 };
 
 /// Ranks that are all within one of the program's collectives, and so can talk on its communicator.

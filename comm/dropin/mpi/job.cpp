@@ -1,11 +1,10 @@
 #include "comm/dropin/mpi/job.hpp"
 
-#include <unistd.h>
-
 #include <numeric>
 
 #include "codec/catalog.hpp"
 #include "comm/dropin/common.hpp"
+#include "comm/dropin/mpi/buffers.hpp"
 #include "comm/dropin/mpi/cuda_awareness.hpp"
 #include "comm/dropin/mpi/roll_call.hpp"
 #include "comm/survey.hpp"
@@ -19,12 +18,6 @@ constexpr double usual_patience_seconds = 10;
 
 void warn_of_forwarding(const std::string& why) {
   say_once(LogLevel::warn, concat("calls are left to MPI: ", why));
-}
-
-/// It does not start CUDA. The second file is that of Linux under Windows.
-bool machine_has_gpu() {
-  return VENTURI_WITH_CUDA != 0 &&
-         (access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0);
 }
 
 Member member_with(const Options& options) {
