@@ -28,7 +28,7 @@ double quantile(std::vector<double> values, double part) {
 bool is_settled(const std::vector<double>& ratios, double spent_seconds) {
   constexpr double most_seconds = 1.5;
   const auto count = static_cast<double>(ratios.size());
-  if (count < (spent_seconds < 0.1 ? 9 : 3)) return false;
+  if (count < (spent_seconds < 0.06 ? 31 : spent_seconds < 0.1 ? 9 : 3)) return false;
   return spent_seconds > most_seconds || quantile(ratios, 0.75) - quantile(ratios, 0.25) <
                                              0.01 * std::sqrt(count) * quantile(ratios, 0.5);
 }
