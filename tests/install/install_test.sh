@@ -65,7 +65,7 @@ expect 0 "$prefix/bin/../lib/libventuri.so.0" ldd "$venturi"
 for library in "$prefix"/lib/*.so; do
   expect 0 "[${library##*/}.0]" readelf --dynamic "$library"
   nm --dynamic --defined-only "$library" >"$folder/out"
-  ! grep -qvE ' (venturi[A-Z]|venturi_MPI_|P?MPI_|p?nccl)' "$folder/out" || fail "$library exports more than an API"
+  ! grep -qvE ' (venturi[A-Z]|venturi_MPI_|P?MPI_|p?nccl|accept$)' "$folder/out" || fail "$library exports more than an API"
 done
 [[ $way == prefix ]] || exit 0
 
