@@ -25,6 +25,11 @@ if(VENTURI_WERROR)
     "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings;-Xcompiler=-Werror>")
 endif()
 
+# The sanitizers' builds join a target's files, which halves their time. These have names that clash.
+function(venturi_compile_alone)
+  set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
 # A layer is a static library that ends up, hidden, inside libventuri.
 function(venturi_add_layer name)
   add_library(${name} STATIC ${ARGN})

@@ -19,6 +19,7 @@ if(VENTURI_WITH_NCCL)
 endif()
 if(VENTURI_WITH_MPI)
   venturi_add_drop_in(venturi_mpi mpi mpi/front.cpp mpi/lookup.cpp)
+  venturi_compile_alone(mpi/api.cpp)
   foreach(kind ${VENTURI_MPI_KINDS})
     set(calls venturi_mpi_${kind})
     venturi_add_drop_in(${calls} mpi common.cpp

@@ -42,7 +42,8 @@ case $way in
       run "${git[@]}" update-index --add --remove --stdin
     run "${git[@]}" -c user.name=test -c user.email=test@localhost commit --no-gpg-sign -m Snapshot
     # Optimising, or compiling CUDA, would take many minutes.
-    settings=("-DREPOSITORY=file://$folder/venturi.git" -DVENTURI_CUDA=OFF -DCMAKE_BUILD_TYPE=None)
+    settings=("-DREPOSITORY=file://$folder/venturi.git" -DVENTURI_CUDA=OFF -DCMAKE_BUILD_TYPE=None
+      -DCMAKE_UNITY_BUILD=ON)
     ;;
 esac
 
