@@ -68,13 +68,18 @@ void CallOrder::join(const Launch& launch) {
 
 // The driver's functions take less time than the runtime's.
 bool CallOrder::enter_eagerly(cudaStream_t stream) {
-  CUcontext current = nullptr;
-  if (driver().cuCtxGetCurrent(&current) != CUDA_SUCCESS || current != context_) return false;
-  CUstreamCaptureStatus status{};
-  VENTURI_DRIVER(cuStreamIsCapturing, stream, &status);
-  if (status != CU_STREAM_CAPTURE_STATUS_NONE) return false;
   // NCCL orders its own calls. But once there has been a graph, its launch may be the last call.
-  if (forwarded_on_ != stream || !captures_.empty()) enter(stream, 0);
+  const bool waits = forwarded_on_ != stream || !captures_.empty();
+  // A default stream is that of the current context.
+  if (waits || stream == nullptr || stream == cudaStreamLegacy || stream == cudaStreamPerThread) {
+    CUcontext current = nullptr;
+    if (driver().cuCtxGetCurrent(&current) != CUDA_SUCCESS || current != context_) return false;
+  }
+  CUstreamCaptureStatus status{};
+  if (driver().cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS ||
+      status != CU_STREAM_CAPTURE_STATUS_NONE)
+    return false;
+  if (waits) enter(stream, 0);
   return true;
 }
 
