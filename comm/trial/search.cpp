@@ -69,6 +69,8 @@ class Duel {
     }
   }
 
+  [[nodiscard]] OperationKind kind() const { return kind_; }
+  [[nodiscard]] u64 bytes() const { return bytes_; }
   [[nodiscard]] double gain() const { return stock_ / ours_; }
   [[nodiscard]] double stock_seconds() const { return stock_; }
 
@@ -100,10 +102,11 @@ class Search {
   }
 
   Finding run() {
-    std::vector<OperationKind> winning(plan_.kinds.begin(), plan_.kinds.end());
-    for (u64 bytes = largest_; bytes >= plan_.least_bytes; bytes /= size_step) {
-      if (bytes < largest_ && stopwatch_.elapsed() > patience_seconds) break;
-      std::erase_if(winning, [&](OperationKind kind) { return !wins(kind, bytes); });
+    std::vector<OperationKind> winning = try_largest_size();
+    for (u64 bytes = largest_ / size_step; bytes >= plan_.least_bytes; bytes /= size_step) {
+      if (stopwatch_.elapsed() > patience_seconds) break;
+      std::erase_if(winning,
+                    [&](OperationKind kind) { return !wins(duel_on_tensor(kind, bytes, true)); });
     }
     // Sends are tried in a ring, but a program may send to all ranks at once, as an all-gather
     // does.
@@ -133,7 +136,7 @@ class Search {
   }
 
   /// A first round may pay for connecting. A close result gets a third, unless it is to be settled
-  /// at a larger size.
+  /// at a larger size, or is the one that settles.
   Duel duel_on_tensor(OperationKind kind, u64 bytes, bool is_last_word) {
     Duel duel(stopwatch_, Sample::tensor, kind, bytes, repeats_for(kind, bytes));
     const double predicted = predicted_seconds(kind, bytes);
@@ -162,31 +165,52 @@ class Search {
         kind == OperationKind::alltoall ? bytes / static_cast<u64>(plan_.ranks) : bytes;
   }
 
-  void go_up(OperationKind kind, const Duel& smaller) {
-    const u64 bytes = size_step * largest_;
-    const Duel duel = duel_on_tensor(kind, bytes, true);
-    if (duel.gain() >= safe_gain_) return take(kind, bytes);
-    if (duel.gain() >= least_gain_ && duel.gain_beyond(smaller) >= safe_gain_)
-      take(kind, size_step * bytes);
+  /// If so, it takes the kind from the duel's size.
+  bool wins(const Duel& duel) {
+    if (duel.gain() < safe_gain_ &&
+        (duel.gain() < least_gain_ || !keeps_up_on_noise(duel.kind(), duel.bytes())))
+      return false;
+    take(duel.kind(), duel.bytes());
+    return true;
   }
 
-  bool wins(OperationKind kind, u64 bytes) {
+  /// Returns the kinds that win at it.
+  std::vector<OperationKind> try_largest_size() {
     // On a slow link among many ranks, there is time for a larger size only where it is needed.
-    const bool may_go_up = bytes == largest_ && bytes < largest_trial_bytes &&
-                           size_step * bytes < telling_piece_bytes * static_cast<u64>(plan_.ranks);
-    const Duel duel = duel_on_tensor(kind, bytes, !may_go_up);
-    if (bytes == largest_) {
-      stopwatch_.compare(bytes);
+    const bool may_go_up =
+        largest_ < largest_trial_bytes &&
+        size_step * largest_ < telling_piece_bytes * static_cast<u64>(plan_.ranks);
+    std::vector<OperationKind> winning;
+    std::vector<Duel> close;
+    std::vector<Duel> lost;
+    const auto judge = [&](OperationKind kind) {
+      const Duel duel = duel_on_tensor(kind, largest_, !may_go_up);
+      stopwatch_.compare(largest_);
       finding_.rates.at(verdict_kind_of(kind)) = duel.rates();
+      if (may_go_up && duel.gain() >= least_gain_ && duel.gain() < safe_gain_)
+        return close.push_back(duel);
+      if (wins(duel)) return winning.push_back(kind);
+      lost.push_back(duel);
+    };
+    std::ranges::for_each(plan_.kinds, judge);
+    // A verdict lasts, so one kind alone does not lose by a hiccup.
+    if (lost.size() == 1 && lost.front().gain() >= hopeless_gain) judge(lost.front().kind());
+    settle(close);
+    return winning;
+  }
+
+  /// Where one of these kinds gains in full at a larger size, latency was what kept them all from
+  /// it.
+  void settle(std::span<const Duel> close) {
+    constexpr size_t most_tries = 2;
+    for (const Duel& smaller : close.first(std::min(close.size(), most_tries))) {
+      const Duel duel = duel_on_tensor(smaller.kind(), size_step * largest_, true);
+      const bool suffices = duel.gain() >= safe_gain_;
+      if (!suffices && (duel.gain() < least_gain_ || duel.gain_beyond(smaller) < safe_gain_))
+        continue;
+      for (const Duel& each : close) take(each.kind(), duel.bytes() * (suffices ? 1 : size_step));
+      return;
     }
-    const double gain = duel.gain();
-    if (gain >= safe_gain_ ||
-        (!may_go_up && gain >= least_gain_ && keeps_up_on_noise(kind, bytes))) {
-      take(kind, bytes);
-      return true;
-    }
-    if (may_go_up && gain >= 1) go_up(kind, duel);
-    return false;
   }
 
   Stopwatch& stopwatch_;
@@ -195,7 +219,7 @@ class Search {
   u64 largest_;
   double least_gain_ = 1 + least_share_of_ratio * (plan_.ratio - 1);
   /// At worst, data that does not shrink takes `ratio` times as long.
-  double safe_gain_ = std::max(least_gain_, least_gain_on_noise* plan_.ratio);
+  double safe_gain_ = std::max(least_gain_, (least_gain_on_noise * plan_.ratio));
   double last_gain_ = 1;
   Finding finding_;
 };

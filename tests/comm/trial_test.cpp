@@ -120,8 +120,9 @@ TEST_CASE("sends among many ranks are taken only if an all-gather gains too", "[
 TEST_CASE("among many ranks, latency neither hides a gain nor feigns one", "[comm]") {
   for (u64 seed = 0; seed < 50; ++seed) {
     CAPTURE(seed);
-    const std::string slow = Model({0.3e-3, 0.085}, {1.8e-3, 0.126, 0.085}, seed).verdict(16);
-    CHECK(std::ranges::max(parse_verdict("", slow).from_bytes) <= 16 * mib);
+    Model slow({0.3e-3, 0.085}, {1.8e-3, 0.126, 0.085}, seed);
+    slow.hiccup_at = static_cast<int>(seed);
+    CHECK(std::ranges::max(parse_verdict("", slow.verdict(16)).from_bytes) <= 16 * mib);
     CHECK(Model({1.5e-3, 1.6}, {0.6e-3, 1.3}, seed).verdict(16) == "never");
   }
 }
