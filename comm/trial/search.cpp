@@ -187,10 +187,10 @@ class Search {
       const Duel duel = duel_on_tensor(kind, largest_, !may_go_up);
       stopwatch_.compare(largest_);
       finding_.rates.at(verdict_kind_of(kind)) = duel.rates();
-      if (may_go_up && duel.gain() >= least_gain_ && duel.gain() < safe_gain_)
-        return close.push_back(duel);
-      if (wins(duel)) return winning.push_back(kind);
-      lost.push_back(duel);
+      const bool is_close = may_go_up && duel.gain() >= least_gain_ && duel.gain() < safe_gain_;
+      // A send's size is already that for one rank, and an all-to-all would have to be much larger.
+      if ((!is_close || kind == OperationKind::send) && wins(duel)) return winning.push_back(kind);
+      (is_close ? close : lost).push_back(duel);
     };
     std::ranges::for_each(plan_.kinds, judge);
     // A verdict lasts, so one kind alone does not lose by a hiccup.
