@@ -7,7 +7,7 @@ if(VENTURI_WITH_CUDA)
 endif()
 
 venturi_add_layer(venturi_files
-  files/file_type.cpp files/frame_coder.cpp files/input_file.cpp files/inspect.cpp files/npy.cpp
+  files/block_queue.cpp files/file_type.cpp files/frame_coder.cpp files/input_file.cpp files/inspect.cpp files/npy.cpp
   files/open_stream.cpp files/output_file.cpp files/packed_file.cpp files/piece_reader.cpp
   files/safetensors.cpp)
 target_link_libraries(venturi_files

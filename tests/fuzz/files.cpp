@@ -9,11 +9,11 @@ namespace {
 using files::FileType;
 
 void check_file(std::span<const u8> file) {
-  static files::FrameCoder coder(MemorySpace::host, files::max_block_bytes);
+  static files::BlockQueue queue(MemorySpace::host, files::max_block_bytes, 1);
   try {
     test::MemorySource source(file);
     test::MemorySink sink;
-    files::unpack(source, coder, sink);
+    files::unpack(source, queue, sink);
   } catch (const Error& error) {
     require(error.status() == Status::invalid_argument, "a bad file is refused as such");
   }

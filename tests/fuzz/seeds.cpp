@@ -19,7 +19,7 @@ void write_seeds(const std::filesystem::path& root) {
     std::ofstream(root / target / concat("seed-", ++number))
         .write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
   };
-  files::FrameCoder coder(MemorySpace::host, kib);
+  files::BlockQueue queue(MemorySpace::host, kib, 1);
   for (const test::Kind& kind : test::all_kinds()) {
     const Codec best = codec::parse_codec("a kind's codec", kind.codec);
     for (const size_t bytes : {400U, 2000U, codec::tile_bytes, codec::tile_bytes + 200}) {
@@ -34,7 +34,7 @@ void write_seeds(const std::filesystem::path& root) {
     test::MemorySource source(data);
     files::PieceReader pieces(source, {.element = kind.type}, kib);
     test::MemorySink sink;
-    files::pack(pieces, best, coder, sink);
+    files::pack(pieces, best, queue, sink);
     save("files", sink.bytes);
   }
   const std::string array = "{'descr': '<f4', 'fortran_order': False, 'shape': (4,), }\n";

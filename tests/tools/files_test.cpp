@@ -14,20 +14,21 @@ using Pieces = std::vector<std::pair<size_t, std::string>>;
 constexpr FileType npy{FileType::Format::npy};
 constexpr FileType safetensors{FileType::Format::safetensors};
 
-Bytes packed(const Bytes& file, FileType type, size_t block_bytes = files::max_block_bytes) {
+Bytes packed(const Bytes& file, FileType type, size_t block_bytes = files::max_block_bytes,
+             size_t threads = 1) {
   MemorySource source(file);
   files::PieceReader pieces(source, type, block_bytes);
-  files::FrameCoder coder(MemorySpace::host, block_bytes);
+  files::BlockQueue queue(MemorySpace::host, block_bytes, threads);
   MemorySink sink;
-  files::pack(pieces, Codec::automatic, coder, sink);
+  files::pack(pieces, Codec::automatic, queue, sink);
   return sink.bytes;
 }
 
-Bytes unpacked(const Bytes& file) {
+Bytes unpacked(const Bytes& file, size_t threads = 1) {
   MemorySource source(file);
-  files::FrameCoder coder(MemorySpace::host, files::max_block_bytes);
+  files::BlockQueue queue(MemorySpace::host, files::max_block_bytes, threads);
   MemorySink sink;
-  files::unpack(source, coder, sink);
+  files::unpack(source, queue, sink);
   return sink.bytes;
 }
 
@@ -157,6 +158,36 @@ TEST_CASE("no change to a packed file goes unnoticed", "[tools]") {
   Bytes greedy = good;
   store(&greedy[16], ~u64{0});
   CHECK_THROWS_WITH(unpacked(greedy), mentions("impossible sizes"));
+}
+
+TEST_CASE("any number of threads gives the same file, and the same start of a damaged one",
+          "[tools]") {
+  const Bytes data = kind_named("weights").make(200001, 1);
+  const FileType type{.element = ElementType::bf16};
+  const Bytes good = packed(data, type, 9000);
+  const auto salvage = [](const Bytes& file, size_t threads) {
+    MemorySource source(file);
+    files::BlockQueue queue(MemorySpace::host, files::max_block_bytes, threads);
+    MemorySink sink;
+    try {
+      files::unpack(source, queue, sink);
+    } catch (const Error& error) {
+      return concat(sink.bytes.size(), " bytes, and then: ", error.what());
+    }
+    return std::string("no error");
+  };
+  std::mt19937_64 random(1);
+  for (const size_t threads : {2, 3, 8, 40}) {
+    CAPTURE(threads);
+    CHECK(difference(packed(data, type, 9000, threads), good) == "");
+    CHECK(difference(unpacked(good, threads), data) == "");
+    for (int turn = 0; turn < 5; ++turn) {
+      Bytes bad(good.begin(), good.end() - 1 - static_cast<ptrdiff_t>(random() % 20000));
+      bad[bad.size() - 1 - random() % 20000] ^= 1;
+      CHECK_THAT(salvage(bad, 1), mentions("the block at byte"));
+      CHECK(salvage(bad, threads) == salvage(bad, 1));
+    }
+  }
 }
 
 TEST_CASE("inspect samples all of a large file, and its model is bounded by ratio and rate",

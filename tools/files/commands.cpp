@@ -4,6 +4,7 @@
 #include <iomanip>
 #include <iostream>
 
+#include "base/cores.hpp"
 #include "base/parse.hpp"
 #include "codec/catalog.hpp"
 #include "tools/files/input_file.hpp"
@@ -32,19 +33,24 @@ std::ostream& beside(const OutputFile& output) {
   return output.is_written_as_it_goes() ? std::cerr : std::cout;
 }
 
-MemorySpace space_of(const Arguments& arguments) {
-  return support::available_space(support::parse_memory_flag(arguments.memory));
+BlockQueue queue_for(const Arguments& arguments) {
+  // More would wait for the thread that reads and writes.
+  constexpr u32 most_threads = 32;
+  const MemorySpace space = support::available_space(support::parse_memory_flag(arguments.memory));
+  const Cores cores = count_cores();
+  return {space, max_block_bytes,
+          space == MemorySpace::host ? std::min({cores.own, cores.of_host, most_threads}) : 1};
 }
 
 void run_pack(const Arguments& arguments) {
   const FileType type = file_type_of(arguments.input, arguments.type);
   const Codec codec = codec::parse_codec("--codec", arguments.codec);
   InputFile input(arguments.input, "packing");
-  FrameCoder coder(space_of(arguments), max_block_bytes);
+  BlockQueue queue = queue_for(arguments);
   OutputFile output(arguments.output, input.status());
   PieceReader pieces(input, type, max_block_bytes);
   warn_of_header(pieces, input);
-  pack(pieces, codec, coder, output);
+  pack(pieces, codec, queue, output);
   output.commit();
   input.end_progress();
   beside(output) << "packed " << input.position() << " bytes into " << output.size() << ": ratio "
@@ -55,9 +61,9 @@ void run_pack(const Arguments& arguments) {
 
 void run_unpack(const Arguments& arguments) {
   InputFile input(arguments.input, "unpacking");
-  FrameCoder coder(space_of(arguments), max_block_bytes);
+  BlockQueue queue = queue_for(arguments);
   OutputFile output(arguments.output, input.status());
-  unpack(input, coder, output);
+  unpack(input, queue, output);
   output.commit();
   input.end_progress();
   beside(output) << "unpacked " << output.size() << " bytes\n";

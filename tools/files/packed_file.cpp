@@ -33,14 +33,19 @@ u32 extended(u32 checksum, std::span<const u8> bytes) {
   return bytes.empty() ? checksum : static_cast<u32>(crc32_z(checksum, bytes.data(), bytes.size()));
 }
 
-u32 checksum_of(BlockHeader header, std::span<const u8> frame) {
-  return extended(extended(0, bytes_of(header).first(offsetof(BlockHeader, block_checksum))),
-                  frame);
+/// That of two runs of bytes, one after the other.
+u32 joined(u32 first, u32 second, size_t second_bytes) {
+  return static_cast<u32>(crc32_combine(first, second, static_cast<z_off_t>(second_bytes)));
+}
+
+u32 checksum_of(BlockHeader header, u32 frame_checksum) {
+  return joined(extended(0, bytes_of(header).first(offsetof(BlockHeader, block_checksum))),
+                frame_checksum, header.frame_bytes);
 }
 
 class Unpacker {
  public:
-  explicit Unpacker(Source& source) : source_(source) {}
+  Unpacker(Source& source, Sink& sink) : source_(source), sink_(sink) {}
 
   void check_header() {
     FileHeader header;
@@ -55,26 +60,21 @@ class Unpacker {
     if (header.flags != 0) refuse("is corrupt: its header has unknown flags");
   }
 
-  /// Returns the next block's bytes, or none at the end.
-  std::span<const u8> next(FrameCoder& coder) {
+  /// Returns whether more blocks follow.
+  bool start_block(BlockQueue& queue) {
+    BlockQueue::Worker& worker = queue.next_worker();
     BlockHeader header{};
     read(bytes_of(header));
     if (header.raw_bytes > max_block_bytes ||
         header.frame_bytes > codec::max_frame_bytes(header.raw_bytes)) {
-      refuse_block("has impossible sizes");
+      refuse_block(offset_, "has impossible sizes");
     }
-    frame_.resize(header.frame_bytes);
-    read(frame_);
-    if (checksum_of(header, frame_) != header.block_checksum) refuse_block("fails its checksum");
-    const std::span<const u8> block =
-        header.raw_bytes == 0 ? std::span<const u8>() : decode(coder, header.raw_bytes);
-    checksum_ = extended(checksum_, block);
-    if (checksum_ != header.raw_checksum) {
-      refuse_block(
-          "fails the checksum of the unpacked bytes, so blocks are missing, out of order or wrong");
-    }
-    offset_ += sizeof(header) + frame_.size();
-    return block;
+    worker.input.resize(header.frame_bytes);
+    read(worker.input);
+    queue.start(
+        [this, &worker, header, offset = offset_] { return decode(worker, header, offset); });
+    offset_ += sizeof(header) + header.frame_bytes;
+    return header.raw_bytes > 0;
   }
 
   void check_end() {
@@ -89,8 +89,8 @@ class Unpacker {
     throw Error(Status::invalid_argument, source_.name(), ' ', parts...);
   }
 
-  [[noreturn]] void refuse_block(const char* why) const {
-    refuse("is corrupt: the block at byte ", offset_, ' ', why);
+  [[noreturn]] void refuse_block(u64 offset, const char* why) const {
+    refuse("is corrupt: the block at byte ", offset, ' ', why);
   }
 
   void read(std::span<u8> bytes) {
@@ -98,46 +98,78 @@ class Unpacker {
       refuse("is truncated: it ends within the block at byte ", offset_);
   }
 
-  std::span<const u8> decode(FrameCoder& coder, size_t bytes) {
+  /// On any thread.
+  BlockQueue::Ending decode(BlockQueue::Worker& worker, BlockHeader header, u64 offset) {
+    if (checksum_of(header, extended(0, worker.input)) != header.block_checksum)
+      refuse_block(offset, "fails its checksum");
+    std::span<const u8> block;
     try {
-      return coder.decode(frame_, bytes);
+      if (header.raw_bytes > 0) block = worker.coder.decode(worker.input, header.raw_bytes);
     } catch (const codec::FrameError& error) {
-      refuse("has a frame, in the block at byte ", offset_,
+      refuse("has a frame, in the block at byte ", offset,
              ", that cannot be decoded: ", codec::describe(error.fault()));
     }
+    return [this, header, offset, block, own = extended(0, block)] {
+      checksum_ = joined(checksum_, own, block.size());
+      if (checksum_ != header.raw_checksum) {
+        refuse_block(offset,
+                     "fails the checksum of the unpacked bytes, so blocks are missing, out of "
+                     "order or wrong");
+      }
+      if (!block.empty()) sink_.write(block);
+    };
   }
 
   Source& source_;
+  Sink& sink_;
   u64 offset_ = sizeof(FileHeader);
   u32 checksum_ = 0;
-  std::vector<u8> frame_;
 };
+
+/// Calls `start_block` while it returns true. As with one thread, the first block's error comes
+/// first.
+void run_blocks(BlockQueue& queue, const std::function<bool()>& start_block) {
+  try {
+    while (start_block()) {
+    }
+  } catch (...) {
+    queue.finish();
+    throw;
+  }
+  queue.finish();
+}
 
 }  // namespace
 
-void pack(PieceReader& pieces, Codec codec, FrameCoder& coder, Sink& sink) {
+void pack(PieceReader& pieces, Codec codec, BlockQueue& queue, Sink& sink) {
   FileHeader file_header;
   sink.write(bytes_of(file_header));
-  for (u32 checksum = 0;;) {
-    const Piece piece = pieces.next();
+  u32 checksum = 0;
+  const auto encode = [&](FrameCoder& coder, Piece piece) -> BlockQueue::Ending {
     std::span<const u8> frame;
     if (!piece.bytes.empty())
       frame = coder.encode(piece.bytes, {.type = piece.type, .codec = codec});
-    checksum = extended(checksum, piece.bytes);
-    BlockHeader header{static_cast<u32>(piece.bytes.size()), static_cast<u32>(frame.size()),
-                       checksum, 0};
-    header.block_checksum = checksum_of(header, frame);
-    sink.write(bytes_of(header));
-    sink.write(frame);
-    if (piece.bytes.empty()) return;
-  }
+    return [&, frame, bytes = piece.bytes.size(), of_raw = extended(0, piece.bytes),
+            of_frame = extended(0, frame)] {
+      checksum = joined(checksum, of_raw, bytes);
+      BlockHeader header{static_cast<u32>(bytes), static_cast<u32>(frame.size()), checksum, 0};
+      header.block_checksum = checksum_of(header, of_frame);
+      sink.write(bytes_of(header));
+      sink.write(frame);
+    };
+  };
+  run_blocks(queue, [&] {
+    BlockQueue::Worker& worker = queue.next_worker();
+    const Piece piece = pieces.next(worker.input);
+    queue.start([&encode, &worker, piece] { return encode(worker.coder, piece); });
+    return !piece.bytes.empty();
+  });
 }
 
-void unpack(Source& source, FrameCoder& coder, Sink& sink) {
-  Unpacker unpacker(source);
+void unpack(Source& source, BlockQueue& queue, Sink& sink) {
+  Unpacker unpacker(source, sink);
   unpacker.check_header();
-  for (auto block = unpacker.next(coder); !block.empty(); block = unpacker.next(coder))
-    sink.write(block);
+  run_blocks(queue, [&] { return unpacker.start_block(queue); });
   unpacker.check_end();
 }
 

@@ -62,6 +62,17 @@ Piece PieceReader::next() {
   return piece;
 }
 
+Piece PieceReader::next(std::vector<u8>& storage) {
+  const Piece piece = next();
+  if (piece.bytes.size() < buffer_.size()) {
+    storage.assign(piece.bytes.begin(), piece.bytes.end());
+  } else {
+    std::swap(storage, buffer_);
+    used_ = buffer_.size();
+  }
+  return {storage, piece.type};
+}
+
 void PieceReader::skip(size_t pieces) {
   const u64 start = position_;
   for (size_t i = 0; i < pieces; ++i) position_ += plan().second;

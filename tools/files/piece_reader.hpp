@@ -31,6 +31,9 @@ class PieceReader {
   /// The piece stays valid until the next call.
   Piece next();
 
+  /// The same, but the piece is in `storage`.
+  Piece next(std::vector<u8>& storage);
+
   /// Passes over so many pieces. The source must know its size.
   void skip(size_t pieces);
 
