@@ -85,6 +85,7 @@ NcclGroup::Member& NcclGroup::member_of(ncclComm_t handle) {
 
 void NcclGroup::take(const Member& member, const Request& request) {
   const Operation operation = make_operation(*member.communicator, request);
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.Move): attempt() clears it after each move.
   operations_[member.communicator].push_back(operation);
   if (depth_ == 0) run_group(std::move(operations_));
 }
