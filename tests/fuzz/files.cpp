@@ -1,7 +1,8 @@
-// Any bytes as a packed file, a .npy and a .safetensors.
+// Any bytes as a packed file, and as each kind of file that holds arrays.
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/tools/memory_streams.hpp"
 #include "tools/files/packed_file.hpp"
+#include "tools/files/torch_storages.hpp"
 
 namespace venturi::fuzz {
 namespace {
@@ -17,14 +18,17 @@ void check_file(std::span<const u8> file) {
   } catch (const Error& error) {
     require(error.status() == Status::invalid_argument, "a bad file is refused as such");
   }
-  for (const FileType::Format format : {FileType::Format::npy, FileType::Format::safetensors}) {
-    test::MemorySource source(file);
+  using enum FileType::Format;
+  for (const FileType::Format format : {raw, npy, safetensors, zip, gguf}) {
+    test::MemorySource source(file, file.size() % 4 == 3);
     test::MemorySink sink;
-    files::PieceReader pieces(source, {format}, 104);
+    files::PieceReader pieces(source, {.format = format, .yields_to_content = format == raw}, 104);
     for (auto piece = pieces.next(); !piece.bytes.empty(); piece = pieces.next())
       sink.write(piece.bytes);
     require(std::ranges::equal(sink.bytes, file), "the pieces make up the file");
   }
+  require(files::torch_storage_types(files::as_text(file)).size() <= file.size() / 3,
+          "each storage takes opcodes");
 }
 
 }  // namespace

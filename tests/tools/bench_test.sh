@@ -139,7 +139,7 @@ if [[ $memory == host ]]; then
     --codec cascaded --bytes 128k
   field ratio 'x > 20 and row["type"] == "i64"'
   cp "$folder/noise.u8" "$folder/noise.npy"
-  expect 0 'taken as plain bytes, because it is no valid .npy' "${bench[@]}" codec --data "$folder/noise.npy" --bytes 64k
+  expect 0 'taken as plain bytes, because it cannot be read as a .npy' "${bench[@]}" codec --data "$folder/noise.npy" --bytes 64k
   head -c 131 "$folder/keys.NPY" >"$folder/none.npy"
   expect 2 'has no elements' "$venturi" bench codec --data "$folder/none.npy"
   expect 2 "without --data, --type is 'npy'" "$venturi" bench codec --type npy

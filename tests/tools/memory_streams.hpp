@@ -10,7 +10,8 @@ namespace venturi::test {
 
 class MemorySource final : public files::Source {
  public:
-  explicit MemorySource(std::span<const u8> bytes) : left_(bytes), size_(bytes.size()) {}
+  explicit MemorySource(std::span<const u8> bytes, bool is_pipe = false)
+      : all_(bytes), left_(bytes), is_pipe_(is_pipe) {}
 
   size_t read(std::span<u8> buffer) override {
     const size_t bytes = std::min(buffer.size(), left_.size());
@@ -19,13 +20,20 @@ class MemorySource final : public files::Source {
     return bytes;
   }
 
+  size_t read_at(u64 offset, std::span<u8> buffer) override {
+    return MemorySource(all_.subspan(std::min(offset, all_.size()))).read(buffer);
+  }
+
   void skip(u64 bytes) override { left_ = left_.subspan(std::min(bytes, left_.size())); }
-  [[nodiscard]] std::optional<u64> size() const override { return size_; }
+  [[nodiscard]] std::optional<u64> size() const override {
+    return is_pipe_ ? std::nullopt : std::optional(all_.size());
+  }
   [[nodiscard]] std::string name() const override { return "memory"; }
 
  private:
+  std::span<const u8> all_;
   std::span<const u8> left_;
-  u64 size_;
+  bool is_pipe_;
 };
 
 struct MemorySink final : files::Sink {

@@ -32,6 +32,12 @@ expect 0 'packed 0 bytes' "${pack[@]}" empty.f32 empty.vt
 expect 0 'unpacked 0 bytes' "${unpack[@]}" empty.vt back
 cmp empty.f32 back
 seq 1 100000 | "${pack[@]}" - - | "${unpack[@]}" - - | cmp - <(seq 1 100000)
+# The content says what a file is, unless --type does. An input that is open counts from where it stands.
+cp "$here/containers/checkpoint.pt" 5f3a9c
+expect 0 'bf16 37%' "$venturi" inspect 5f3a9c
+expect 0 'u8 100%' "$venturi" inspect --type u8 5f3a9c
+cat <(echo first) 5f3a9c >after-a-line
+{ read -r _ && expect 0 'bf16 37%' "$venturi" inspect -; } <after-a-line
 echo 'not an array' >broken.npy
 expect 0 'magic number' "${pack[@]}" broken.npy broken.vt
 chmod 600 broken.npy

@@ -22,6 +22,12 @@ struct Arguments {
   std::string codec = "auto";
 };
 
+FileType type_of_input(const Arguments& arguments) {
+  FileType type = file_type_of(arguments.input, arguments.type);
+  type.yields_to_content = arguments.type.empty();
+  return type;
+}
+
 void warn_of_header(const PieceReader& pieces, InputFile& input) {
   if (pieces.objection().empty()) return;
   input.end_progress();
@@ -43,7 +49,7 @@ BlockQueue queue_for(const Arguments& arguments) {
 }
 
 void run_pack(const Arguments& arguments) {
-  const FileType type = file_type_of(arguments.input, arguments.type);
+  const FileType type = type_of_input(arguments);
   const Codec codec = codec::parse_codec("--codec", arguments.codec);
   InputFile input(arguments.input, "packing");
   BlockQueue queue = queue_for(arguments);
@@ -70,7 +76,7 @@ void run_unpack(const Arguments& arguments) {
 }
 
 void run_inspect(const Arguments& arguments) {
-  const FileType type = file_type_of(arguments.input, arguments.type);
+  const FileType type = type_of_input(arguments);
   std::optional<double> gbps;
   if (!arguments.link_gbps.empty()) gbps = parse_gbps("--link-gbps", arguments.link_gbps);
   InputFile input(arguments.input, "inspecting");
@@ -108,7 +114,8 @@ void add_commands(CLI::App& app) {
   for (CLI::App* const command : {pack, inspect}) {
     command->add_option(
         "--type", arguments->type,
-        list_file_types() + " (default: the extension, or else bytes, whose type is worked out)");
+        list_file_types() +
+            " (default: by the content, the extension, or else bytes, whose type is worked out)");
   }
   pack->add_option("--codec", arguments->codec, listed(codec::codec_names()) + " (default: auto)");
   inspect->add_option("--link-gbps", arguments->link_gbps,

@@ -10,10 +10,11 @@
 namespace venturi::files {
 
 struct FileType {
-  enum class Format : u8 { raw, npy, safetensors };
+  enum class Format : u8 { raw, npy, safetensors, zip, gguf };
 
   Format format = Format::raw;
   ElementType element = ElementType::u8;  ///< Of a raw array.
+  bool yields_to_content = false;         ///< It is only what the file's name suggests.
 };
 
 /// Takes our names and NumPy's and PyTorch's, in any letter case, such as bf16 and bfloat16.

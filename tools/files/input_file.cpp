@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 
@@ -19,16 +20,27 @@ InputFile::InputFile(const std::string& path, std::string activity)
     errno = EISDIR;
     throw_errno("cannot read " + name_);
   }
+  if (S_ISREG(status_.st_mode)) start_ = std::max<off_t>(0, lseek(descriptor_.get(), 0, SEEK_CUR));
 }
 
-size_t InputFile::read(std::span<u8> buffer) {
+size_t InputFile::fill(std::span<u8> buffer, std::optional<u64> offset) {
   size_t filled = 0;
   while (filled < buffer.size()) {
-    const ssize_t got = ::read(descriptor_.get(), &buffer[filled], buffer.size() - filled);
+    const std::span<u8> rest = buffer.subspan(filled);
+    const ssize_t got = offset ? pread(descriptor_.get(), rest.data(), rest.size(),
+                                       start_ + static_cast<off_t>(*offset + filled))
+                               : ::read(descriptor_.get(), rest.data(), rest.size());
     if (got == 0) break;
     if (got < 0 && errno != EINTR) throw_errno("cannot read " + name_);
     if (got > 0) filled += static_cast<size_t>(got);
   }
+  return filled;
+}
+
+size_t InputFile::read_at(u64 offset, std::span<u8> buffer) { return fill(buffer, offset); }
+
+size_t InputFile::read(std::span<u8> buffer) {
+  const size_t filled = fill(buffer, std::nullopt);
   position_ += filled;
   show_progress();
   return filled;
@@ -42,8 +54,8 @@ void InputFile::skip(u64 bytes) {
 
 std::optional<u64> InputFile::size() const {
   // Files in /proc and the like claim to be empty.
-  if (!S_ISREG(status_.st_mode) || status_.st_size == 0) return std::nullopt;
-  return status_.st_size;
+  if (!S_ISREG(status_.st_mode) || status_.st_size <= start_) return std::nullopt;
+  return status_.st_size - start_;
 }
 
 void InputFile::show_progress() {

@@ -19,6 +19,7 @@ class InputFile final : public Source {
 
   size_t read(std::span<u8> buffer) override;
   void skip(u64 bytes) override;
+  size_t read_at(u64 offset, std::span<u8> buffer) override;
   [[nodiscard]] std::optional<u64> size() const override;
   [[nodiscard]] std::string name() const override { return name_; }
 
@@ -29,12 +30,14 @@ class InputFile final : public Source {
   void end_progress() noexcept;
 
  private:
+  size_t fill(std::span<u8> buffer, std::optional<u64> offset);
   void show_progress();
 
   std::string name_;
   std::string activity_;
   Descriptor descriptor_;
   struct stat status_{};
+  off_t start_ = 0;  ///< Where a file that was open already stood.
   u64 position_ = 0;
   bool on_terminal_ = isatty(STDERR_FILENO) != 0;
   bool shown_ = false;

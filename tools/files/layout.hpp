@@ -1,11 +1,10 @@
-// Where a .npy or .safetensors file has elements of which type.
+// Where a file that holds arrays has elements of which type.
 #pragma once
 
-#include <functional>
-#include <span>
 #include <vector>
 
 #include "base/element_type.hpp"
+#include "tools/files/file_view.hpp"
 
 namespace venturi::files {
 
@@ -21,12 +20,27 @@ struct Segment {
 
 using Layout = std::vector<Segment>;
 
-/// Returns the file's first so many bytes, which stay valid until the next call. Throws if there
-/// are fewer, or if they are too many to keep.
-using ReadStart = std::function<std::span<const u8>(u64 bytes)>;
+/// For a file that may list very many arrays.
+inline constexpr u64 most_arrays = u64{1} << 20;
 
-// Both throw an error that names what is wrong with the header.
-Layout npy_layout(const ReadStart& read_start);
-Layout safetensors_layout(const ReadStart& read_start);
+/// Adds an array that follows the layout's others, unless it is too short to be worth a block.
+void add_array(Layout& layout, u64 begin, u64 end, ElementType type);
+
+// Each throws an error that names what is wrong with the file.
+Layout npy_layout(FileView& file);
+Layout safetensors_layout(FileView& file);
+Layout gguf_layout(FileView& file);
+Layout zip_layout(FileView& file);  ///< Of NumPy's .npz, PyTorch's checkpoints and any other.
+
+/// One array as NumPy saves it.
+struct NpyRecord {
+  u64 begin;                 ///< Of its elements.
+  std::optional<u64> bytes;  ///< Unknown for records and objects.
+  ElementType type;
+};
+
+inline constexpr std::string_view npy_magic = "\x93NUMPY";
+
+NpyRecord read_npy_record(FileView& file, u64 offset);
 
 }  // namespace venturi::files

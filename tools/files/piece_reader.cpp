@@ -5,34 +5,57 @@
 #include "base/error.hpp"
 
 namespace venturi::files {
+namespace {
 
-PieceReader::PieceReader(Source& source, FileType type, size_t max_piece_bytes)
-    : source_(source), max_piece_bytes_(max_piece_bytes) {
-  const ReadStart start = [this](u64 bytes) { return read_start(bytes); };
-  try {
-    switch (type.format) {
-      case FileType::Format::raw: layout_ = {{Segment::endless, type.element}}; break;
-      case FileType::Format::npy: layout_ = npy_layout(start); break;
-      case FileType::Format::safetensors: layout_ = safetensors_layout(start); break;
-    }
-  } catch (const Error& error) {
-    if (error.status() != Status::invalid_argument) throw;
-    objection_ = concat(source.name(), " is taken as plain bytes, because it is no valid .",
-                        type.format == FileType::Format::npy ? "npy" : "safetensors",
-                        " file: ", error.what());
-  }
-  layout_.push_back({Segment::endless, ElementType::u8});
+using Format = FileType::Format;
+
+struct Container {
+  Format format;
+  const char* name;
+  u64 magic_offset;
+  std::string_view magic;
+  Layout (*layout)(FileView&);
+};
+
+// One byte is all that tells safetensors, so it comes last.
+constexpr std::array<Container, 4> containers = {{
+    {Format::npy, "a .npy", 0, npy_magic, npy_layout},
+    {Format::zip, "a zip", 0, "PK\3\4", zip_layout},
+    {Format::gguf, "a GGUF", 0, "GGUF", gguf_layout},
+    {Format::safetensors, "a .safetensors", 8, "{", safetensors_layout},
+}};
+
+const Container* container_of(FileView& file, FileType type) {
+  auto* found = std::ranges::find_if(containers, [&](const Container& one) {
+    return type.yields_to_content && file.has_text_at(one.magic_offset, one.magic);
+  });
+  if (found == containers.end())
+    found = std::ranges::find(containers, type.format, &Container::format);
+  return found == containers.end() ? nullptr : found;
 }
 
-std::span<const u8> PieceReader::read_start(u64 bytes) {
-  constexpr u64 max_header_bytes = 16 * mib;
-  if (bytes > max_header_bytes) {
-    throw Error(Status::invalid_argument, "its header claims ", bytes, " bytes, and the limit is ",
-                max_header_bytes);
+}  // namespace
+
+PieceReader::PieceReader(Source& source, FileType type, size_t max_piece_bytes)
+    : source_(source),
+      max_piece_bytes_(max_piece_bytes),
+      layout_{{Segment::endless, type.element}} {
+  FileView file(source, buffer_);
+  if (const Container* const container = container_of(file, type)) {
+    try {
+      layout_ = container->layout(file);
+    } catch (const Error& error) {
+      if (error.status() != Status::invalid_argument) throw;
+      const bool is_chance = type.format == Format::raw &&
+                             (type.element != ElementType::u8 || container->magic.size() == 1);
+      if (!is_chance) {
+        objection_ =
+            concat(source.name(), " is taken as plain bytes, because it cannot be read as ",
+                   container->name, " file: ", error.what());
+      }
+    }
   }
-  fill(bytes);
-  if (buffer_.size() < bytes) throw Error(Status::invalid_argument, "its header is truncated");
-  return {buffer_.data(), bytes};
+  layout_.push_back({Segment::endless, ElementType::u8});
 }
 
 void PieceReader::fill(size_t bytes) {

@@ -16,7 +16,7 @@ struct Piece {
 
 class PieceReader {
  public:
-  /// Reads the header, if the type has one. A file whose header is no good is taken as bytes.
+  /// Reads the headers, if the type has any. A file whose header is no good is taken as bytes.
   PieceReader(Source& source, FileType type, size_t max_piece_bytes);
 
   /// What was wrong with the header, or nothing.
@@ -38,7 +38,6 @@ class PieceReader {
   void skip(size_t pieces);
 
  private:
-  std::span<const u8> read_start(u64 bytes);
   void fill(size_t bytes);
   /// The next piece's type and size, if the file goes on so far.
   std::pair<ElementType, size_t> plan();

@@ -71,10 +71,10 @@ std::vector<Tensor> tensors_in(std::span<const u8> header) {
 
 }  // namespace
 
-Layout safetensors_layout(const ReadStart& read_start) {
-  const auto length = load<u64>(read_start(sizeof(u64)).data());
-  const u64 data = std::max(length, length + sizeof(u64));
-  std::vector<Tensor> tensors = tensors_in(read_start(data).subspan(sizeof(u64)));
+Layout safetensors_layout(FileView& file) {
+  const auto length = load<u64>(file.at(0, sizeof(u64)).data());
+  std::vector<Tensor> tensors = tensors_in(file.at(sizeof(u64), length));
+  const u64 data = sizeof(u64) + length;
   std::erase_if(tensors, [](const Tensor& tensor) { return tensor.begin == tensor.end; });
   std::ranges::sort(tensors, {}, &Tensor::begin);
   Layout layout = {{data, ElementType::u8}};

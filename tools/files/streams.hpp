@@ -16,8 +16,9 @@ class Source {
   /// Fills `buffer`, unless the source ends first. Returns how many bytes it read.
   virtual size_t read(std::span<u8> buffer) = 0;
 
-  /// Passes over `bytes`. Only a source that knows its size can.
+  // Only a source that knows its size can do these. Offsets and the size count from where it began.
   virtual void skip(u64 bytes) = 0;
+  virtual size_t read_at(u64 offset, std::span<u8> buffer) = 0;
 
   [[nodiscard]] virtual std::optional<u64> size() const = 0;
 
