@@ -14,7 +14,8 @@ add_executable(venturi_tests
   pipeline/geometry_test.cpp pipeline/interface_test.cpp pipeline/lane_test.cpp pipeline/operations.cpp
   pipeline/round_link_test.cpp pipeline/simulator.cpp
   pipeline/ucx_junction_test.cpp pipeline/ucx_window_test.cpp
-  tools/containers_test.cpp tools/files_test.cpp tools/links_test.cpp tools/support_test.cpp)
+  tools/containers_test.cpp tools/files_test.cpp tools/folders_test.cpp tools/links_test.cpp
+  tools/runs_test.cpp tools/support_test.cpp)
 set_source_files_properties(tools/containers_test.cpp PROPERTIES
   COMPILE_DEFINITIONS TEST_CONTAINERS="${CMAKE_CURRENT_SOURCE_DIR}/tools/containers")
 venturi_compile_alone(comm/cpp_api_test.cpp pipeline/lane_test.cpp pipeline/round_link_test.cpp)
@@ -105,6 +106,8 @@ if(VENTURI_WITH_MPI)
   endif()
   venturi_add_test(run-process MEMORY host LABELS mpi
     COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/tools/process_test.py $<TARGET_FILE:venturi_command>)
+  venturi_add_test(folder MEMORY host
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/folder_test.sh $<TARGET_FILE:venturi_command>)
   add_executable(venturi_bench_tests harness/main.cpp tools/staleness_test.cpp)
   target_link_libraries(venturi_bench_tests PRIVATE venturi_harness venturi_bench_runs)
   list(APPEND test_programs venturi_bench_tests)

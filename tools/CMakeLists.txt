@@ -7,13 +7,14 @@ if(VENTURI_WITH_CUDA)
 endif()
 
 venturi_add_layer(venturi_files
-  files/block_queue.cpp files/file_type.cpp files/file_view.cpp files/frame_coder.cpp files/gguf.cpp
-  files/input_file.cpp files/inspect.cpp files/layout.cpp files/npy.cpp files/open_stream.cpp
-  files/output_file.cpp files/packed_file.cpp files/piece_reader.cpp files/safetensors.cpp
-  files/torch_storages.cpp files/zip.cpp)
+  files/block_queue.cpp files/drafts.cpp files/entry.cpp files/file_type.cpp files/file_view.cpp
+  files/frame_coder.cpp files/gguf.cpp files/input_file.cpp files/inspect.cpp files/layout.cpp
+  files/listing.cpp files/npy.cpp files/open_stream.cpp files/output_file.cpp files/output_folder.cpp
+  files/packed_reader.cpp files/packed_writer.cpp files/piece_reader.cpp files/runs.cpp
+  files/safetensors.cpp files/torch_storages.cpp files/zip.cpp)
 target_include_directories(venturi_files SYSTEM PRIVATE ${MINIZIP_INCLUDE_DIR})
 target_link_libraries(venturi_files
-  PUBLIC venturi_codec PRIVATE venturi_support nlohmann_json::nlohmann_json ${MINIZIP_LIBRARY} ZLIB::ZLIB)
+  PUBLIC venturi_codec ZLIB::ZLIB PRIVATE venturi_support nlohmann_json::nlohmann_json ${MINIZIP_LIBRARY})
 
 venturi_add_layer(venturi_link_text info/links.cpp)
 target_link_libraries(venturi_link_text PUBLIC venturi_comm)

@@ -1,7 +1,9 @@
 // Any bytes as a packed file, and as each kind of file that holds arrays.
+#include <filesystem>
+
 #include "tests/fuzz/fuzz.hpp"
-#include "tests/tools/memory_streams.hpp"
-#include "tools/files/packed_file.hpp"
+#include "tests/tools/packing.hpp"
+#include "tools/files/runs.hpp"
 #include "tools/files/torch_storages.hpp"
 
 namespace venturi::fuzz {
@@ -9,15 +11,30 @@ namespace {
 
 using files::FileType;
 
-void check_file(std::span<const u8> file) {
+void check_packed(std::span<const u8> file) {
   static files::BlockQueue queue(MemorySpace::host, files::max_block_bytes, 1);
   try {
-    test::MemorySource source(file);
-    test::MemorySink sink;
-    files::unpack(source, queue, sink);
+    for (const auto& [entry, bytes] : test::unpacked_folder(file, queue)) {
+      const std::filesystem::path path = entry.path.c_str();
+      require(path.is_relative() && std::ranges::count(path, "..") == 0, "paths stay inside");
+    }
   } catch (const Error& error) {
     require(error.status() == Status::invalid_argument, "a bad file is refused as such");
   }
+}
+
+void check_file(std::span<const u8> file) {
+  check_packed(file);
+  // Checksums keep most changes to a packed folder from its entries.
+  if (file.size() < 64)
+    check_packed(test::packed({{{S_IFDIR, ""}, {}}, {{S_IFREG, {file.begin(), file.end()}}, {}}}));
+  Bytes copy(file.begin(), file.end());
+  const u8* next = copy.data();
+  for (const files::Run& run : files::runs_in({copy, ElementType::u8})) {
+    require(run.bytes.data() == next, "runs follow each other");
+    next += run.bytes.size();
+  }
+  require(next == copy.data() + copy.size(), "the runs make up the piece");
   using enum FileType::Format;
   for (const FileType::Format format : {raw, npy, safetensors, zip, gguf}) {
     test::MemorySource source(file, file.size() % 4 == 3);

@@ -6,8 +6,7 @@
 #include "codec/catalog.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/harness/kinds.hpp"
-#include "tests/tools/memory_streams.hpp"
-#include "tools/files/packed_file.hpp"
+#include "tests/tools/packing.hpp"
 
 namespace venturi::fuzz {
 namespace {
@@ -19,7 +18,6 @@ void write_seeds(const std::filesystem::path& root) {
     std::ofstream(root / target / concat("seed-", ++number))
         .write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
   };
-  files::BlockQueue queue(MemorySpace::host, kib, 1);
   for (const test::Kind& kind : test::all_kinds()) {
     const Codec best = codec::parse_codec("a kind's codec", kind.codec);
     for (const size_t bytes : {400U, 2000U, codec::tile_bytes, codec::tile_bytes + 200}) {
@@ -30,13 +28,11 @@ void write_seeds(const std::filesystem::path& root) {
                                  static_cast<u8>(bytes == 2000 ? Codec::automatic : best)});
       save("round_trips", data);
     }
-    const Bytes data = kind.make(1500, 1);
-    test::MemorySource source(data);
-    files::PieceReader pieces(source, {.element = kind.type}, kib);
-    test::MemorySink sink;
-    files::pack(pieces, best, queue, sink);
-    save("files", sink.bytes);
+    save("files", test::packed(kind.make(1500, 1), {.element = kind.type}, kib, 1, best));
+    save("files", kind.make(2500, 1));
   }
+  save("files", test::packed({{{S_IFDIR, ""}, {}}, {{S_IFDIR, "a"}, {}}, {{S_IFREG, "a/b"}, {1}}}));
+  save("files", std::string_view("a/b/../c"));
   const std::string array = "{'descr': '<f4', 'fortran_order': False, 'shape': (4,), }\n";
   save("files", concat("\x93NUMPY\1", '\0', static_cast<char>(array.size()), '\0', array,
                        std::string(16, 'x')));

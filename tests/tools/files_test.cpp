@@ -1,9 +1,8 @@
 #include "codec/catalog.hpp"
 #include "tests/harness/harness.hpp"
 #include "tests/harness/kinds.hpp"
-#include "tests/tools/memory_streams.hpp"
+#include "tests/tools/packing.hpp"
 #include "tools/files/inspect.hpp"
-#include "tools/files/packed_file.hpp"
 
 namespace venturi::test {
 namespace {
@@ -13,24 +12,6 @@ using Pieces = std::vector<std::pair<size_t, std::string>>;
 
 constexpr FileType npy{FileType::Format::npy};
 constexpr FileType safetensors{FileType::Format::safetensors};
-
-Bytes packed(const Bytes& file, FileType type, size_t block_bytes = files::max_block_bytes,
-             size_t threads = 1) {
-  MemorySource source(file);
-  files::PieceReader pieces(source, type, block_bytes);
-  files::BlockQueue queue(MemorySpace::host, block_bytes, threads);
-  MemorySink sink;
-  files::pack(pieces, Codec::automatic, queue, sink);
-  return sink.bytes;
-}
-
-Bytes unpacked(const Bytes& file, size_t threads = 1) {
-  MemorySource source(file);
-  files::BlockQueue queue(MemorySpace::host, files::max_block_bytes, threads);
-  MemorySink sink;
-  files::unpack(source, queue, sink);
-  return sink.bytes;
-}
 
 /// Also checks that the file survives packing.
 Pieces pieces_of(const Bytes& file, FileType type, const std::string& objection = "") {
@@ -84,7 +65,7 @@ TEST_CASE("a type comes from the flag, or else from the extension, in any letter
 TEST_CASE("a .npy file gives its array's type", "[tools]") {
   const std::pair<const char*, const char*> types[] = {
       {"'<f2'", "f16"}, {"\"<f8\"", "f64"},   {"'<i2'", "i16"},        {"'<u4'", "u32"},
-      {"'<c8'", "f32"}, {"'<M8[ns]'", "i64"}, {"'|b1'", "u8"},         {"'>f4'", "u8"},
+      {"'<c8'", "f32"}, {"'<M8[ns]'", "i64"}, {"'|b1'", "u8"},         {"'>f4'", "f32"},
       {"'<U4'", "u8"},  {"'<f16'", "u8"},     {"[('a', '<f4')]", "u8"}};
   for (const auto& [descriptor, type] : types) {
     CAPTURE(descriptor);
@@ -93,6 +74,22 @@ TEST_CASE("a .npy file gives its array's type", "[tools]") {
   CHECK(pieces_of(npy_file("'<f4'", 67), npy) == Pieces{{256, "u8"}, {64, "f32"}, {3, "f32"}});
   CHECK(pieces_of(with_header<u32>({"\x93NUMPY\2\0", 8}, "{'descr':'<i8'}", 8), npy) ==
         Pieces{{256, "u8"}, {8, "i64"}});
+}
+
+TEST_CASE("a big-endian .npy packs as the little-endian one does", "[tools]") {
+  const auto [name, descriptor] = GENERATE(table<const char*, const char*>(
+      {{"half weights", "f2"}, {"gradients", "c8"}, {"sorted keys", "M8[s]"}}));
+  const Kind& kind = kind_named(name);
+  const auto with = [&](char order) {
+    Bytes file = npy_file(concat('\'', order, descriptor, '\''), 0);
+    const Bytes data = kind.make(40000, 1);
+    for (size_t i = 0; i < data.size(); ++i)
+      file.push_back(data[order == '>' ? i ^ (element_bytes(kind.type) - 1) : i]);
+    return file;
+  };
+  const Bytes big = packed(with('>'), npy);
+  CHECK(difference(unpacked(big), with('>')) == "");
+  CHECK(big.size() == packed(with('<'), npy).size());
 }
 
 TEST_CASE("a .safetensors file gives each tensor's type", "[tools]") {
@@ -170,7 +167,7 @@ TEST_CASE("any number of threads gives the same file, and the same start of a da
     files::BlockQueue queue(MemorySpace::host, files::max_block_bytes, threads);
     MemorySink sink;
     try {
-      files::unpack(source, queue, sink);
+      files::PackedReader(source).unpack(queue, sink);
     } catch (const Error& error) {
       return concat(sink.bytes.size(), " bytes, and then: ", error.what());
     }
@@ -196,8 +193,9 @@ TEST_CASE("inspect samples all of a large file, and its model is bounded by rati
   file.resize(34 * mib);
   MemorySource source(file);
   files::PieceReader pieces(source, {.element = ElementType::bf16}, files::inspected_piece_bytes);
-  const files::Inspection inspection =
-      files::inspect(pieces, file.size(), {{"slow", 0.1, 4}, {"fast", 1000, 4}});
+  files::Inspector inspector({{"slow", 0.1, 4}, {"fast", 1000, 4}}, file.size());
+  inspector.add(pieces, file.size());
+  const files::Inspection inspection = inspector.result();
   const files::Tally& best = inspection.by_codec.front();
   CHECK(best.raw_bytes() <= 16 * mib);
   // Half at a ratio of 1.5, and half zeros at 15.

@@ -72,11 +72,11 @@ expect 2 'File too large' bash -c 'ulimit -f 100 && "$@" >>log' - "${unpack[@]}"
 mkdir safe
 echo precious >safe/kept
 head -c -100 table.vt >short.vt
-{ head -c 8 table.vt && printf '\2' && tail -c +10 table.vt; } >newer.vt
+{ head -c 8 table.vt && printf '\3' && tail -c +10 table.vt; } >newer.vt
 { head -c 3000 table.vt && printf 'oops' && tail -c +3005 table.vt; } >corrupt.vt
 for target in safe/kept safe/new; do
   expect 2 'is truncated' "${unpack[@]}" short.vt "$target"
-  expect 2 'format version 2' "${unpack[@]}" newer.vt "$target"
+  expect 2 'format version 3' "${unpack[@]}" newer.vt "$target"
   expect 2 'checksum' "${unpack[@]}" corrupt.vt "$target"
   expect 2 'no packed file' "${unpack[@]}" 'a table.TXT' "$target"
   expect 2 'File too large' bash -c 'ulimit -f 100 && exec "$@"' - "${unpack[@]}" table.vt "$target"
@@ -87,7 +87,7 @@ expect 2 'the input itself' "${pack[@]}" safe/kept safe/../safe/kept
 [[ $(ls -A safe) == kept && $(cat safe/kept) == precious ]] || fail "a failure left $(ls -A safe)"
 
 expect 2 'No such file' "${pack[@]}" absent back
-expect 2 'Is a directory' "${pack[@]}" safe back
+expect 2 'Is a directory' "${unpack[@]}" safe back
 expect 2 'Is a directory' "${pack[@]}" empty.f32 safe
 expect 2 'cannot write absent/out' "${pack[@]}" empty.f32 absent/out
 expect 2 'No space left' "${pack[@]}" empty.f32 /dev/full

@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "codec/frame.hpp"
 #include "tools/files/input_file.hpp"
-#include "tools/files/piece_reader.hpp"
+#include "tools/files/runs.hpp"
 #include "tools/support/generate.hpp"
 
 namespace venturi::bench {
@@ -71,9 +71,11 @@ support::Bytes read_start_of(std::span<const Array> arrays, files::PieceReader& 
         pieces.skip(1);
         continue;
       }
-      const std::span<const u8> piece = pieces.next().bytes;
-      if (piece.empty()) return bytes;
-      if (wanted) bytes.insert(bytes.end(), piece.begin(), piece.end());
+      const files::Piece piece = pieces.next();
+      if (piece.bytes.empty()) return bytes;
+      if (piece.order == files::ByteOrder::big)
+        files::reverse_elements({piece.bytes, element_bytes(piece.type)});
+      if (wanted) bytes.insert(bytes.end(), piece.bytes.begin(), piece.bytes.end());
     }
   }
   bytes.resize(std::min(bytes.size(), max_bytes));

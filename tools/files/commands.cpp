@@ -9,8 +9,11 @@
 #include "codec/catalog.hpp"
 #include "tools/files/input_file.hpp"
 #include "tools/files/inspect.hpp"
+#include "tools/files/listing.hpp"
 #include "tools/files/output_file.hpp"
-#include "tools/files/packed_file.hpp"
+#include "tools/files/output_folder.hpp"
+#include "tools/files/packed_reader.hpp"
+#include "tools/files/packed_writer.hpp"
 #include "tools/support/memory_flag.hpp"
 
 namespace venturi::files {
@@ -22,16 +25,25 @@ struct Arguments {
   std::string codec = "auto";
 };
 
-FileType type_of_input(const Arguments& arguments) {
-  FileType type = file_type_of(arguments.input, arguments.type);
-  type.yields_to_content = arguments.type.empty();
-  return type;
+bool is_folder(const std::string& path) {
+  std::error_code shows_when_opened;
+  return path != "-" && std::filesystem::is_directory(path, shows_when_opened);
 }
 
-void warn_of_header(const PieceReader& pieces, InputFile& input) {
-  if (pieces.objection().empty()) return;
-  input.end_progress();
-  std::cerr << "venturi: warning: " << pieces.objection() << '\n';
+/// Reads the headers, and warns of a bad one.
+PieceReader pieces_of(InputFile& input, const Arguments& arguments, size_t max_piece_bytes) {
+  FileType type = file_type_of(input.name(), arguments.type);
+  type.yields_to_content = arguments.type.empty();
+  PieceReader pieces(input, type, max_piece_bytes);
+  if (!pieces.objection().empty()) {
+    input.end_progress();
+    std::cerr << "venturi: warning: " << pieces.objection() << '\n';
+  }
+  return pieces;
+}
+
+std::string path_of(const Listed& listed, const Arguments& arguments) {
+  return std::filesystem::path(arguments.input) / listed.entry.path;
 }
 
 /// Where a summary goes without spoiling the output.
@@ -48,43 +60,114 @@ BlockQueue queue_for(const Arguments& arguments) {
           space == MemorySpace::host ? std::min({cores.own, cores.of_host, most_threads}) : 1};
 }
 
-void run_pack(const Arguments& arguments) {
-  const FileType type = type_of_input(arguments);
-  const Codec codec = codec::parse_codec("--codec", arguments.codec);
+void end_packing(PackedWriter& writer, OutputFile& output, u64 input_bytes) {
+  writer.finish();
+  output.commit();
+  beside(output) << "packed " << input_bytes << " bytes into " << output.size() << ": ratio "
+                 << std::fixed << std::setprecision(3)
+                 << static_cast<double>(input_bytes) / static_cast<double>(output.size()) << '\n';
+}
+
+/// Returns how many bytes it had.
+u64 add_file(PackedWriter& writer, InputFile& input, const Arguments& arguments) {
+  PieceReader pieces = pieces_of(input, arguments, max_block_bytes);
+  writer.add(pieces);
+  input.end_progress();
+  return input.position();
+}
+
+void pack_file(const Arguments& arguments, Codec codec) {
   InputFile input(arguments.input, "packing");
   BlockQueue queue = queue_for(arguments);
   OutputFile output(arguments.output, input.status());
-  PieceReader pieces(input, type, max_block_bytes);
-  warn_of_header(pieces, input);
-  pack(pieces, codec, queue, output);
-  output.commit();
-  input.end_progress();
-  beside(output) << "packed " << input.position() << " bytes into " << output.size() << ": ratio "
-                 << std::fixed << std::setprecision(3)
-                 << static_cast<double>(input.position()) / static_cast<double>(output.size())
-                 << '\n';
+  PackedWriter writer(codec, queue, output);
+  end_packing(writer, output, add_file(writer, input, arguments));
+}
+
+void pack_folder(const Arguments& arguments, Codec codec) {
+  const std::vector<Listed> listing = list_folder(arguments.input);
+  // The packed file is as private as anything in it.
+  struct stat origin{};
+  origin.st_mode = DEFFILEMODE;
+  for (const Listed& listed : listing) origin.st_mode &= listed.entry.mode;
+  origin.st_mode |= S_IFREG | S_IRUSR | S_IWUSR;
+  BlockQueue queue = queue_for(arguments);
+  OutputFile output(arguments.output, origin);
+  for (const Listed& listed : listing) {
+    if (output.is_file(listed.device, listed.inode)) {
+      throw Error(Status::invalid_argument, "the output is ", printable(path_of(listed, arguments)),
+                  ", which is part of the input");
+    }
+  }
+  PackedWriter writer(codec, queue, output);
+  u64 bytes = 0;
+  for (const Listed& listed : listing) {
+    writer.add(listed.entry);
+    if (listed.entry.is_folder()) continue;
+    InputFile input(path_of(listed, arguments), "packing " + printable(listed.entry.path));
+    bytes += add_file(writer, input, arguments);
+  }
+  end_packing(writer, output, bytes);
+}
+
+void run_pack(const Arguments& arguments) {
+  file_type_of("", arguments.type);  // A bad one is refused before anything is written.
+  const Codec codec = codec::parse_codec("--codec", arguments.codec);
+  (is_folder(arguments.input) ? pack_folder : pack_file)(arguments, codec);
 }
 
 void run_unpack(const Arguments& arguments) {
   InputFile input(arguments.input, "unpacking");
   BlockQueue queue = queue_for(arguments);
+  PackedReader reader(input);
+  if (reader.holds_folder()) {
+    OutputFolder output(arguments.output);
+    reader.unpack(queue, output, [&](const Entry& entry) { output.start(entry); });
+    output.commit();
+    input.end_progress();
+    std::cout << "unpacked " << output.size() << " bytes in " << output.files()
+              << (output.files() == 1 ? " file\n" : " files\n");
+    return;
+  }
   OutputFile output(arguments.output, input.status());
-  unpack(input, queue, output);
+  reader.unpack(queue, output);
   output.commit();
   input.end_progress();
   beside(output) << "unpacked " << output.size() << " bytes\n";
 }
 
+void add_file(Inspector& inspector, InputFile& input, const Arguments& arguments) {
+  PieceReader pieces = pieces_of(input, arguments, inspected_piece_bytes);
+  inspector.add(pieces, input.size());
+  input.end_progress();
+}
+
+void inspect_file(const Arguments& arguments, std::vector<ModelLink> links) {
+  InputFile input(arguments.input, "inspecting");
+  const u64 bytes = input.size().value_or(0);
+  Inspector inspector(std::move(links), bytes);
+  add_file(inspector, input, arguments);
+  print(inspector.result(), input.name(), bytes, std::cout);
+}
+
+void inspect_folder(const Arguments& arguments, std::vector<ModelLink> links) {
+  const std::vector<Listed> listing = list_folder(arguments.input);
+  u64 bytes = 0;
+  for (const Listed& listed : listing) bytes += listed.bytes;
+  Inspector inspector(std::move(links), bytes);
+  for (const Listed& listed : listing) {
+    if (listed.bytes == 0 || inspector.passes_over(listed.bytes)) continue;
+    InputFile input(path_of(listed, arguments), "inspecting " + printable(listed.entry.path));
+    add_file(inspector, input, arguments);
+  }
+  print(inspector.result(), printable(arguments.input), bytes, std::cout);
+}
+
 void run_inspect(const Arguments& arguments) {
-  const FileType type = type_of_input(arguments);
+  file_type_of("", arguments.type);
   std::optional<double> gbps;
   if (!arguments.link_gbps.empty()) gbps = parse_gbps("--link-gbps", arguments.link_gbps);
-  InputFile input(arguments.input, "inspecting");
-  PieceReader pieces(input, type, inspected_piece_bytes);
-  warn_of_header(pieces, input);
-  const Inspection inspection = inspect(pieces, input.size(), model_links(gbps));
-  input.end_progress();
-  print(inspection, input, std::cout);
+  (is_folder(arguments.input) ? inspect_folder : inspect_file)(arguments, model_links(gbps));
 }
 
 }  // namespace
@@ -94,19 +177,24 @@ void add_commands(CLI::App& app) {
   const auto add = [&](const char* name, const char* description, void (*run)(const Arguments&)) {
     return app.add_subcommand(name, description)->callback([arguments, run] { run(*arguments); });
   };
-  CLI::App* const pack = add("pack", "Compress a file", run_pack);
-  CLI::App* const unpack = add("unpack", "Restore a file that was packed", run_unpack);
+  CLI::App* const pack = add("pack", "Compress a file or a folder", run_pack);
+  CLI::App* const unpack = add("unpack", "Restore what was packed", run_unpack);
   CLI::App* const inspect =
-      add("inspect", "Show each codec's ratio on a file, and a model of the speed-up on links",
+      add("inspect",
+          "Show each codec's ratio on a file or a folder, and a model of the speed-up on links",
           run_inspect);
-  inspect->add_option("FILE", arguments->input, "Any file, or - for the standard input")
+  inspect->add_option("FILE", arguments->input, "Any file or folder, or - for the standard input")
+      ->required();
+  pack->add_option("IN", arguments->input, "A file, a folder, or - for the standard input")
+      ->required();
+  unpack->add_option("IN", arguments->input, "A file, or - for the standard input")->required();
+  const std::string output = "A file, which is replaced on success, or - for the standard output";
+  pack->add_option("OUT", arguments->output, output)->required();
+  unpack
+      ->add_option("OUT", arguments->output,
+                   output + ". For a packed folder, a folder, in which nothing is replaced")
       ->required();
   for (CLI::App* const command : {pack, unpack}) {
-    command->add_option("IN", arguments->input, "A file, or - for the standard input")->required();
-    command
-        ->add_option("OUT", arguments->output,
-                     "A file, which is replaced on success, or - for the standard output")
-        ->required();
     command->add_option(
         "--memory", arguments->memory,
         "device to work on the GPU, host on the CPU (default: device, if there is one)");

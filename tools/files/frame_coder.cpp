@@ -71,7 +71,7 @@ std::span<const u8> FrameCoder::encode(std::span<const u8> block, codec::Work wo
   return {result_.data(), run(work, block, false)};
 }
 
-std::span<const u8> FrameCoder::decode(std::span<const u8> frame, size_t bytes) {
+std::span<u8> FrameCoder::decode(std::span<const u8> frame, size_t bytes) {
   run({.bytes = bytes}, frame, true);
   return {result_.data(), bytes};
 }

@@ -22,7 +22,7 @@ class FrameCoder {
   std::span<const u8> encode(std::span<const u8> block, codec::Work work);
 
   /// Throws a FrameError for a frame that is corrupt, or not one of `bytes`.
-  std::span<const u8> decode(std::span<const u8> frame, size_t bytes);
+  std::span<u8> decode(std::span<const u8> frame, size_t bytes);
 
  private:
   class Gpu;

@@ -7,12 +7,13 @@
 #include <cstdio>
 
 #include "base/error.hpp"
+#include "tools/files/entry.hpp"
 #include "tools/files/open_stream.hpp"
 
 namespace venturi::files {
 
 InputFile::InputFile(const std::string& path, std::string activity)
-    : name_(path == "-" ? "the standard input" : path), activity_(std::move(activity)) {
+    : name_(path == "-" ? "the standard input" : printable(path)), activity_(std::move(activity)) {
   std::optional<Descriptor> stream = open_stream(path, STDIN_FILENO);
   descriptor_ = stream ? *std::move(stream) : Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!descriptor_ || fstat(descriptor_.get(), &status_) != 0) throw_errno("cannot open " + name_);

@@ -7,7 +7,7 @@
 
 #include "codec/catalog.hpp"
 #include "comm/tuning.hpp"
-#include "tools/files/frame_coder.hpp"
+#include "tools/files/runs.hpp"
 
 namespace venturi::files {
 namespace {
@@ -97,45 +97,62 @@ double Tally::speedup_on(const ModelLink& link) const {
   return static_cast<double>(raw_bytes()) / link.rate / std::max(codec_time, link_time);
 }
 
-Inspection inspect(PieceReader& pieces, std::optional<u64> file_bytes,
-                   std::vector<ModelLink> links) {
-  Inspection inspection{.links = std::move(links),
-                        .by_codec = std::vector<Tally>(codec::codec_names().size())};
-  std::map<codec::SchemeSet, Tally> by_set;  // Several links afford the same schemes.
+Inspector::Inspector(std::vector<ModelLink> links, u64 total_bytes)
+    : inspection_{.links = std::move(links),
+                  .by_codec = std::vector<Tally>(codec::codec_names().size())},
+      seen_per_taken_((total_bytes + sample_bytes - 1) / sample_bytes) {
+  for (const ModelLink& link : inspection_.links)
+    by_set_[codec::schemes_that_outrun(link.rate, link.sms)];
+}
+
+bool Inspector::passes_over(u64 file_bytes) {
+  if (seen_ + file_bytes > taken_ * seen_per_taken_) return false;
+  seen_ += file_bytes;
+  return true;
+}
+
+void Inspector::add(PieceReader& pieces, std::optional<u64> file_bytes) {
+  while (file_bytes || taken_ < sample_bytes) {
+    const u64 place = seen_ + pieces.position();
+    if (file_bytes && place < taken_ * seen_per_taken_)
+      pieces.skip(taken_ * seen_per_taken_ - place);
+    const Piece piece = pieces.next();
+    if (piece.bytes.empty()) break;
+    take(piece);
+  }
+  seen_ += file_bytes.value_or(pieces.position());
+}
+
+void Inspector::take(const Piece& piece) {
+  for (const Run& run : runs_in(piece)) {
+    reverse_elements(run);
+    const auto encode = [&](Tally& tally, const codec::Work& work) {
+      add_frame(tally, coder_.encode(run.bytes, work), run.bytes.size());
+    };
+    for (size_t codec = 0; codec < inspection_.by_codec.size(); ++codec)
+      encode(inspection_.by_codec[codec], {.type = piece.type, .codec = static_cast<Codec>(codec)});
+    for (auto& [set, tally] : by_set_) encode(tally, {.type = piece.type, .allowed = {set, set}});
+  }
+  inspection_.bytes_by_type.at(static_cast<size_t>(piece.type)) += piece.bytes.size();
+  taken_ += piece.bytes.size();
+}
+
+Inspection Inspector::result() const {
+  Inspection inspection = inspection_;
   for (const ModelLink& link : inspection.links)
-    by_set[codec::schemes_that_outrun(link.rate, link.sms)];
-  FrameCoder coder(MemorySpace::host, inspected_piece_bytes);
-  for (u64 taken = 0; file_bytes || taken < sample_bytes;) {
-    const auto [bytes, type] = pieces.next();
-    if (bytes.empty()) break;
-    for (size_t codec = 0; codec < inspection.by_codec.size(); ++codec) {
-      add_frame(inspection.by_codec[codec],
-                coder.encode(bytes, {.type = type, .codec = static_cast<Codec>(codec)}),
-                bytes.size());
-    }
-    for (auto& [set, tally] : by_set) {
-      add_frame(tally, coder.encode(bytes, {.type = type, .allowed = {set, set}}), bytes.size());
-    }
-    inspection.bytes_by_type.at(static_cast<size_t>(type)) += bytes.size();
-    taken += bytes.size();
-    // A short piece, such as a header, must not make the sample pass over the rest.
-    if (file_bytes && bytes.size() == inspected_piece_bytes)
-      pieces.skip((*file_bytes - 1) / sample_bytes);
-  }
-  for (const ModelLink& link : inspection.links) {
-    inspection.auto_by_link.push_back(by_set[codec::schemes_that_outrun(link.rate, link.sms)]);
-  }
+    inspection.auto_by_link.push_back(by_set_.at(codec::schemes_that_outrun(link.rate, link.sms)));
   return inspection;
 }
 
-void print(const Inspection& inspection, const Source& source, std::ostream& out) {
+void print(const Inspection& inspection, const std::string& name, u64 total_bytes,
+           std::ostream& out) {
   const Tally& best = inspection.by_codec.front();
   if (best.raw_bytes() == 0) {
-    out << source.name() << " is empty, so there is nothing to gain.\n";
+    out << name << " is empty, so there is nothing to gain.\n";
     return;
   }
-  const u64 total = source.size().value_or(best.raw_bytes());
-  out << source.name() << ": "
+  const u64 total = std::max(total_bytes, best.raw_bytes());
+  out << name << ": "
       << (total > best.raw_bytes() ? concat("a sample of ", best.raw_bytes(), " of ") : "") << total
       << " bytes; "
       << shares_of(inspection.bytes_by_type, [](size_t i) { return element_type_names.at(i); })

@@ -1,10 +1,12 @@
 // `venturi inspect`: what each codec would make of a file, and what that would gain on a link.
 #pragma once
 
+#include <map>
 #include <ostream>
 #include <vector>
 
 #include "codec/job.hpp"
+#include "tools/files/frame_coder.hpp"
 #include "tools/files/piece_reader.hpp"
 
 namespace venturi::files {
@@ -40,10 +42,30 @@ struct Inspection {
   std::vector<Tally> auto_by_link;  ///< With the schemes that are fast enough for each.
 };
 
-/// Encodes all of a small file, pieces from all over a large one, and the start of a pipe.
-Inspection inspect(PieceReader& pieces, std::optional<u64> file_bytes,
-                   std::vector<ModelLink> links);
+/// Encodes all of a small input, pieces from all over a large one, and the start of a pipe.
+class Inspector {
+ public:
+  /// `total_bytes` are those of all the files that are to come. A pipe has 0.
+  Inspector(std::vector<ModelLink> links, u64 total_bytes);
 
-void print(const Inspection& inspection, const Source& source, std::ostream& out);
+  /// If so, the file counts as seen, and need not be opened.
+  bool passes_over(u64 file_bytes);
+
+  void add(PieceReader& pieces, std::optional<u64> file_bytes);
+  [[nodiscard]] Inspection result() const;
+
+ private:
+  void take(const Piece& piece);
+
+  Inspection inspection_;
+  std::map<codec::SchemeSet, Tally> by_set_;  ///< Several links afford the same schemes.
+  FrameCoder coder_{MemorySpace::host, inspected_piece_bytes};
+  u64 seen_per_taken_;
+  u64 seen_ = 0;
+  u64 taken_ = 0;
+};
+
+void print(const Inspection& inspection, const std::string& name, u64 total_bytes,
+           std::ostream& out);
 
 }  // namespace venturi::files

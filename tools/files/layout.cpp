@@ -4,7 +4,7 @@
 
 namespace venturi::files {
 
-void add_array(Layout& layout, u64 begin, u64 end, ElementType type) {
+void add_array(Layout& layout, u64 begin, u64 end, ElementType type, ByteOrder order) {
   // Bytes gain only that their tiles start where they do.
   const u64 least_bytes = type == ElementType::u8 ? 64 * kib : 2 * kib;
   const u64 last_end = layout.empty() ? 0 : layout.back().end;
@@ -12,7 +12,7 @@ void add_array(Layout& layout, u64 begin, u64 end, ElementType type) {
     throw Error(Status::invalid_argument, "two of its arrays overlap");
   if (end - begin < least_bytes) return;
   if (begin > last_end) layout.push_back({begin, ElementType::u8});
-  layout.push_back({end, type});
+  layout.push_back({end, type, order});
 }
 
 }  // namespace venturi::files

@@ -8,12 +8,16 @@
 
 namespace venturi::files {
 
+/// Without a header, it is also unknown where the elements start.
+enum class ByteOrder : u8 { little, big, unknown };
+
 /// It starts where the one before ends. What follows the last one is bytes.
 struct Segment {
   static constexpr u64 endless = ~u64{0};
 
   u64 end;
   ElementType type;
+  ByteOrder order = ByteOrder::little;
 
   bool operator==(const Segment&) const = default;
 };
@@ -24,7 +28,8 @@ using Layout = std::vector<Segment>;
 inline constexpr u64 most_arrays = u64{1} << 20;
 
 /// Adds an array that follows the layout's others, unless it is too short to be worth a block.
-void add_array(Layout& layout, u64 begin, u64 end, ElementType type);
+void add_array(Layout& layout, u64 begin, u64 end, ElementType type,
+               ByteOrder order = ByteOrder::little);
 
 // Each throws an error that names what is wrong with the file.
 Layout npy_layout(FileView& file);
@@ -37,6 +42,7 @@ struct NpyRecord {
   u64 begin;                 ///< Of its elements.
   std::optional<u64> bytes;  ///< Unknown for records and objects.
   ElementType type;
+  ByteOrder order;
 };
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";

@@ -48,9 +48,9 @@ std::optional<u64> bytes_of_array(std::string_view header, std::string_view desc
   return each ? product_in(shape.substr(0, shape.find(')')), *each) : std::nullopt;
 }
 
-/// What the codecs have no type for is bytes: big-endian numbers, strings and records among them.
+/// What the codecs have no type for is bytes: strings and records among them.
 ElementType type_of(std::string_view descriptor) {
-  if (descriptor.starts_with('<') || descriptor.starts_with('=')) descriptor.remove_prefix(1);
+  if (descriptor.find_first_of("<=>") == 0) descriptor.remove_prefix(1);
   if (descriptor.starts_with("M8") || descriptor.starts_with("m8")) return ElementType::i64;
   if (descriptor == "c8" || descriptor == "c16")
     return descriptor == "c8" ? ElementType::f32 : ElementType::f64;
@@ -73,7 +73,8 @@ NpyRecord read_npy_record(FileView& file, u64 offset) {
   const u64 length = version == 1 ? load<u16>(&start[length_at]) : load<u32>(&start[length_at]);
   const std::string_view header = as_text(file.at(first, length));
   const std::string_view descriptor = descriptor_in(header);
-  return {first + length, bytes_of_array(header, descriptor), type_of(descriptor)};
+  return {first + length, bytes_of_array(header, descriptor), type_of(descriptor),
+          descriptor.starts_with('>') ? ByteOrder::big : ByteOrder::little};
 }
 
 // Whatever follows the last record is taken for more of its elements.
@@ -83,10 +84,10 @@ Layout npy_layout(FileView& file) {
   for (u64 count = 1; file.size() && record.bytes && count < most_arrays; ++count) {
     const u64 end = record.begin + *record.bytes;
     if (!file.has_text_at(end, npy_magic)) break;
-    add_array(layout, record.begin, end, record.type);
+    add_array(layout, record.begin, end, record.type, record.order);
     record = read_npy_record(file, end);
   }
-  add_array(layout, record.begin, Segment::endless, record.type);
+  add_array(layout, record.begin, Segment::endless, record.type, record.order);
   return layout;
 }
 

@@ -39,7 +39,7 @@ const Container* container_of(FileView& file, FileType type) {
 PieceReader::PieceReader(Source& source, FileType type, size_t max_piece_bytes)
     : source_(source),
       max_piece_bytes_(max_piece_bytes),
-      layout_{{Segment::endless, type.element}} {
+      layout_{{Segment::endless, type.element, ByteOrder::unknown}} {
   FileView file(source, buffer_);
   if (const Container* const container = container_of(file, type)) {
     try {
@@ -67,19 +67,19 @@ void PieceReader::fill(size_t bytes) {
   buffer_.resize(held + source_.read(std::span(buffer_).subspan(held)));
 }
 
-std::pair<ElementType, size_t> PieceReader::plan() {
+size_t PieceReader::plan() {
   while (layout_[segment_].end <= position_) ++segment_;
-  return {layout_[segment_].type,
-          std::min<u64>(layout_[segment_].end - position_, max_piece_bytes_)};
+  return std::min<u64>(layout_[segment_].end - position_, max_piece_bytes_);
 }
 
 Piece PieceReader::next() {
-  auto [type, bytes] = plan();
+  size_t bytes = plan();
+  const ElementType type = layout_[segment_].type;
   fill(bytes);
   bytes = std::min(bytes, buffer_.size() - used_);
   // A ragged end would cost its tile the type, so it is a piece of its own.
   if (bytes > element_bytes(type)) bytes -= bytes % element_bytes(type);
-  const Piece piece{{buffer_.data() + used_, bytes}, type};
+  const Piece piece{{buffer_.data() + used_, bytes}, type, layout_[segment_].order};
   used_ += bytes;
   position_ += bytes;
   return piece;
@@ -93,12 +93,12 @@ Piece PieceReader::next(std::vector<u8>& storage) {
     std::swap(storage, buffer_);
     used_ = buffer_.size();
   }
-  return {storage, piece.type};
+  return {storage, piece.type, piece.order};
 }
 
-void PieceReader::skip(size_t pieces) {
+void PieceReader::skip(u64 bytes) {
   const u64 start = position_;
-  for (size_t i = 0; i < pieces; ++i) position_ += plan().second;
+  while (position_ - start < bytes) position_ += plan();
   const u64 held = std::min<u64>(position_ - start, buffer_.size() - used_);
   used_ += held;
   if (position_ - start > held) source_.skip(position_ - start - held);

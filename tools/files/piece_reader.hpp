@@ -10,8 +10,9 @@
 namespace venturi::files {
 
 struct Piece {
-  std::span<const u8> bytes;  ///< Empty at the file's end.
+  std::span<u8> bytes;  ///< Empty at the file's end.
   ElementType type;
+  ByteOrder order = ByteOrder::little;
 };
 
 class PieceReader {
@@ -34,13 +35,13 @@ class PieceReader {
   /// The same, but the piece is in `storage`.
   Piece next(std::vector<u8>& storage);
 
-  /// Passes over so many pieces. The source must know its size.
-  void skip(size_t pieces);
+  /// Passes over the fewest pieces that have so many bytes. The source must know its size.
+  void skip(u64 bytes);
 
  private:
   void fill(size_t bytes);
-  /// The next piece's type and size, if the file goes on so far.
-  std::pair<ElementType, size_t> plan();
+  /// Goes to the next piece's segment, and returns its size if the file goes on so far.
+  size_t plan();
 
   Source& source_;
   size_t max_piece_bytes_;

@@ -11,7 +11,7 @@
 namespace venturi::files {
 namespace {
 
-struct Entry {
+struct StoredEntry {
   std::string name;
   u64 begin;
   u64 end;
@@ -48,7 +48,7 @@ void check(bool is_right) {
 }
 
 /// In the order of their places.
-std::vector<Entry> stored_entries(FileView& file) {
+std::vector<StoredEntry> stored_entries(FileView& file) {
   Stream stream{file};
   zlib_filefunc64_def functions{
       .zopen64_file = [](void* state, const void*, int) { return state; },
@@ -65,7 +65,7 @@ std::vector<Entry> stored_entries(FileView& file) {
     throw Error(Status::invalid_argument, "it lists ", listing.number_entry,
                 " entries, and the limit is ", most_arrays);
   }
-  std::vector<Entry> entries;
+  std::vector<StoredEntry> entries;
   for (u64 i = 0; i < listing.number_entry; ++i) {
     unz_file_info64 info{};
     std::array<char, 512> name{};
@@ -80,8 +80,10 @@ std::vector<Entry> stored_entries(FileView& file) {
     check(begin <= *file.size() && info.compressed_size <= *file.size() - begin);
     entries.push_back({name.data(), begin, begin + info.compressed_size});
   }
-  std::ranges::sort(entries, {}, &Entry::begin);
-  const auto overlaps = [](const Entry& one, const Entry& next) { return next.begin < one.end; };
+  std::ranges::sort(entries, {}, &StoredEntry::begin);
+  const auto overlaps = [](const StoredEntry& one, const StoredEntry& next) {
+    return next.begin < one.end;
+  };
   check(std::ranges::adjacent_find(entries, overlaps) == entries.end());
   return entries;
 }
@@ -92,19 +94,19 @@ std::vector<Entry> stored_entries(FileView& file) {
 Layout zip_layout(FileView& file) {
   if (!file.size())
     throw Error(Status::invalid_argument, "its listing is at its end, which a pipe gives last");
-  const std::vector<Entry> entries = stored_entries(file);
+  const std::vector<StoredEntry> entries = stored_entries(file);
   const auto pickle = std::ranges::find_if(
-      entries, [](const Entry& entry) { return entry.name.ends_with("/data.pkl"); });
+      entries, [](const StoredEntry& entry) { return entry.name.ends_with("/data.pkl"); });
   const auto storages = torch_storage_types(
       pickle == entries.end()
           ? ""
           : as_text(file.up_to(pickle->begin,
                                std::min(pickle->end - pickle->begin, FileView::max_header_bytes))));
   Layout layout;
-  for (const Entry& entry : entries) {
+  for (const StoredEntry& entry : entries) {
     if (entry.end > entry.begin && file.has_text_at(entry.begin, npy_magic)) {
       const NpyRecord record = read_npy_record(file, entry.begin);
-      add_array(layout, record.begin, entry.end, record.type);
+      add_array(layout, record.begin, entry.end, record.type, record.order);
       continue;
     }
     const size_t folder = entry.name.rfind("/data/");
