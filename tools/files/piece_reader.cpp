@@ -59,6 +59,9 @@ PieceReader::PieceReader(Source& source, FileType type, size_t max_piece_bytes)
 }
 
 void PieceReader::fill(size_t bytes) {
+  // A short file needs no room for a whole piece. The extra shows whether it has grown.
+  if (const std::optional<u64> size = source_.size(); size && position_ <= *size)
+    bytes = std::min<u64>(bytes, *size - position_ + sizeof(u64));
   const size_t held = buffer_.size() - used_;
   if (held >= bytes) return;
   std::copy(buffer_.end() - static_cast<ptrdiff_t>(held), buffer_.end(), buffer_.begin());

@@ -20,14 +20,16 @@ using Variety = std::array<int, widest_element>;
 
 Variety variety_at(std::span<const u8> bytes) {
   std::array<std::array<u8, 256>, widest_element> occurs{};
-  // Spread over a tile, since neighbours are often equal. An odd step meets all of a record's
-  // fields.
+  // Spread out, since neighbours are often equal. An odd step meets all of a record's fields.
   const size_t step = std::min<size_t>(7, bytes.size() / glance_bytes) * widest_element;
   for (size_t at = 0; at < glance_bytes / widest_element * step; at += step) {
     for (size_t offset = 0; offset < widest_element; ++offset)
       occurs[offset][bytes[at + offset]] = 1;
   }
   Variety variety{};
+  // Text has no byte below a tab, and would often seem to have elements by chance.
+  if (std::ranges::all_of(occurs, [](const auto& one) { return load<u64>(one.data()) == 0; }))
+    return variety;
   for (size_t offset = 0; offset < widest_element; ++offset)
     variety[offset] = std::accumulate(occurs[offset].begin(), occurs[offset].end(), u8{0});
   return variety;
