@@ -30,7 +30,9 @@ void check_file(std::span<const u8> file) {
     check_packed(test::packed({{{S_IFDIR, ""}, {}}, {{S_IFREG, {file.begin(), file.end()}}, {}}}));
   Bytes copy(file.begin(), file.end());
   const u8* next = copy.data();
-  for (const files::Run& run : files::runs_in({copy, ElementType::u8})) {
+  // As bytes, the search for their type would take most of the time.
+  for (const files::Run& run :
+       files::runs_in({copy, ElementType::bf16, files::ByteOrder::unknown})) {
     require(run.bytes.data() == next, "runs follow each other");
     next += run.bytes.size();
   }
