@@ -14,7 +14,7 @@ venturi_add_layer(venturi_files
   files/safetensors.cpp files/torch_storages.cpp files/zip.cpp)
 target_include_directories(venturi_files SYSTEM PRIVATE ${MINIZIP_INCLUDE_DIR})
 target_link_libraries(venturi_files
-  PUBLIC venturi_codec ZLIB::ZLIB PRIVATE venturi_support nlohmann_json::nlohmann_json ${MINIZIP_LIBRARY})
+  PRIVATE venturi_support nlohmann_json::nlohmann_json ${MINIZIP_LIBRARY} PUBLIC venturi_codec ZLIB::ZLIB)
 
 venturi_add_layer(venturi_link_text info/links.cpp)
 target_link_libraries(venturi_link_text PUBLIC venturi_comm)
