@@ -3,13 +3,10 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <climits>
 #include <fstream>
 
-#include <dlfcn.h>
 #include "base/descriptor.hpp"
-
-#include <climits>
-
 #include "tests/dropin/nccl_program.hpp"
 
 namespace venturi::test {
