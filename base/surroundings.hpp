@@ -42,7 +42,6 @@ struct Surroundings {
   std::string ucx_devices;        ///< UCX_NET_DEVICES
   std::string ucx_transports;     ///< UCX_TLS
   bool sets_ucx_segments = false;
-  bool sets_ucx_rendezvous = false;
   std::string nccl_library;  ///< VENTURI_NCCL_LIBRARY
   std::string tally;         ///< VENTURI_RUN_TALLY
 };

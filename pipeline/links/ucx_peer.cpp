@@ -23,12 +23,12 @@ ucp_tag_t first_tag_of(u32 number, int sender) {
 }  // namespace
 
 UcxPeer::UcxPeer(const UcxWorker& worker, const PeerPlace& place, const UcxMoverSettings& settings,
-                 ReceiveWindow* window)
+                 Windows* windows)
     : worker_(worker),
       connection_(place.connection),
       memory_(settings.memory),
       junction_(place.junction),
-      window_(window),
+      windows_(windows),
       stripe_(place.stripe),
       direction_(place.direction),
       geometry_(settings.geometry),
@@ -76,17 +76,15 @@ bool UcxPeer::send_notice() {
 bool UcxPeer::complete(Channel channel) {
   Queue& queue = queues_[static_cast<size_t>(channel)];
   const u64 before = queue.completed;
-  while (!queue.requests.empty() && !queue.requests.front().pending()) {
-    if (queue.requests.front().status() != UCS_OK) {
+  for (; !queue.transfers.empty(); queue.transfers.pop_front()) {
+    const Posted& oldest = queue.transfers.front();
+    if (oldest.request.pending()) break;
+    if (oldest.request.status() != UCS_OK) {
       has_failed_ = true;
       break;
     }
-    queue.requests.pop_front();
-    if (window_ != nullptr) {
-      if (const auto& paced = queue.paced.front())
-        window_->finish(*paced, ReceiveWindow::Clock::now());
-      queue.paced.pop_front();
-    }
+    if (windows_ != nullptr) windows_->sending.finish(oldest.sent_bytes);
+    if (oldest.paced) windows_->receiving.finish(*oldest.paced, ReceiveWindow::Clock::now());
     queue.completed += junction_.stripes();
     if (direction_ == Direction::outgoing) queue.timer.on_arrival(timeline_);
   }
@@ -105,24 +103,23 @@ bool UcxPeer::advance_outgoing(Channel channel) {
     const u8* slot = outbox_.slot(channel, queue.posted, geometry_);
     const size_t bytes = Geometry::slot_header_bytes + load<device::SlotHeader>(slot).frame_bytes;
     queue.timer.on_send(bytes);
-    queue.requests.push_back(connection_->send(slot, bytes, tag_of(channel)));
+    const bool paced = windows_ != nullptr && windows_->sending.begin(bytes);
+    queue.transfers.push_back({connection_->send(slot, bytes, tag_of(channel), paced), bytes, {}});
     moved = true;
   }
   return complete(channel) || moved;
 }
 
 bool UcxPeer::may_receive(Channel channel) {
-  if (window_ == nullptr) return true;
+  if (windows_ == nullptr) return true;
+  ReceiveWindow& window = windows_->receiving;
   Queue& queue = queues_[static_cast<size_t>(channel)];
   if (!queue.lined_up) {
     const std::optional<size_t> bytes = worker_.waiting_bytes(tag_of(channel));
     if (!bytes) return false;
-    if (*bytes >= least_paced_bytes) queue.lined_up = window_->line_up(*bytes);
+    if (*bytes >= least_paced_bytes) queue.lined_up = window.line_up(*bytes);
   }
-  if (queue.lined_up && !window_->try_to_begin(*queue.lined_up, ReceiveWindow::Clock::now()))
-    return false;
-  queue.paced.push_back(std::exchange(queue.lined_up, std::nullopt));
-  return true;
+  return !queue.lined_up || window.try_to_begin(*queue.lined_up, ReceiveWindow::Clock::now());
 }
 
 bool UcxPeer::advance_incoming(Channel channel) {
@@ -132,8 +129,9 @@ bool UcxPeer::advance_incoming(Channel channel) {
   for (; queue.backlog->empty() && queue.posted - load_acquire(ring.released) < geometry_.slots &&
          may_receive(channel);
        queue.posted += junction_.stripes()) {
-    queue.requests.push_back(worker_.receive(inbox_.slot(channel, queue.posted, geometry_),
-                                             geometry_.slot_bytes, tag_of(channel)));
+    u8* const slot = inbox_.slot(channel, queue.posted, geometry_);
+    queue.transfers.push_back({worker_.receive(slot, geometry_.slot_bytes, tag_of(channel)), 0,
+                               std::exchange(queue.lined_up, std::nullopt)});
     queue.backlog->note_free_slot();
     moved = true;
   }
@@ -145,7 +143,7 @@ bool UcxPeer::advance_backlog(Channel channel) {
   const auto index = static_cast<size_t>(channel);
   Queue& queue = queues_[index];
   Backlog& backlog = *queue.backlog;
-  if (!queue.requests.empty()) return false;
+  if (!queue.transfers.empty()) return false;
   if (queue.posted - load_acquire(inbox_.ring(channel).released) >= geometry_.slots) {
     return backlog.grow(backlog_bytes_[index]);
   }
@@ -196,7 +194,7 @@ bool UcxPeer::has_unsent_notice() const {
 
 bool UcxPeer::is_moving_frames() const {
   return std::ranges::any_of(queues_, [](const Queue& queue) {
-    return std::ranges::any_of(queue.requests, &UcxRequest::pending) ||
+    return std::ranges::any_of(queue.transfers, &UcxRequest::pending, &Posted::request) ||
            (queue.backlog && queue.backlog->is_receiving());
   });
 }
@@ -210,7 +208,7 @@ void UcxPeer::retire() {
   if (direction_ == Direction::outgoing) return;
   drain_.cancel(worker_.get());
   for (const Queue& queue : queues_) {
-    for (const UcxRequest& request : queue.requests) request.cancel(worker_.get());
+    for (const Posted& posted : queue.transfers) posted.request.cancel(worker_.get());
   }
 }
 

@@ -26,9 +26,9 @@ struct PeerPlace {
 /// UCX keeps its address, so it cannot move.
 class UcxPeer {
  public:
-  /// It borrows the `window`, which may be null, until it is retired.
+  /// It borrows the `windows`, which may be null, until it is retired.
   UcxPeer(const UcxWorker& worker, const PeerPlace& place, const UcxMoverSettings& settings,
-          ReceiveWindow* window);
+          Windows* windows);
   UcxPeer(const UcxPeer&) = delete;
   UcxPeer& operator=(const UcxPeer&) = delete;
 
@@ -57,12 +57,17 @@ class UcxPeer {
   void stop_listening() const;
 
  private:
-  /// This stripe's slots of a ring: `requests` has those from `completed` up to `posted`.
+  struct Posted {
+    UcxRequest request;
+    size_t sent_bytes = 0;                         ///< In the send window.
+    std::optional<ReceiveWindow::Transfer> paced;  ///< In the receive window.
+  };
+
+  /// This stripe's slots of a ring: `transfers` has those from `completed` up to `posted`.
   struct Queue {
     u64 completed = 0;
     u64 posted = 0;
-    std::deque<UcxRequest> requests;
-    std::deque<std::optional<ReceiveWindow::Transfer>> paced;  ///< For each, if there is a window.
+    std::deque<Posted> transfers;
     std::optional<ReceiveWindow::Transfer> lined_up;
     TransferTimer timer;
     std::optional<Backlog> backlog;  ///< The frames from `posted` on, if it is incoming.
@@ -89,7 +94,7 @@ class UcxPeer {
   std::shared_ptr<const UcxConnection> connection_;
   std::shared_ptr<void> memory_;
   Junction& junction_;
-  ReceiveWindow* window_;
+  Windows* windows_;
   size_t stripe_;
   Direction direction_;
   Geometry geometry_;

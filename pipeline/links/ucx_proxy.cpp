@@ -77,11 +77,11 @@ UcxProxy::Client& UcxProxy::add(const UcxMoverSettings& settings,
                                 std::span<const PeerPlace> peers) {
   const auto held = lock();
   Client& client = clients_.emplace_back(Client{settings});
-  ReceiveWindow* const window =
-      direction_ == Direction::incoming && peers.size() > 1
-          ? &client.window.emplace(2 * std::max(mib, settings.geometry.chunk_bytes))
-          : nullptr;
-  for (const PeerPlace& place : peers) client.peers.emplace_back(*worker_, place, settings, window);
+  const ReceiveWindow receiving(2 * std::max(mib, settings.geometry.chunk_bytes));
+  Windows* const windows =
+      peers.size() > 1 ? &client.windows.emplace(Windows{{}, receiving}) : nullptr;
+  for (const PeerPlace& place : peers)
+    client.peers.emplace_back(*worker_, place, settings, windows);
   return client;
 }
 
@@ -122,7 +122,7 @@ UcxProxy::Sweep UcxProxy::sweep(bool all) {
       if (peer.advance()) sweep.moved = true, ++client.moves;
       sweep.is_sending = sweep.is_sending || peer.is_sending();
     }
-    const bool is_busy = may_run || (client.window && client.window->has_waiting());
+    const bool is_busy = may_run || (client.windows && client.windows->receiving.has_waiting());
     client.settled = is_busy ? std::nullopt : std::optional(begun);
     sweep.may_run = sweep.may_run || is_busy;
   }

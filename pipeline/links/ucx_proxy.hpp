@@ -16,7 +16,7 @@ class UcxProxy {
   /// What it serves for one communicator.
   struct Client {
     const UcxMoverSettings& settings;
-    std::optional<ReceiveWindow> window;
+    std::optional<Windows> windows;
     std::list<UcxPeer> peers;
     u64 moves = 0;               ///< How often any of them had something to do.
     std::optional<u64> settled;  ///< So many calls were over when they were last looked at.

@@ -2,7 +2,7 @@
 // the network would drop packets, and TCP waits 200 ms to resend a message's last.
 //
 // UCX sends a large frame only once its receive is posted, so the receives take turns at the
-// window.
+// window. That costs a round trip, which a sender with little on its way is spared.
 #pragma once
 
 #include <algorithm>
@@ -12,8 +12,21 @@
 
 namespace venturi {
 
-/// UCX sends a smaller frame at once, which saves it a round trip.
+/// A smaller frame is always sent at once.
 inline constexpr size_t least_paced_bytes = 72 * kib;
+
+/// Counts what one stripe of a rank has sent, and its peers have yet to take.
+class SendWindow {
+ public:
+  /// Returns whether the frame must wait for its receive.
+  bool begin(size_t bytes) { return (moving_ += bytes) > most_unpaced_bytes; }
+  void finish(size_t bytes) { moving_ -= bytes; }
+
+ private:
+  static constexpr size_t most_unpaced_bytes = 256 * kib;
+
+  size_t moving_ = 0;
+};
 
 class ReceiveWindow {
  public:
@@ -65,6 +78,12 @@ class ReceiveWindow {
   u64 served_ = 0;
   Clock::time_point last_begun_;
   Clock::duration quickest_ = Clock::duration::max();
+};
+
+/// Of a rank with several peers.
+struct Windows {
+  SendWindow sending;
+  ReceiveWindow receiving;
 };
 
 }  // namespace venturi

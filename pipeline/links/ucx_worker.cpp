@@ -45,7 +45,7 @@ Config read_config(const UcxDevices& devices) {
     set(tcp + "TX_SEG_SIZE", "256K");
     set(tcp + "RX_SEG_SIZE", "256K");
   }
-  if (!read_surroundings().sets_ucx_rendezvous) set("RNDV_THRESH", concat(least_paced_bytes));
+  set("RNDV_SEND_NBR_THRESH", concat(least_paced_bytes));  // See UcxConnection::send().
   // NCCL takes a bridge like any other interface. Later releases of UCX must be told to.
   if (major > 1 || minor >= 16) set(tcp + "BRIDGE_ENABLE", "y");
   if (devices.may_lead_nowhere) set(tcp + "CONN_NB", "y");

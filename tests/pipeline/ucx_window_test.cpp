@@ -51,6 +51,16 @@ TEST_CASE("a window keeps a near link's queue short, and fills a distant link", 
   CHECK(flow_over(20ms).share_of_link > 0.9);
 }
 
+TEST_CASE("a lone frame is sent at once, and those behind it wait for their receives",
+          "[pipeline]") {
+  SendWindow window;
+  CHECK_FALSE(window.begin(170 * kib));
+  CHECK(window.begin(170 * kib));
+  window.finish(170 * kib);
+  window.finish(170 * kib);
+  CHECK_FALSE(window.begin(170 * kib));
+}
+
 TEST_CASE("receives begin in turn, and a stopped peer holds them up only so long", "[pipeline]") {
   ReceiveWindow window(frame_bytes);
   ReceiveWindow::Transfer stopped = window.line_up(frame_bytes);
