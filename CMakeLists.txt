@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 
-file(STRINGS comm/include/venturi.h version_lines REGEX "^#define VENTURI_(MAJOR|MINOR|PATCH) ")
+file(STRINGS include/venturi.h version_lines REGEX "^#define VENTURI_(MAJOR|MINOR|PATCH) ")
 list(TRANSFORM version_lines REPLACE ".* " "")
 list(JOIN version_lines "." version)
 project(venturi VERSION ${version} LANGUAGES C CXX
@@ -29,6 +29,7 @@ add_subdirectory(base)
 add_subdirectory(codec)
 add_subdirectory(pipeline)
 add_subdirectory(comm)
+add_subdirectory(dropin)
 if(VENTURI_WITH_TOOLS)
   add_subdirectory(tools)
 endif()

@@ -27,7 +27,7 @@ install(TARGETS ${exported} EXPORT venturi
 if(drop_ins)
   install(TARGETS ${drop_ins} LIBRARY DESTINATION lib)
 endif()
-list(TRANSFORM headers PREPEND comm/include/)
+list(TRANSFORM headers PREPEND include/)
 install(FILES ${headers} DESTINATION include)
 install(FILES LICENSE README.md DESTINATION share/doc/venturi)
 install(DIRECTORY docs examples DESTINATION share/doc/venturi PATTERN __pycache__ EXCLUDE)

@@ -47,27 +47,27 @@ VENTURI_TEAM bool is_plain_floats(SchemeSet candidates, ElementType type, u32 by
 VENTURI_TEAM Choice choose_scheme(Team& team, SchemeSet candidates, ElementType type, u32 bytes) {
   Choice choice;
   if (sample_count(bytes) == 0) return choice;
-  Tender tender{type, bytes, count_ones(u32{candidates}) > 1, 2 * tile_bytes, {}};
+  Contest contest{type, bytes, count_ones(u32{candidates}) > 1, 2 * tile_bytes, {}};
   // Of the many offers for bytes, one often gains a little by chance.
-  if (is_bytes(type) && tender.contested) tender.to_beat = bytes - bytes / 32;
+  if (is_bytes(type) && contest.contested) contest.to_beat = bytes - bytes / 32;
   for_each_scheme([&]<class S>(S) VENTURI_INLINED {
-    u32& estimate = tender.earlier[static_cast<u32>(S::id)];
+    u32& estimate = contest.earlier[static_cast<u32>(S::id)];
     estimate = no_fit;
     if ((candidates & only(S::id)) == 0) return;
-    const Offer offer = S::offer(team, tender);
+    const Offer offer = S::offer(team, contest);
     estimate = offer.bytes;
     if (S::id == Scheme::floats && estimate < bytes && estimate > bytes / 4) choice.floats = offer;
-    if (estimate == no_fit || estimate * (100 + S::handicap) / 100 >= tender.to_beat) return;
+    if (estimate == no_fit || estimate * (100 + S::handicap) / 100 >= contest.to_beat) return;
     choice.scheme = S::id;
     choice.offer = offer;
-    tender.to_beat = estimate * (100 + S::handicap) / 100;
+    contest.to_beat = estimate * (100 + S::handicap) / 100;
   });
   return choice;
 }
 
 /// Spares a team that encodes many tiles of bytes most of the search for their type. While its
 /// tiles keep their scheme, their type and about their size, it searches only now and then.
-class Habit {
+class LastChoice {
  public:
   /// Returns whether it narrowed the search.
   VENTURI_TEAM bool narrow(const Work& work, SchemeSet& candidates, ElementType& type) const {

@@ -5,7 +5,7 @@
 
 #include "base/trace.hpp"
 #include "base/waiting.hpp"
-#include "comm/plans.hpp"
+#include "comm/calls/plans.hpp"
 
 namespace venturi {
 namespace {
@@ -89,7 +89,7 @@ bool Communicator::is_idle() {
 
 bool Communicator::kernels_are_over() const {
   const DeviceScope scope(device());
-  return !engines_.resident || device::is_idle(*engines_.resident);
+  return !engines_.resident || engine::is_idle(*engines_.resident);
 }
 
 void Communicator::drain() {
@@ -270,7 +270,7 @@ std::vector<Span> Communicator::stop_timeline() {
   const DeviceScope scope(device());
   await_kernels();
   if (engines_.fabric) {
-    engines_.fabric->collect_steps(engines_.resident ? device::clock_offset(*engines_.resident)
+    engines_.fabric->collect_steps(engines_.resident ? engine::clock_offset(*engines_.resident)
                                                      : 0);
   }
   std::vector<Span> spans = engines_.timeline->stop();

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <optional>
 
-#include "comm/operators.hpp"
-#include "comm/pinning.hpp"
+#include "comm/calls/operators.hpp"
+#include "comm/calls/pinning.hpp"
 #include "comm/setup.hpp"
 
 namespace venturi {
@@ -59,7 +59,7 @@ class Communicator {
 
   // For a process that exits.
   void drain();              ///< Sends what is left.
-  void rest(bool for_good);  ///< See UcxMover.
+  void rest(bool for_good);  ///< See UcxTransport.
 
   /// Makes running and later operations fail.
   void request_abort();
@@ -84,7 +84,7 @@ class Communicator {
   std::optional<Origin> split_mpi(int color, int key);
 
   /// The executor of our own work if a kernel runs it. Otherwise begin() and poll() do.
-  [[nodiscard]] device::GpuExecutor* resident() const { return engines_.resident.get(); }
+  [[nodiscard]] engine::ResidentExecutor* resident() const { return engines_.resident.get(); }
 
   void begin(Batch batch);
 

@@ -4,13 +4,13 @@
 #include <random>
 
 #include "base/limits.hpp"
-#include "comm/pace.hpp"
-#include "comm/routing.hpp"
-#include "comm/survey.hpp"
-#include "comm/trial/nccl_contest.hpp"
-#include "pipeline/device/cpu_executor.hpp"
-#include "pipeline/host/executor.hpp"
-#include "pipeline/links/peer_probe.hpp"
+#include "comm/routing/pace.hpp"
+#include "comm/routing/routing.hpp"
+#include "comm/routing/survey.hpp"
+#include "comm/routing/trial/nccl_contest.hpp"
+#include "pipeline/engine/cpu_executor.hpp"
+#include "pipeline/engine/polled/executor.hpp"
+#include "pipeline/transport/ipc/peer_probe.hpp"
 
 namespace venturi {
 namespace {
@@ -188,7 +188,7 @@ class Builder {
     // Slots are the same size everywhere, so the rank that needs the most decides.
     size_t mailboxes = 0;
     for (int other = 0; other < bootstrap_.ranks(); ++other) {
-      mailboxes = std::max(mailboxes, device::mailboxes_needed(routes_of(other, 0), other));
+      mailboxes = std::max(mailboxes, engine::mailboxes_needed(routes_of(other, 0), other));
     }
     setup_.facts.geometry.least_searched_bytes = least_searched_bytes(routing_, survey_.profiles);
     const bool any_gpu =
@@ -198,25 +198,25 @@ class Builder {
     if (options_.drop_in && (routing_.uses(LinkKind::p2p) || routing_.uses(LinkKind::shm))) {
       setup_.facts.geometry.slots = nccl_steps;
     }
-    fit([&](const Geometry& geometry) { return device::footprint(geometry, mailboxes, any_gpu); },
+    fit([&](const Geometry& geometry) { return engine::footprint(geometry, mailboxes, any_gpu); },
         ucx.interfaces);
     setup_.facts.shortfall = shortfall_of(routing_, survey_.profiles, setup_.facts.geometry);
     if (!options_.drop_in) prepare_hand_overs();
-    device::SmLimits sms;
+    engine::SmLimits sms;
     bootstrap_.together([&] {
       if (device == no_device) return;
       sms = choose_sm_limits(routing_, survey_.profiles, rank, multiprocessor_count(device));
     });
-    const device::FabricSettings settings{.holds_stream = options_.drop_in,
+    const engine::FabricSettings settings{.holds_stream = options_.drop_in,
                                           .backlog_bytes = backlog_limits(survey_.profiles)};
-    engines.fabric = std::make_unique<device::Fabric>(bootstrap_, setup_.facts.geometry, options_,
-                                                      settings, routes_of(rank, sms.light), device,
-                                                      std::move(ucx), *engines.timeline);
+    engines.fabric = std::make_unique<engine::Connections>(
+        bootstrap_, setup_.facts.geometry, options_, settings, routes_of(rank, sms.light), device,
+        std::move(ucx), *engines.timeline);
     bootstrap_.together([&] {
       if (device == no_device) {
-        engines.polled = device::make_cpu_executor(*engines.fabric);
+        engines.polled = engine::make_cpu_executor(*engines.fabric);
       } else {
-        engines.resident = device::make_gpu_executor(*engines.fabric, sms);
+        engines.resident = engine::make_resident_executor(*engines.fabric, sms);
       }
     });
     setup_.facts.staging_bytes = engines.fabric->staging_bytes();
@@ -227,7 +227,7 @@ class Builder {
     return routes_from(routing_, survey_.profiles, rank, sms);
   }
 
-  void log_links(device::SmLimits sms, size_t stripes) const {
+  void log_links(engine::SmLimits sms, size_t stripes) const {
     const int rank = bootstrap_.rank();
     std::string line =
         concat("rank ", rank,

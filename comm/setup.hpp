@@ -5,14 +5,14 @@
 #include <memory>
 #include <optional>
 
-#include "comm/buffering.hpp"
-#include "comm/hand_over.hpp"
-#include "comm/topology.hpp"
-#include "comm/trial/finding.hpp"
-#include "pipeline/bootstrap.hpp"
-#include "pipeline/device/gpu_executor.hpp"
-#include "pipeline/executor.hpp"
-#include "pipeline/links/nccl.hpp"
+#include "comm/fallback/buffering.hpp"
+#include "comm/fallback/hand_over.hpp"
+#include "comm/routing/topology.hpp"
+#include "comm/routing/trial/finding.hpp"
+#include "pipeline/engine/batch.hpp"
+#include "pipeline/engine/resident/executor.hpp"
+#include "pipeline/transport/bootstrap.hpp"
+#include "pipeline/transport/nccl/nccl.hpp"
 
 namespace venturi {
 
@@ -54,9 +54,9 @@ struct Engines {
   std::unique_ptr<Timeline> timeline;
   decltype(Origin::split_mpi) split_mpi;  ///< Only on the mpi link.
   std::unique_ptr<NcclCommunicator> nccl;
-  std::unique_ptr<device::Fabric> fabric;
+  std::unique_ptr<engine::Connections> fabric;
   std::unique_ptr<PolledExecutor> polled;
-  device::GpuExecutorPointer resident;
+  engine::ResidentExecutorPointer resident;
 };
 
 struct Setup {

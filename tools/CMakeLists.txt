@@ -56,7 +56,7 @@ target_link_libraries(venturi_command PRIVATE
   nlohmann_json::nlohmann_json)
 add_dependencies(venturi_command venturi_mpi)
 # `venturi run` always preloads this one.
-target_sources(venturi_mpi PRIVATE ${PROJECT_SOURCE_DIR}/comm/dropin/at_exit.cpp)
+target_sources(venturi_mpi PRIVATE ${PROJECT_SOURCE_DIR}/dropin/at_exit.cpp)
 if(VENTURI_WITH_NCCL)
   add_dependencies(venturi_command venturi_nccl)
 endif()

@@ -31,7 +31,7 @@ class FrameWriter {
   }
 
   void add_tile(Team& team, u64 index, const u8* tile, u32 bytes) {
-    TileEntry entry = encode_tile(team, habit_, work_, tile, bytes, work_.frame + size_);
+    TileEntry entry = encode_tile(team, last_choice_, work_, tile, bytes, work_.frame + size_);
     entry.offset_units = static_cast<u32>(size_ / frame_unit);
     store(work_.frame + entry_offset(index), entry);
     if (work_.verifies)
@@ -47,7 +47,7 @@ class FrameWriter {
  private:
   Work work_;
   u64 size_;
-  Habit habit_;
+  LastChoice last_choice_;
 };
 
 /// Returns a tile's raw bytes: where they already are, or wherever decode_tile() leaves them.

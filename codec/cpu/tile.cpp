@@ -31,12 +31,12 @@ u32 encode_best(Team& team, SchemeSet candidates, ElementType type, const u8* ti
 
 }  // namespace
 
-TileEntry encode_tile(Team& team, Habit& habit, const Work& work, const u8* tile, u32 bytes,
-                      u8* payload) {
+TileEntry encode_tile(Team& team, LastChoice& last_choice, const Work& work, const u8* tile,
+                      u32 bytes, u8* payload) {
   for (;;) {
     ElementType type = work.type;
     SchemeSet candidates = candidates_for(work);
-    const bool narrowed = habit.narrow(work, candidates, type);
+    const bool narrowed = last_choice.narrow(work, candidates, type);
     Choice choice;
     u32 payload_bytes = encode_best(team, candidates, type, tile, bytes, choice, payload);
     if (payload_bytes == no_fit) {
@@ -46,8 +46,8 @@ TileEntry encode_tile(Team& team, Habit& habit, const Work& work, const u8* tile
       std::memset(payload + bytes, 0, payload_bytes - bytes);
     }
     const TileEntry entry = make_entry(0, payload_bytes, choice.scheme, choice.offer.type);
-    // A tile that breaks a habit gets the whole search after all.
-    if (habit.note(work, entry) || !narrowed) return entry;
+    // A tile that is unlike the last gets the whole search after all.
+    if (last_choice.note(work, entry) || !narrowed) return entry;
   }
 }
 

@@ -6,8 +6,8 @@
 namespace venturi::codec::cpu {
 
 /// Writes a payload, and returns its entry without the offset.
-TileEntry encode_tile(Team& team, Habit& habit, const Work& work, const u8* tile, u32 bytes,
-                      u8* payload);
+TileEntry encode_tile(Team& team, LastChoice& last_choice, const Work& work, const u8* tile,
+                      u32 bytes, u8* payload);
 
 /// Returns where the bytes of a tile whose entry passed check_entry() are: in the payload, in the
 /// team's scratch or at `destination`. Throws if it is corrupt.

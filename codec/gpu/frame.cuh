@@ -61,12 +61,12 @@ struct EncodedTile {
 };
 
 template <bool AllSchemes>
-__device__ __forceinline__ Draft draft_tile(Team& team, const Habit& habit, const Work& work,
-                                            Tile& tile, u32 bytes) {
+__device__ __forceinline__ Draft draft_tile(Team& team, const LastChoice& last_choice,
+                                            const Work& work, Tile& tile, u32 bytes) {
   ElementType type = work.type;
   SchemeSet candidates =
       AllSchemes ? candidates_for(work) : permitted_for(work) & only(Scheme::floats);
-  if (AllSchemes) habit.narrow(work, candidates, type);
+  if (AllSchemes) last_choice.narrow(work, candidates, type);
   if (is_plain_floats(candidates, type, bytes)) return {Scheme::floats, type};
   team.sync();
   if (!AllSchemes || candidates == 0) return {};
@@ -78,10 +78,10 @@ __device__ __forceinline__ Draft draft_tile(Team& team, const Habit& habit, cons
 }
 
 template <bool AllSchemes>
-__device__ __forceinline__ EncodedTile encode_tile(Team& team, Habit& habit, const Work& work,
-                                                   Tile tile, u32 bytes,
+__device__ __forceinline__ EncodedTile encode_tile(Team& team, LastChoice& last_choice,
+                                                   const Work& work, Tile tile, u32 bytes,
                                                    const FrameCursor& cursor) {
-  const Draft choice = draft_tile<AllSchemes>(team, habit, work, tile, bytes);
+  const Draft choice = draft_tile<AllSchemes>(team, last_choice, work, tile, bytes);
   FloatDraft draft{.payload_bytes = choice.payload_bytes};
   if (choice.scheme == Scheme::floats) draft = draft_float_tile(team, choice.type, tile, bytes);
   const Scheme scheme =
@@ -98,7 +98,7 @@ __device__ __forceinline__ EncodedTile encode_tile(Team& team, Habit& habit, con
   }
   team.sync();
   encoded.entry = make_entry(team.scratch.payload_offset, payload_bytes, scheme, choice.type);
-  if (AllSchemes) habit.note(work, encoded.entry);
+  if (AllSchemes) last_choice.note(work, encoded.entry);
   return encoded;
 }
 

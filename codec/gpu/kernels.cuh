@@ -50,7 +50,7 @@ template <bool AllSchemes>
 __device__ __forceinline__ void put_in_frame(Team& team, const Arguments& arguments,
                                              const Tile& tile, u32 gap = 0) {
   const Work& work = arguments.work;
-  Habit none;
+  LastChoice none;
   const EncodedTile encoded =
       encode_tile<AllSchemes>(team, none, work, tile, bytes_in_tile(work.bytes, blockIdx.x),
                               FrameCursor(arguments.cursor, work.bytes, gap));

@@ -23,17 +23,17 @@ struct CascadedScheme {
     return !is_float(type) || element_bytes(type) >= 4;
   }
 
-  static VENTURI_TEAM Offer offer(Team& team, const Tender& tender) {
+  static VENTURI_TEAM Offer offer(Team& team, const Contest& contest) {
     Offer best;
-    if (tender.contested && is_float(tender.type) && is_noise(team, tender)) return best;
+    if (contest.contested && is_float(contest.type) && is_noise(team, contest)) return best;
     VENTURI_ROLLED
     for (u32 size = 1; size <= 8; size *= 2) {
-      if ((!is_bytes(tender.type) && size != element_bytes(tender.type)) ||
-          (tender.bytes & (size - 1)) != 0)
+      if ((!is_bytes(contest.type) && size != element_bytes(contest.type)) ||
+          (contest.bytes & (size - 1)) != 0)
         continue;
       const ColumnEstimate column = with_word(size, [&]<class Word>(Word) VENTURI_INLINED {
         const u8* const tile = team.scratch.tile;
-        return estimate_column<Word>(team, tender.bytes, [tile](u32 index) -> Wide<Word> {
+        return estimate_column<Word>(team, contest.bytes, [tile](u32 index) -> Wide<Word> {
           return read<Word>(tile + index * sizeof(Word));
         });
       });
@@ -64,13 +64,13 @@ struct CascadedScheme {
 
  private:
   /// A quick look that spares tensors the estimate: do neighbours differ in nearly all their bits?
-  static VENTURI_TEAM bool is_noise(Team& team, const Tender& tender) {
+  static VENTURI_TEAM bool is_noise(Team& team, const Contest& contest) {
     constexpr u32 useful_bits = 6;
-    const u32 size = element_bytes(tender.type);
+    const u32 size = element_bytes(contest.type);
     Each<u32> widths;  // Of the differences, above their number.
     for (const u32 t : team.threads()) {
       widths[t] = 0;
-      if (!has_sample(t, tender.bytes)) continue;
+      if (!has_sample(t, contest.bytes)) continue;
       const u8* const top_half = team.scratch.tile + sample_offset(t) + 4;
       const auto value = read<u32>(top_half);
       const auto previous = read<u32>(top_half - size);

@@ -219,11 +219,11 @@ struct DecimalScheme {
     return takes(type) || is_bytes(type);
   }
 
-  static VENTURI_TEAM Offer offer(Team& team, const Tender& tender) {
+  static VENTURI_TEAM Offer offer(Team& team, const Contest& contest) {
     Offer best;
-    if (tender.allows(ElementType::f64)) best = Decimals<double>::offer(team, tender.bytes);
-    if (tender.allows(ElementType::f32))
-      keep_better(best, Decimals<float>::offer(team, tender.bytes));
+    if (contest.allows(ElementType::f64)) best = Decimals<double>::offer(team, contest.bytes);
+    if (contest.allows(ElementType::f32))
+      keep_better(best, Decimals<float>::offer(team, contest.bytes));
     return best;
   }
 

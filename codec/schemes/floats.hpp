@@ -20,20 +20,21 @@ struct FloatScheme {
     return is_float(type) || is_bytes(type);
   }
 
-  static VENTURI_TEAM Offer offer(Team& team, const Tender& tender) {
-    if (is_float(tender.type) && tender.allows(tender.type) && tender.to_beat >= tender.bytes) {
-      return {0, tender.type};
+  static VENTURI_TEAM Offer offer(Team& team, const Contest& contest) {
+    if (is_float(contest.type) && contest.allows(contest.type) &&
+        contest.to_beat >= contest.bytes) {
+      return {0, contest.type};
     }
     Offer best;
     VENTURI_ROLLED
     for (auto code = u32{static_cast<u8>(ElementType::f16)};
          is_float(static_cast<ElementType>(code)); ++code) {
       const auto type = static_cast<ElementType>(code);
-      if (!tender.allows(type)) continue;
+      if (!contest.allows(type)) continue;
       const u32 cost = with_float_fields(type, [&](auto fields) VENTURI_INLINED {
-        return sample_cost<decltype(fields)>(team, tender.bytes);
+        return sample_cost<decltype(fields)>(team, contest.bytes);
       });
-      keep_better(best, {extrapolated(cost, tender.bytes) + 2 * frame_unit, type});
+      keep_better(best, {extrapolated(cost, contest.bytes) + 2 * frame_unit, type});
     }
     return best;
   }

@@ -17,17 +17,17 @@ struct HuffmanScheme {
   static VENTURI_SHARED constexpr bool takes(ElementType type) { return type == ElementType::u8; }
   static VENTURI_SHARED constexpr bool competes_for(ElementType type) { return !is_float(type); }
 
-  static VENTURI_TEAM Offer offer(Team& team, const Tender& tender) {
-    if (!tender.contested) return {tender.bytes};
-    if (tender.is_settled()) return {};
-    const Entropy entropy = sample_entropy(team, tender.bytes, [&](u32 t, auto count) {
+  static VENTURI_TEAM Offer offer(Team& team, const Contest& contest) {
+    if (!contest.contested) return {contest.bytes};
+    if (contest.is_settled()) return {};
+    const Entropy entropy = sample_entropy(team, contest.bytes, [&](u32 t, auto count) {
       const auto sample = read<u64>(team.scratch.tile + sample_offset(t));
       VENTURI_UNROLLED
       for (u32 i = 0; i < sample_bytes; ++i) count(static_cast<u8>(sample >> (8 * i)));
     });
     // A code takes at least a bit. The rest is for rounding its lengths, and for the tables.
     const u32 cost = greatest(entropy.cost, entropy.symbols * one_bit + entropy.cost / 2);
-    return {extrapolated(cost + cost / 64, tender.bytes) + tender.bytes / share_bytes + 64};
+    return {extrapolated(cost + cost / 64, contest.bytes) + contest.bytes / share_bytes + 64};
   }
 
   static VENTURI_TEAM u32 encode(Team& team, const Offer& /*offer*/, u32 bytes) {

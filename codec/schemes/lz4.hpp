@@ -30,10 +30,10 @@ struct Lz4Scheme {
   }
 
   /// Notes where each aligned word first occurs, and looks there for the match around each sample.
-  static VENTURI_TEAM Offer offer(Team& team, const Tender& tender) {
-    const u32 bytes = tender.bytes;
-    if (!tender.contested) return {bytes};
-    if (tender.is_settled()) return {};
+  static VENTURI_TEAM Offer offer(Team& team, const Contest& contest) {
+    const u32 bytes = contest.bytes;
+    if (!contest.contested) return {bytes};
+    if (contest.is_settled()) return {};
     clear_payload(team);
     team.sync();
     VENTURI_UNROLLED

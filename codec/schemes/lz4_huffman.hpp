@@ -17,14 +17,14 @@ struct Lz4HuffmanScheme {
 
   /// The two gains overlap, and tokens and distances are less skewed than text. So only half of the
   /// code's gain counts, and at most a quarter.
-  static VENTURI_TEAM Offer offer(Team& /*team*/, const Tender& tender) {
-    if (!tender.contested) return {tender.bytes};
-    const u32 block = tender.estimate_of(Lz4Scheme::id);
-    const u32 coded = tender.estimate_of(HuffmanScheme::id);
-    if (block >= tender.bytes || coded >= tender.bytes) return {};
+  static VENTURI_TEAM Offer offer(Team& /*team*/, const Contest& contest) {
+    if (!contest.contested) return {contest.bytes};
+    const u32 block = contest.estimate_of(Lz4Scheme::id);
+    const u32 coded = contest.estimate_of(HuffmanScheme::id);
+    if (block >= contest.bytes || coded >= contest.bytes) return {};
     constexpr u32 table_bytes = 128;
-    const u32 share = greatest((tender.bytes + coded) / 2, tender.bytes * 3 / 4);
-    return {block * share / tender.bytes + table_bytes};
+    const u32 share = greatest((contest.bytes + coded) / 2, contest.bytes * 3 / 4);
+    return {block * share / contest.bytes + table_bytes};
   }
 
   static VENTURI_TEAM u32 encode(Team& team, const Offer& /*offer*/, u32 bytes) {

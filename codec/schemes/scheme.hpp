@@ -7,7 +7,7 @@
 //   takes(type)         whether a tile of this scheme may have the element type
 //   competes_for(type)  whether `auto` considers it for data of the type
 //
-//   Offer offer(Team&, const Tender&)
+//   Offer offer(Team&, const Contest&)
 //       Estimates the payload of the scratch's tile, which it leaves as it is. Ends in a barrier,
 //       if it used the scratch's other parts.
 //   u32 encode(Team&, const Offer&, u32 bytes)
@@ -37,7 +37,7 @@ struct Offer {
   u32 hint = 0;  ///< For the scheme's own encode().
 };
 
-struct Tender {
+struct Contest {
   ElementType type;  ///< If it is bytes, an offer may take the tile for any type.
   u32 bytes;
   bool contested;            ///< If not, the estimate does not matter.

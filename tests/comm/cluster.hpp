@@ -1,7 +1,7 @@
 // Profiles of ranks that need no hardware.
 #pragma once
 
-#include "comm/agreement.hpp"
+#include "comm/bootstrap/agreement.hpp"
 
 namespace venturi::test {
 

@@ -1,4 +1,4 @@
-#include "comm/plans.hpp"
+#include "comm/calls/plans.hpp"
 
 #include <iterator>
 #include <numeric>

@@ -1,11 +1,11 @@
-#include "comm/routing.hpp"
+#include "comm/routing/routing.hpp"
 
 #include "base/parse.hpp"
 #include "codec/catalog.hpp"
-#include "comm/buffering.hpp"
-#include "comm/pace.hpp"
-#include "comm/pinning.hpp"
-#include "pipeline/links/peer_probe.hpp"
+#include "comm/calls/pinning.hpp"
+#include "comm/fallback/buffering.hpp"
+#include "comm/routing/pace.hpp"
+#include "pipeline/transport/ipc/peer_probe.hpp"
 #include "tests/comm/cluster.hpp"
 #include "tests/harness/harness.hpp"
 
@@ -289,7 +289,7 @@ TEST_CASE("a smaller GPU gives fewer SMs, and NCCL's limit on blocks holds", "[c
   std::vector<Profile> profiles = cluster(1, 4);
   const Routing routing = choose_routing(profiles);
   const auto limits_on = [&](size_t sms) {
-    const device::SmLimits limits = choose_sm_limits(routing, profiles, 0, sms);
+    const engine::SmLimits limits = choose_sm_limits(routing, profiles, 0, sms);
     return std::vector{limits.light, limits.heavy, limits.waiting};
   };
   CHECK(limits_on(132) == std::vector<size_t>{16, 32, 44});

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "comm/trial/cache.hpp"
-#include "comm/trial/search.hpp"
+#include "comm/routing/trial/cache.hpp"
+#include "comm/routing/trial/search.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace venturi::test {

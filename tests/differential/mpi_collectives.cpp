@@ -1,7 +1,7 @@
 // Generates one collective, and runs it.
 #include <map>
 
-#include "comm/tuning.hpp"
+#include "comm/routing/tuning.hpp"
 #include "tests/differential/mpi_traffic.hpp"
 #include "tools/support/buffer.hpp"
 #include "tools/support/call.hpp"

@@ -1,7 +1,7 @@
 // How a test learns what the drop-ins did with its calls.
 #pragma once
 
-#include "comm/dropin/tally.hpp"
+#include "dropin/tally.hpp"
 
 namespace venturi::test {
 

@@ -1,6 +1,6 @@
 // Choices that no machine of the tests can lead to.
-#include "comm/dropin/mpi/choice.hpp"
-#include "comm/dropin/mpi/cuda_awareness.hpp"
+#include "dropin/mpi/choice.hpp"
+#include "dropin/mpi/cuda_awareness.hpp"
 #include "tests/harness/catch.hpp"
 
 namespace venturi::test {

@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "base/error.hpp"
-#include "pipeline/bootstrap.hpp"
+#include "pipeline/transport/bootstrap.hpp"
 #include "tests/faults/workload.hpp"
 #include "tests/harness/harness.hpp"
 

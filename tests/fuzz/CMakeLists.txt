@@ -4,7 +4,7 @@ foreach(target frames round_trips files settings)
   target_link_libraries(fuzz_${target} PRIVATE venturi_files)
   target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
 endforeach()
-target_sources(fuzz_settings PRIVATE ../../pipeline/links/interface.cpp)
+target_sources(fuzz_settings PRIVATE ../../pipeline/transport/net/interface.cpp)
 
 add_executable(fuzz_seeds seeds.cpp ../harness/kinds.cpp)
 target_link_libraries(fuzz_seeds PRIVATE venturi_files venturi_support)

@@ -1,6 +1,6 @@
 // Any text as a verdict, an nccl.conf and a list of interfaces.
 #include "base/verdict.hpp"
-#include "pipeline/links/interface.hpp"
+#include "pipeline/transport/net/interface.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

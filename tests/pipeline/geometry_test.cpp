@@ -1,10 +1,10 @@
-#include "pipeline/geometry.hpp"
+#include "pipeline/plan/geometry.hpp"
 
 #include <filesystem>
 #include <fstream>
 
 #include "codec/frame.hpp"
-#include "pipeline/host/executor.hpp"
+#include "pipeline/engine/polled/executor.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace venturi::test {

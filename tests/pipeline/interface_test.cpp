@@ -1,4 +1,4 @@
-#include "pipeline/links/interface.hpp"
+#include "pipeline/transport/net/interface.hpp"
 
 #include <arpa/inet.h>
 #include <unistd.h>

@@ -5,23 +5,23 @@
 #include <list>
 
 #include "base/error.hpp"
-#include "comm/plans.hpp"
-#include "comm/rendezvous.hpp"
-#include "pipeline/device/cpu_executor.hpp"
+#include "comm/bootstrap/rendezvous.hpp"
+#include "comm/calls/plans.hpp"
+#include "pipeline/engine/cpu_executor.hpp"
 #include "tests/harness/harness.hpp"
 #include "tests/pipeline/operations.hpp"
 
 namespace venturi::test {
 namespace {
 
-using device::Step;
+using engine::Step;
 using support::Call;
 using Hosts = std::vector<u64>;
 using Random = std::mt19937_64;
 
 constexpr size_t chunk_bytes = 8 * kib;
 
-class LateEngine final : public device::CpuEngine {
+class LateEngine final : public engine::CpuEngine {
  public:
   explicit LateEngine(u64 seed) : random_(seed) {}
 
@@ -54,15 +54,15 @@ struct Rank {
         {.rank = rank, .ranks = topology.ranks(), .has_loops = topology.has_two_levels()},
         chunk_bytes, 0, [](const Geometry&) { return size_t{0}; });
     const std::vector routes(static_cast<size_t>(topology.ranks()), Route{LinkKind::shm});
-    fabric = std::make_unique<device::Fabric>(*join_rendezvous(id, rank, topology.ranks(), 60),
-                                              geometry, Options{}, device::FabricSettings{}, routes,
-                                              no_device, UcxRoutes{}, timeline);
-    executor = device::make_cpu_executor(*fabric, engine);
+    fabric = std::make_unique<engine::Connections>(*join_rendezvous(id, rank, topology.ranks(), 60),
+                                                   geometry, Options{}, engine::FabricSettings{},
+                                                   routes, no_device, UcxRoutes{}, timeline);
+    executor = engine::make_cpu_executor(*fabric, engine);
   }
 
   Timeline timeline;
   std::shared_ptr<LateEngine> engine;
-  std::unique_ptr<device::Fabric> fabric;
+  std::unique_ptr<engine::Connections> fabric;
   std::unique_ptr<PolledExecutor> executor;
   std::list<Batch> batches;  ///< The first is running.
 };

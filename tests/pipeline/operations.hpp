@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "pipeline/operation.hpp"
+#include "pipeline/plan/operation.hpp"
 #include "tools/support/call.hpp"
 
 namespace venturi::test {

@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/waiting.hpp"
-#include "pipeline/links/round_link.hpp"
+#include "pipeline/transport/nccl/round_link.hpp"
 
 namespace venturi::test {
 

@@ -2,9 +2,9 @@
 #include <future>
 #include <random>
 
-#include "comm/plans.hpp"
-#include "comm/rendezvous.hpp"
-#include "pipeline/host/executor.hpp"
+#include "comm/bootstrap/rendezvous.hpp"
+#include "comm/calls/plans.hpp"
+#include "pipeline/engine/polled/executor.hpp"
 #include "tests/harness/harness.hpp"
 #include "tests/pipeline/ordered_fabric.hpp"
 

@@ -23,7 +23,7 @@ struct Lane {
 struct Rank {
   size_t next_batch = 0;
   size_t lanes_left = 0;
-  u32 finished_weaves = 0;
+  u32 finished_tasks = 0;
 };
 
 struct Frame {
@@ -150,7 +150,7 @@ class Simulator {
     const auto full = [&](const Port& p) {
       return p.is_ring() && ring(lane.rank, p.ring.peer, p.ring.channel).size() == settings_.slots;
     };
-    if (rank.finished_weaves < stage.fence || std::ranges::any_of(stage.sources, empty) ||
+    if (rank.finished_tasks < stage.fence || std::ranges::any_of(stage.sources, empty) ||
         std::ranges::any_of(stage.sinks, full)) {
       return false;
     }
@@ -166,7 +166,7 @@ class Simulator {
         result_.written[static_cast<size_t>(lane.rank)][start] = value;
       }
     }
-    if (lane.next.advance(settings_.chunk_bytes) && lane.is_collective) ++rank.finished_weaves;
+    if (lane.next.advance(settings_.chunk_bytes) && lane.is_collective) ++rank.finished_tasks;
     if (lane.next.done()) --rank.lanes_left;
     return true;
   }

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/executor.hpp"
+#include "pipeline/engine/batch.hpp"
 
 namespace venturi::test {
 

@@ -1,4 +1,4 @@
-#include "pipeline/links/ucx_window.hpp"
+#include "pipeline/transport/ucx/window.hpp"
 
 #include <deque>
 

@@ -5,7 +5,7 @@
 #include "base/device.hpp"
 #include "tests/ranks/cuda_cases.hpp"
 #if VENTURI_WITH_NCCL
-#include "pipeline/links/nccl_library.hpp"
+#include "pipeline/transport/nccl/library.hpp"
 #endif
 
 namespace venturi::test::cuda_cases {

@@ -1,7 +1,7 @@
 #include <map>
 
 #include "codec/catalog.hpp"
-#include "pipeline/timeline.hpp"
+#include "pipeline/engine/timeline.hpp"
 #include "tests/ranks/world.hpp"
 
 namespace venturi::test {

@@ -5,7 +5,7 @@
 
 #include "base/atomics.hpp"
 #include "base/device.hpp"
-#include "pipeline/links/segment.hpp"
+#include "pipeline/transport/ipc/segment.hpp"
 #include "tools/bench/transport.hpp"
 #include "tools/bench/world.hpp"
 

@@ -1,5 +1,5 @@
 #include "base/error.hpp"
-#include "pipeline/links/nccl_library.hpp"
+#include "pipeline/transport/nccl/library.hpp"
 #include "tools/bench/transport.hpp"
 
 namespace venturi::bench {

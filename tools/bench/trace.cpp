@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/error.hpp"
-#include "pipeline/timeline.hpp"
+#include "pipeline/engine/timeline.hpp"
 #include "tools/bench/report.hpp"
 
 namespace venturi::bench {

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "codec/catalog.hpp"
-#include "comm/tuning.hpp"
+#include "comm/routing/tuning.hpp"
 #include "tools/files/runs.hpp"
 
 namespace venturi::files {

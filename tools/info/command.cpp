@@ -7,9 +7,9 @@
 
 #include "codec/catalog.hpp"
 #include "comm/communicator.hpp"
-#include "comm/survey.hpp"
-#include "comm/trial/cache.hpp"
-#include "pipeline/links/mpi.hpp"
+#include "comm/routing/survey.hpp"
+#include "comm/routing/trial/cache.hpp"
+#include "pipeline/transport/mpi/mpi.hpp"
 #include "tools/bench/world.hpp"
 #include "tools/info/links.hpp"
 #include "tools/info/machine.hpp"

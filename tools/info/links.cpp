@@ -21,7 +21,7 @@ std::string as_ranges(const std::vector<size_t>& ranks) {
 /// What lies between two ranks. Peer access is known only where device-paced links are possible.
 const char* relation(std::span<const Profile> profiles, size_t a, size_t b) {
   if (profiles[a].host != profiles[b].host) return "another host";
-  if (!profiles[a].gpu || !profiles[b].gpu || profiles.size() > device::max_ranks)
+  if (!profiles[a].gpu || !profiles[b].gpu || profiles.size() > engine::max_ranks)
     return "same host";
   if (profiles[a].gpu == profiles[b].gpu) return "same GPU";
   const bool mutual = ((profiles[a].accessible >> b) & (profiles[b].accessible >> a) & 1) != 0;

@@ -1,7 +1,7 @@
 // A routing in words.
 #pragma once
 
-#include "comm/routing.hpp"
+#include "comm/routing/routing.hpp"
 
 namespace venturi::info {
 

@@ -7,14 +7,14 @@
 
 #include "base/device.hpp"
 #include "base/shared_library.hpp"
-#include "pipeline/links/interface.hpp"
-#include "pipeline/links/nccl.hpp"
-#include "pipeline/links/ucx.hpp"
+#include "pipeline/transport/nccl/nccl.hpp"
+#include "pipeline/transport/net/interface.hpp"
+#include "pipeline/transport/ucx/ucx.hpp"
 #if VENTURI_WITH_CUDA
 #include "base/cuda.hpp"
 #endif
 #if VENTURI_WITH_NCCL
-#include "pipeline/links/nccl_library.hpp"
+#include "pipeline/transport/nccl/library.hpp"
 #endif
 
 namespace venturi::info {

@@ -1,7 +1,7 @@
 // What `venturi run` says when the program has ended.
 #pragma once
 
-#include "comm/dropin/tally.hpp"
+#include "dropin/tally.hpp"
 
 namespace venturi::run {
 

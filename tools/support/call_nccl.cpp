@@ -1,4 +1,4 @@
-#include "pipeline/links/nccl_library.hpp"
+#include "pipeline/transport/nccl/library.hpp"
 #include "tools/support/callers.hpp"
 
 namespace venturi::support {

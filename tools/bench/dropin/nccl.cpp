@@ -8,7 +8,7 @@
 #include "base/options.hpp"
 #include "base/parse.hpp"
 #include "base/waiting.hpp"
-#include "pipeline/links/nccl_library.hpp"
+#include "pipeline/transport/nccl/library.hpp"
 #include "tools/bench/dropin/comparison.hpp"
 
 namespace venturi::bench {

@@ -1,0 +1,264 @@
+// Allreduce, reduce-scatter and all-gather cut the message into a *piece* for each rank, its owner.
+// A piece is *collected* on the scatter channel, *spread* on the gather channel, or both:
+//
+//   one level    inputs -> owner -> everyone
+//   two levels   inputs -> each host's delegate -> owner -> each host's delegate -> everyone
+//
+// So a piece crosses the network once for each host and direction. The owner is its own host's
+// delegate, and reaches itself through a loop. In place, a chunk's result comes back only after the
+// chunk has left, so nothing is lost.
+//
+// Broadcast and reduce are chains. All-to-all, gather and scatter send each block straight.
+#include "comm/calls/plans.hpp"
+
+#include <algorithm>
+
+namespace venturi {
+namespace {
+
+using Role = LaneId::Role;
+
+struct Range {
+  u64 offset;
+  u64 bytes;
+};
+
+/// Makes the stages of one operation.
+class Planner {
+ public:
+  Planner(int rank, const Topology& topology, const Operation& operation)
+      : rank_(rank),
+        ranks_(topology.ranks()),
+        topology_(topology),
+        host_(topology.host_of(rank)),
+        operation_(operation),
+        signature_(operation.signature),
+        whole_{0, signature_.bytes()} {}
+
+  Plan::Lanes plan(bool greets) && {
+    using enum OperationKind;
+    if (greets && has_root(signature_.kind)) greet_neighbours();
+    switch (signature_.kind) {
+      case send: put_message(whole_.bytes, operation_.peer, Channel::direct); break;
+      case recv: take_message(whole_.bytes, operation_.peer, Channel::direct); break;
+      case copy: copy_within(whole_, 0); break;
+      case allreduce:
+      case allgather:
+      case reducescatter: pass_pieces(); break;
+      case broadcast: broadcast_along(topology_.chain_from(signature_.root)); break;
+      case reduce: reduce_along(topology_.chain_to(signature_.root)); break;
+      case alltoall:
+      case gather:
+      case scatter: exchange_blocks(); break;
+      case swap:
+        put_message(whole_.bytes, operation_.peer, Channel::gather);
+        take_message(signature_.expected * element_bytes(signature_.type), operation_.peer,
+                     Channel::gather);
+        break;
+    }
+    return std::move(lanes_);
+  }
+
+ private:
+  /// Drops a stage of no bytes, and a write of what is there already.
+  void add(LaneId lane, Stage stage) {
+    if (!stage.reduces() && !stage.sources.front().is_ring()) {
+      std::erase_if(stage.sinks, [&](const Port& sink) {
+        return !sink.is_ring() &&
+               operation_.address_of(sink) == operation_.address_of(stage.sources.front());
+      });
+    }
+    if (stage.bytes > 0 && !stage.sinks.empty()) lanes_[lane].push_back(std::move(stage));
+  }
+
+  /// The lane of a role that serves all peers.
+  [[nodiscard]] LaneId lane(Role role) const { return {role, {rank_, Channel::scatter}}; }
+
+  static Stage putting(Range range, RingId ring) {
+    return {range.bytes, {Port::input(range.offset)}, {Port::of_ring(ring.peer, ring.channel)}};
+  }
+
+  static Stage taking(Range range, RingId ring) {
+    return {range.bytes, {Port::of_ring(ring.peer, ring.channel)}, {Port::output(range.offset)}};
+  }
+
+  void put(Range range, RingId ring) { add({Role::put, ring}, putting(range, ring)); }
+  void take(Range range, RingId ring) { add({Role::take, ring}, taking(range, ring)); }
+
+  // Even an empty message is sent, so that its ends are compared.
+  void put_message(u64 bytes, int peer, Channel channel) {
+    lanes_[{Role::put, {peer, channel}}] = {putting({0, bytes}, {peer, channel})};
+  }
+
+  void take_message(u64 bytes, int peer, Channel channel) {
+    lanes_[{Role::take, {peer, channel}}] = {taking({0, bytes}, {peer, channel})};
+  }
+
+  void copy_within(Range from, u64 to) {
+    add({Role::copy, {rank_, Channel::direct}},
+        {from.bytes, {Port::input(from.offset)}, {Port::output(to)}});
+  }
+
+  /// Ranks that each take themselves for the root would only send, and never learn of it. So an
+  /// empty message goes round, and wherever ranks disagree, two neighbours do.
+  void greet_neighbours() {
+    if (ranks_ == 1 || whole_.bytes == 0) return;
+    put_message(0, (rank_ + 1) % ranks_, Channel::scatter);
+    take_message(0, (rank_ + ranks_ - 1) % ranks_, Channel::scatter);
+  }
+
+  /// For a stage whose first `inputs` sources are ranks' inputs, and whose others are partial
+  /// results. The `last` stage is the one that has everyone's.
+  void scale(Stage& stage, size_t inputs, bool last) const {
+    if (signature_.op == ReduceOp::premul_sum) stage.scaling.operands = static_cast<u32>(inputs);
+    if (signature_.op != ReduceOp::avg || ranks_ == 1) return;
+    // Floats are divided before they are first rounded, so that only the mean has to fit. Integers
+    // would lose a remainder each time.
+    const size_t divided = is_float(signature_.type) ? inputs : last ? stage.sources.size() : 0;
+    stage.scaling = {static_cast<u32>(divided), static_cast<u32>(ranks_)};
+  }
+
+  [[nodiscard]] Range block(int owner) const {
+    return {whole_.bytes * static_cast<u64>(owner), whole_.bytes};
+  }
+
+  /// An allreduce's pieces keep their buffer's alignment, so a short message leaves the last ranks
+  /// without one.
+  [[nodiscard]] Range piece(int owner) const {
+    if (signature_.kind != OperationKind::allreduce) return block(owner);
+    constexpr u64 alignment = 128;
+    const u64 each = round_up(ceil_div(whole_.bytes, static_cast<u64>(ranks_)), alignment);
+    const u64 offset = std::min(whole_.bytes, each * static_cast<u64>(owner));
+    return {offset, std::min(each, whole_.bytes - offset)};
+  }
+
+  /// The rings on `channel` of this host's ranks, with `own` for this rank.
+  [[nodiscard]] std::vector<Port> within_host(Channel channel, Port own) const {
+    std::vector<Port> ports;
+    ports.reserve(topology_.hosts()[host_].size());
+    for (const int peer : topology_.hosts()[host_]) {
+      ports.push_back(peer == rank_ ? own : Port::of_ring(peer, channel));
+    }
+    return ports;
+  }
+
+  /// The rings on `channel` of the delegates of this rank's piece.
+  [[nodiscard]] std::vector<Port> across_hosts(Channel channel) const {
+    std::vector<Port> ports;
+    ports.reserve(topology_.hosts().size());
+    for (size_t host = 0; host < topology_.hosts().size(); ++host) {
+      ports.push_back(Port::of_ring(topology_.delegate(host, rank_), channel));
+    }
+    return ports;
+  }
+
+  void pass_pieces() {
+    const bool collects = signature_.kind != OperationKind::allgather;
+    const bool spreads = signature_.kind != OperationKind::reducescatter;
+    for (int owner = 0; owner < ranks_; ++owner) {
+      const int delegate = topology_.delegate(host_, owner);
+      if (delegate != rank_) {
+        if (collects) put(piece(owner), {delegate, Channel::scatter});
+        if (spreads) take(piece(owner), {delegate, Channel::gather});
+      } else if (topology_.has_two_levels()) {
+        if (collects) combine_for(owner);
+        if (spreads) relay_from(owner);
+      }
+    }
+    complete_own_piece(collects, spreads);
+  }
+
+  void combine_for(int owner) {
+    const Range range = piece(owner);
+    Stage stage{range.bytes,
+                within_host(Channel::scatter, Port::input(range.offset)),
+                {Port::of_ring(owner, Channel::scatter)}};
+    scale(stage, stage.sources.size(), false);
+    add(lane(Role::combine), std::move(stage));
+  }
+
+  void relay_from(int owner) {
+    const Range range = piece(owner);
+    add(lane(Role::relay), {range.bytes,
+                            {Port::of_ring(owner, Channel::gather)},
+                            within_host(Channel::gather, Port::output(range.offset))});
+  }
+
+  void complete_own_piece(bool collects, bool spreads) {
+    const Range range = piece(rank_);
+    const bool two_levels = topology_.has_two_levels();
+    Stage stage{range.bytes, {Port::input(0)}, {Port::output(0)}};
+    if (collects) {
+      stage.sources = two_levels ? across_hosts(Channel::scatter)
+                                 : within_host(Channel::scatter, Port::input(range.offset));
+      scale(stage, two_levels ? 0 : stage.sources.size(), true);
+    }
+    if (spreads) {
+      stage.sinks = two_levels ? across_hosts(Channel::gather)
+                               : within_host(Channel::gather, Port::output(range.offset));
+    }
+    add(lane(Role::complete), std::move(stage));
+  }
+
+  /// The root's frames go down the chain.
+  void broadcast_along(const std::vector<int>& chain) {
+    const auto own = std::ranges::find(chain, rank_);
+    Stage stage{whole_.bytes,
+                {own == chain.begin() ? Port::input(0) : Port::of_ring(own[-1], Channel::gather)},
+                {Port::output(0)}};
+    if (rank_ != chain.back()) stage.sinks.push_back(Port::of_ring(own[1], Channel::gather));
+    add(lane(Role::relay), std::move(stage));
+  }
+
+  /// The first rank sends its input as it is, so the second has two inputs, and the later ones one.
+  void reduce_along(const std::vector<int>& chain) {
+    const auto own = std::ranges::find(chain, rank_);
+    const bool last = rank_ == chain.back();
+    Stage stage{whole_.bytes,
+                {Port::input(0)},
+                {last ? Port::output(0) : Port::of_ring(own[1], Channel::gather)}};
+    if (own != chain.begin()) stage.sources.push_back(Port::of_ring(own[-1], Channel::gather));
+    if (own != chain.begin() || last) scale(stage, own - chain.begin() == 1 ? 2 : 1, last);
+    add(lane(Role::relay), std::move(stage));
+  }
+
+  void exchange_blocks() {
+    const OperationKind kind = signature_.kind;
+    const auto goes = [&](int from, int to) {
+      return kind == OperationKind::alltoall ||
+             (kind == OperationKind::gather ? to : from) == signature_.root;
+    };
+    const auto for_peer = [&](int to) { return block(kind == OperationKind::gather ? 0 : to); };
+    const auto from_peer = [&](int from) {
+      return block(kind == OperationKind::scatter ? 0 : from);
+    };
+    for (int peer = 0; peer < ranks_; ++peer) {
+      if (peer == rank_) continue;
+      if (goes(rank_, peer)) put(for_peer(peer), {peer, Channel::gather});
+      if (goes(peer, rank_)) take(from_peer(peer), {peer, Channel::gather});
+    }
+    if (goes(rank_, rank_)) copy_within(for_peer(rank_), from_peer(rank_).offset);
+  }
+
+  int rank_;
+  int ranks_;
+  const Topology& topology_;
+  size_t host_;
+  const Operation& operation_;
+  const Signature& signature_;
+  Range whole_;  ///< The count that the call gave, in bytes.
+  Plan::Lanes lanes_;
+};
+
+}  // namespace
+
+Plan plan_group(int rank, const Topology& topology, std::span<const Operation> operations,
+                bool greets) {
+  Plan plan;
+  for (const Operation& operation : operations) {
+    plan.add_operation(Planner(rank, topology, operation).plan(greets));
+  }
+  return plan;
+}
+
+}  // namespace venturi

@@ -1,0 +1,24 @@
+// A program can depend on how far NCCL lets a send, or the first rank of a broadcast or a reduce,
+// run ahead of its peer. So a drop-in holds at least as much, or leaves those calls to NCCL.
+#pragma once
+
+#include "comm/routing/routing.hpp"
+
+namespace venturi {
+
+/// What the ucx link takes beyond its rings.
+BacklogLimits backlog_limits(std::span<const Profile> profiles);
+
+/// The rings of `p2p` and `shm` are all that those links hold. This is where they hold too little.
+/// The ranks concerned work it out alike.
+struct Shortfall {
+  u64 peers = 0;        ///< A bit for each with whom NCCL must run all sends and receives.
+  u64 chain_bytes = 0;  ///< NCCL must run broadcasts and reduces up to this size.
+
+  [[nodiscard]] bool concerns(OperationKind kind, u64 bytes, int peer) const;
+};
+
+Shortfall shortfall_of(const Routing& routing, std::span<const Profile> profiles,
+                       const Geometry& geometry);
+
+}  // namespace venturi

@@ -1,0 +1,40 @@
+venturi_add_layer(venturi_tally tally.cpp)
+target_link_libraries(venturi_tally PUBLIC venturi_base)
+
+# A drop-in has the library inside it, and exports only what its folder's map lists.
+function(venturi_add_drop_in name folder)
+  add_library(${name} SHARED ${ARGN})
+  target_link_libraries(${name} PRIVATE venturi_comm venturi_tally)
+  set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  # Preloaded, the system's C++ runtime would displace a newer one that the program brings.
+  target_link_options(${name} PRIVATE -static-libstdc++ LINKER:--no-undefined,--as-needed,-z,nodelete
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${folder}/exports.map)
+endfunction()
+
+if(VENTURI_WITH_NCCL)
+  venturi_add_drop_in(venturi_nccl nccl common.cpp
+    nccl/api_communicators.cpp nccl/api_operations.cpp nccl/api_others.cpp nccl/wrapper.cpp
+    nccl/config.cpp nccl/creation.cpp nccl/exports.cpp nccl/group.cpp nccl/pending_join.cpp
+    nccl/registry.cpp nccl/sockets.cpp nccl/stock.cpp)
+endif()
+if(VENTURI_WITH_MPI)
+  venturi_add_drop_in(venturi_mpi mpi mpi/front.cpp mpi/lookup.cpp)
+  venturi_compile_alone(mpi/api.cpp)
+  foreach(kind ${VENTURI_MPI_KINDS})
+    set(calls venturi_mpi_${kind})
+    venturi_add_drop_in(${calls} mpi common.cpp
+      mpi/api.cpp mpi/buffers.cpp mpi/choice.cpp mpi/collective.cpp mpi/wrapper.cpp
+      mpi/contest.cpp mpi/cuda_awareness.cpp mpi/job.cpp mpi/roll_call.cpp)
+    target_compile_definitions(${calls} PRIVATE VENTURI_RELEASE="${PROJECT_VERSION}")
+    add_dependencies(venturi_mpi ${calls})
+    if(kind STREQUAL VENTURI_MPI_KIND)
+      target_link_libraries(${calls} PRIVATE venturi_pipeline_mpi)
+    else()
+      # MPICH's relatives share its handles but not its library's name, so this takes the program's.
+      target_sources(${calls} PRIVATE ${PROJECT_SOURCE_DIR}/pipeline/transport/mpi/link.cpp)
+      target_link_libraries(${calls} PRIVATE venturi_mpich_headers)
+      target_link_options(${calls} PRIVATE LINKER:-z,undefs)
+      set_target_properties(${calls} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+    endif()
+  endforeach()
+endif()

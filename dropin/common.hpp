@@ -1,0 +1,27 @@
+// What the two drop-ins share.
+#pragma once
+
+#include "comm/communicator.hpp"
+#include "dropin/tally.hpp"
+
+namespace venturi::dropin {
+
+/// The environment's, with no timeout unless it sets one. Throws for a bad value.
+Options read_options();
+
+/// Logs a message, unless this process has logged it before.
+void say_once(LogLevel level, const std::string& message) noexcept;
+
+/// For the summary.
+void note_finding(const Finding& finding);
+
+/// Adds what a communicator sends to the tally.
+class TrafficMeter {
+ public:
+  void update(const Communicator& communicator);
+
+ private:
+  Volume counted_;
+};
+
+}  // namespace venturi::dropin

@@ -1,0 +1,322 @@
+// Drives one lane through the ring protocol of mailbox.hpp. A GPU thread runs this code, and on a
+// rank without a GPU the calling thread does. It never waits: it starts the steps that can run,
+// leaves them to an *engine*, and publishes what the engine has finished.
+//
+// An Engine has:
+//   Step* acquire()            a blank step, or null if there is none just now
+//   void submit(Step&)
+//   bool is_done(Step&)        with acquire
+//   void recycle(Step&, const Release&)
+//   u64 now_ns()
+#pragma once
+
+#include "pipeline/engine/program.hpp"
+#include "pipeline/engine/step.hpp"
+
+namespace venturi::engine {
+
+class Lane {
+ public:
+  Lane() = default;
+
+  /// `endpoint` is the program's, or a copy that stands in for it.
+  VENTURI_SHARED Lane(const Program& program, u32 index, Endpoint& endpoint, u64 now_ns)
+      : endpoint_(&endpoint),
+        ports_(program.ports()),
+        next_(program.stages() + program.lanes()[index].first_stage,
+              program.stages() + program.lanes()[index].end_stage),
+        bytes_(program.lanes()[index].bytes),
+        last_watch_ns_(now_ns),
+        is_collective_(program.lanes()[index].is_collective),
+        is_traced_(program.member.is_traced) {
+    store_relaxed<Scope::device>(endpoint_->last_progress_ns, now_ns);
+  }
+
+  [[nodiscard]] VENTURI_SHARED bool done() const { return next_.done() && started_ == retired_; }
+
+  /// Returns whether anything happened.
+  template <class Engine>
+  VENTURI_SHARED bool advance(Engine& engine) {
+    bool moved = retire(engine);
+    if (endpoint_->has_failed()) next_.stop();
+    if (next_.done() || !passes_fence()) return moved;
+    moved = start(engine) || moved;
+    const u64 now = engine.now_ns();
+    if (moved) store_relaxed<Scope::device>(endpoint_->last_progress_ns, now);
+    if (!next_.done() && now - last_watch_ns_ > watch_interval_ns && passes_fence()) {
+      last_watch_ns_ = now;
+      watch(now);
+    }
+    return moved;
+  }
+
+ private:
+  /// Looking for failures reads host memory, so it is done only this often.
+  static constexpr u64 watch_interval_ns = 200'000;
+
+  /// A backlog that a broken connection has left with a gap never reaches its ring.
+  static constexpr u64 backlog_patience_ns = 5'000'000'000;
+
+  static constexpr u32 most_running = Geometry::usual_slots;
+
+  struct Running {
+    Step* step;
+    const FlatStage* stage;
+    bool ends_task;
+  };
+
+  /// One end of a ring, with all that it takes to use it.
+  struct Ring {
+    Mailbox* mailbox;
+    RingEnd* end;
+    Channel channel;
+    const Geometry& geometry;
+
+    [[nodiscard]] VENTURI_SHARED RingCounters& counters() const { return mailbox->ring(channel); }
+    [[nodiscard]] VENTURI_SHARED u8* slot(u64 sequence) const {
+      return mailbox->slot(channel, sequence, geometry);
+    }
+    [[nodiscard]] VENTURI_SHARED SlotHeader& header(u64 sequence) const {
+      return *reinterpret_cast<SlotHeader*>(slot(sequence));
+    }
+  };
+
+  [[nodiscard]] VENTURI_SHARED Ring ring_of(const FlatPort& port, bool taking) const {
+    PeerEnds& peer = endpoint_->peers[port.ring.peer];
+    const auto channel = static_cast<size_t>(port.ring.channel);
+    return {taking ? peer.inbox : peer.outbox,
+            taking ? &peer.taking[channel] : &peer.putting[channel], port.ring.channel,
+            endpoint_->geometry};
+  }
+
+  /// Until it does, the ends of the next step's rings may be another lane's. That lane watches for
+  /// failures meanwhile.
+  VENTURI_SHARED bool passes_fence() {
+    const u32 fence = next_.stage().fence;
+    if (fence == passed_fence_) return true;
+    if (!has_reached<Scope::device>(endpoint_->finished_tasks, fence)) return false;
+    passed_fence_ = fence;
+    return true;
+  }
+
+  /// The first peer for which the next step has to wait.
+  [[nodiscard]] VENTURI_SHARED int awaited_peer() const {
+    const FlatStage& stage = next_.stage();
+    const FlatPort* ports = ports_ + stage.first_port;
+    for (u32 i = 0; i < u32{stage.sources} + stage.sinks; ++i) {
+      if (ports[i].buffer != nullptr) continue;
+      const bool taking = i < stage.sources;
+      const Ring ring = ring_of(ports[i], taking);
+      // A counter that was seen far enough ahead need not cross the link again.
+      if (ring.end->started != ring.end->limit) continue;
+      ring.end->limit = taking ? load_acquire(ring.counters().published)
+                               : load_acquire(ring.counters().released) + ring.geometry.slots;
+      if (ring.end->started == ring.end->limit) return ports[i].ring.peer;
+    }
+    return nobody;
+  }
+
+  [[nodiscard]] VENTURI_SHARED Failure failure(Failure::Kind kind, int peer) const {
+    const FlatStage& stage = next_.stage();
+    return {kind,        endpoint_->geometry.rank, peer, {}, next_.offset(),
+            stage.bytes, stage.signature,          {}};
+  }
+
+  VENTURI_SHARED void fail_on_frame(codec::Fault fault, const FlatStage& stage) {
+    // Of a reduction's sources, any may have sent it.
+    const FlatPort& source = ports_[stage.first_port];
+    const int peer = stage.sources == 1 && source.buffer == nullptr ? source.ring.peer : nobody;
+    endpoint_->fail({Failure::Kind::corrupt_frame,
+                     endpoint_->geometry.rank,
+                     peer,
+                     fault,
+                     0,
+                     0,
+                     stage.signature,
+                     {}});
+  }
+
+  static VENTURI_SHARED u64 own_factor(const FlatStage& stage) {
+    u64 factor = stage.signature.factor;
+    if (stage.late_factor == nullptr) return factor;
+    for (u32 i = 0; i < element_bytes(stage.signature.type); ++i) {
+      factor |= u64{stage.late_factor[i]} << 8 * i;
+    }
+    return factor;
+  }
+
+  /// Makes the next frame of a ring an operand, and fails if it is of another operation than ours.
+  VENTURI_SHARED void take(const FlatPort& port, Step& step, u32 operand) {
+    const Ring ring = ring_of(port, true);
+    const u64 sequence = ring.end->started++;
+    const SlotHeader header = ring.header(sequence);
+    if (!next_.stage().signature.agrees_with(header.signature)) {
+      Failure mismatch = failure(Failure::Kind::mismatch, port.ring.peer);
+      mismatch.theirs = header.signature;
+      endpoint_->fail(mismatch);
+    }
+    // A length beyond the slot is cut, and the decoder then finds the frame truncated.
+    const u64 capacity = ring.geometry.slot_bytes - Geometry::slot_header_bytes;
+    step.operands[operand] = {ring.slot(sequence) + Geometry::slot_header_bytes,
+                              header.frame_bytes < capacity ? header.frame_bytes : capacity};
+    step.factors[operand] = header.signature.factor;
+    if (header.inverted_factor != ~header.signature.factor)
+      fail_on_frame(codec::Fault::bad_header, next_.stage());
+  }
+
+  /// Fills in the next step, which takes its slots.
+  VENTURI_SHARED void prepare(Step& step) {
+    const FlatStage& stage = next_.stage();
+    codec::Work work{next_.bytes(endpoint_->geometry.chunk_bytes),
+                     stage.signature.type,
+                     endpoint_->codec,
+                     stage.signature.op,
+                     endpoint_->geometry.verifies,
+                     {},
+                     stage.scaling};
+    const FlatPort* port = ports_ + stage.first_port;
+    for (u32 i = 0; i < stage.sources; ++i, ++port) {
+      if (port->buffer == nullptr) {
+        take(*port, step, i);
+      } else {
+        step.operands[i] = {port->buffer + next_.offset()};
+        step.factors[i] = own_factor(stage);
+      }
+    }
+    u32 frames = 0;
+    for (u32 i = 0; i < stage.sinks; ++i, ++port) {
+      if (port->buffer != nullptr) {
+        work.output = port->buffer + next_.offset();
+      } else {
+        const Ring ring = ring_of(*port, false);
+        const Route& route = endpoint_->peers[port->ring.peer].route;
+        work.allowed.restrict_to(route.allowed);
+        if (bytes_ < route.least_coded_bytes) work.allowed.on_gpu = 0;
+        step.frames[frames++] = ring.slot(ring.end->started++) + Geometry::slot_header_bytes;
+      }
+    }
+    if (endpoint_->geometry.leaves_raw(work.type, stage.bytes)) work.allowed = {0, 0};
+    // A step that was acquired must be submitted, so after a failure it is emptied.
+    if (endpoint_->has_failed()) work.bytes = 0;
+    step.work = work;
+    step.operand_count = stage.sources;
+    step.frame_count = stage.forwards ? 0 : frames;
+    step.forward_count = stage.forwards ? frames : 0;
+    step.payload_alignment = endpoint_->payload_alignment;
+    step.frame_bytes = stage.forwards ? step.operands[0].frame_bytes : 0;
+    step.fault = codec::Fault::none;
+  }
+
+  template <class Engine>
+  VENTURI_SHARED bool start(Engine& engine) {
+    if (started_ - retired_ == most_running || awaited_peer() != nobody) return false;
+    Step* step = engine.acquire();
+    if (step == nullptr) return false;
+    prepare(*step);
+    engine.submit(*step);
+    const FlatStage* stage = &next_.stage();
+    running_[started_++ % most_running] = {step, stage,
+                                           next_.advance(endpoint_->geometry.chunk_bytes)};
+    return true;
+  }
+
+  template <class Engine>
+  VENTURI_SHARED bool retire(Engine& engine) {
+    if (started_ == retired_) return false;
+    const Running running = running_[retired_ % most_running];
+    if (!engine.is_done(*running.step)) return false;
+    if (running.step->fault != codec::Fault::none)
+      fail_on_frame(running.step->fault, *running.stage);
+    if (is_traced_ && running.step->work.bytes > 0) record(*running.step, engine.now_ns());
+    const bool sound = !endpoint_->has_failed();
+    if (sound) write_headers(*running.stage, *running.step);
+    const Release release;
+    if (sound) publish(*running.stage, release);
+    engine.recycle(*running.step, release);
+    if (running.ends_task && is_collective_) add_release(endpoint_->finished_tasks, 1);
+    ++retired_;
+    return true;
+  }
+
+  VENTURI_SHARED void record(const Step& step, u64 now) {
+    const codec::JobKind kind = codec::kind_of(step.work.reduces(step.operand_count),
+                                               step.frame_count > 0, step.operands[0]);
+    endpoint_->record({step.begin_ns, now, static_cast<u32>(step.work.bytes), kind});
+  }
+
+  /// Completes the slots that a finished step has filled, and counts them.
+  VENTURI_SHARED void write_headers(const FlatStage& stage, const Step& step) {
+    const FlatPort* sinks = ports_ + stage.first_port + stage.sources;
+    SlotHeader header{stage.signature, step.frame_bytes};
+    header.signature.factor = own_factor(stage);
+    header.inverted_factor = ~header.signature.factor;
+    for (u32 i = 0; i < stage.sinks; ++i) {
+      if (sinks[i].buffer != nullptr) continue;
+      const Ring ring = ring_of(sinks[i], false);
+      ring.header(ring.end->finished) = header;
+      if (sinks[i].ring.peer == endpoint_->geometry.rank) continue;
+      endpoint_->traffic.add(endpoint_->peers[sinks[i].ring.peer].route,
+                             {step.work.bytes, Geometry::slot_header_bytes + header.frame_bytes});
+    }
+  }
+
+  /// Hands those slots to their consumers, and the slots that the step read to their producers.
+  VENTURI_SHARED void publish(const FlatStage& stage, const Release& release) {
+    const FlatPort* ports = ports_ + stage.first_port;
+    for (u32 i = u32{stage.sources} + stage.sinks; i-- > 0;) {
+      if (ports[i].buffer != nullptr) continue;
+      const bool taking = i < stage.sources;
+      const Ring ring = ring_of(ports[i], taking);
+      release.store(taking ? ring.counters().released : ring.counters().published,
+                    ++ring.end->finished);
+    }
+  }
+
+  /// Whether frames from `peer` are at this rank, and yet to reach a ring of the next step.
+  [[nodiscard]] VENTURI_SHARED bool has_backlog_from(int peer) const {
+    const FlatStage& stage = next_.stage();
+    for (u32 i = 0; i < stage.sources; ++i) {
+      const FlatPort& port = ports_[stage.first_port + i];
+      if (port.buffer != nullptr || port.ring.peer != peer) continue;
+      if (load_acquire(ring_of(port, true).counters().backlog_bytes) != 0) return true;
+    }
+    return false;
+  }
+
+  /// Fails if there was an abort, or if the peer that this lane waits for will never come.
+  VENTURI_SHARED void watch(u64 now) {
+    if (load_relaxed(endpoint_->status->abort_requested) != 0) {
+      return endpoint_->fail(failure(Failure::Kind::aborted, nobody));
+    }
+    const int peer = awaited_peer();
+    // Behind a loop is another lane of this rank, which knows the peer to blame.
+    if (peer == nobody || peer == endpoint_->geometry.rank) return;
+    const u64 since = load_relaxed<Scope::device>(endpoint_->last_progress_ns);
+    const u64 waited_ns = now > since ? now - since : 0;
+    // The peer may have done its part just before it left, so the ring is looked at once more.
+    const Notice& notice = endpoint_->peers[peer].inbox->notice;
+    if (notice.is_posted() && (waited_ns > backlog_patience_ns || !has_backlog_from(peer)) &&
+        awaited_peer() == peer) {
+      const Failure::Kind kind = notice.failure.kind;
+      const bool only_left = notice.failure.peer == nobody && kind >= Failure::Kind::departed;
+      return endpoint_->fail(only_left ? failure(kind, peer) : notice.failure);
+    }
+    if (endpoint_->timeout_ns != 0 && waited_ns > endpoint_->timeout_ns) {
+      endpoint_->fail(failure(Failure::Kind::timeout, peer));
+    }
+  }
+
+  Endpoint* endpoint_ = nullptr;
+  const FlatPort* ports_ = nullptr;
+  StepCursor<FlatStage> next_;
+  u64 bytes_ = 0;
+  u64 last_watch_ns_ = 0;
+  u32 started_ = 0;
+  u32 retired_ = 0;
+  u32 passed_fence_ = 0;
+  bool is_collective_ = false;
+  bool is_traced_ = false;
+  Running running_[most_running] = {};
+};
+
+}  // namespace venturi::engine

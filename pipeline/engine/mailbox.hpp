@@ -1,0 +1,116 @@
+// The memory through which one rank sends to another on a device-paced link.
+//
+// A *mailbox* holds a ring for each channel. A ring has one producer and one consumer, each a GPU
+// or a CPU thread, and two counters, which only grow and may wrap around:
+//
+//   producer: writes slot n, then stores published = n + 1 with release
+//   consumer: loads published with acquire, reads slot n, then stores released = n + 1 with release
+//   producer: loads released with acquire before it writes slot n + slots
+//
+// All four are at system scope, so each pair synchronises whichever processors its two sides are.
+// The first pair puts a frame's writes before its reads, and the second puts those reads before the
+// writes that reuse the slot. On a GPU, the threads that touch a slot are not the one that moves
+// the counters. They are tied to it by release and acquire at device scope (step_queue.cuh), and
+// the memory model's causality order is transitive across scopes, so the chain holds end to end.
+// Nothing relies on the two ends sharing a cache, as they do when ranks share one GPU.
+//
+// The mailbox is the consumer's memory. A consumer therefore never touches its peer's, and a
+// producer is done with it before the consumer can be, so ranks may leave in any order. Only when a
+// rank has failed or left early does a producer still touch the mailbox. Its mapping keeps shared
+// memory alive; for CUDA IPC the driver does the same, though CUDA does not promise it.
+#pragma once
+
+#include "base/atomics.hpp"
+#include "codec/frame.hpp"
+#include "pipeline/plan/geometry.hpp"
+#include "pipeline/plan/operation.hpp"
+
+namespace venturi::engine {
+
+/// The ranks that a device-paced communicator can have.
+inline constexpr int max_ranks = 64;
+
+inline constexpr int nobody = -1;
+
+/// Why a rank stopped. It can be copied as bytes.
+struct Failure {
+  enum class Kind : u32 {
+    mismatch,
+    corrupt_frame,
+    timeout,
+    aborted,
+    departed,  ///< Destroyed its communicator.
+    unreachable,
+  };
+
+  Kind kind;
+  int rank;           ///< Where it happened.
+  int peer = nobody;  ///< The one that it was waiting for.
+  codec::Fault fault;
+  u64 done_bytes;
+  u64 stage_bytes;
+  Signature ours;
+  Signature theirs;
+};
+
+/// A failure that one writer posts once.
+struct alignas(128) Notice {
+  u64 posted;
+  Failure failure;
+
+  VENTURI_SHARED void post(const Failure& what) {
+    failure = what;
+    store_release(posted, 1);
+  }
+
+  [[nodiscard]] VENTURI_SHARED bool is_posted() const { return load_acquire(posted) != 0; }
+};
+
+/// Compares two numbers of one ring's slots, across the wrap-around too.
+VENTURI_SHARED constexpr bool is_before(u64 first, u64 second) {
+  return static_cast<std::int64_t>(first - second) < 0;
+}
+
+struct RingCounters {
+  alignas(128) u64 published;
+  u64 backlog_bytes;  ///< Of frames that the producer holds for lack of a slot.
+  alignas(128) u64 released;
+};
+
+/// The start of a slot. The frame follows at Geometry::slot_header_bytes.
+struct SlotHeader {
+  Signature signature;  ///< Of the operation that the frame belongs to.
+  u64 frame_bytes;      ///< 0 for the one step of an empty message.
+  u64 inverted_factor;  ///< The one field whose damage nothing else would show.
+};
+
+static_assert(sizeof(SlotHeader) <= Geometry::slot_header_bytes);
+
+/// The start of a mailbox. The slots follow at Geometry::mailbox_header_bytes.
+struct Mailbox {
+  Notice notice;  ///< The producer will send nothing more.
+  RingCounters rings[channel_count];
+  u64 probe;  ///< Shows at creation whether the producer's writes arrive.
+
+  [[nodiscard]] VENTURI_SHARED RingCounters& ring(Channel channel) {
+    return rings[static_cast<size_t>(channel)];
+  }
+
+  /// The slots are a power of two, so their numbers survive the wrap-around.
+  [[nodiscard]] VENTURI_SHARED u8* slot(Channel channel, u64 sequence, const Geometry& geometry) {
+    const size_t index =
+        static_cast<size_t>(channel) * geometry.slots + (sequence & (geometry.slots - 1));
+    return reinterpret_cast<u8*>(this) + Geometry::mailbox_header_bytes +
+           index * geometry.slot_bytes;
+  }
+
+  static Mailbox empty() {
+    Mailbox mailbox{};
+    for (RingCounters& counters : mailbox.rings) counters = {first_sequence, 0, first_sequence};
+    return mailbox;
+  }
+};
+
+static_assert(sizeof(Mailbox) <= Geometry::mailbox_header_bytes);
+
+}  // namespace venturi::engine

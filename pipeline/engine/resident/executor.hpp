@@ -1,0 +1,63 @@
+// The device executor: a call launches one resident kernel and returns. This header needs no CUDA.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "pipeline/transport/connections.hpp"
+
+namespace venturi::engine {
+
+/// The SMs that a kernel may take. One that reduces, or has all the schemes, is heavy: it has fewer
+/// teams on each SM, and those schemes shrink data so far that they, not the link, set the pace.
+struct SmLimits {
+  size_t light = 0;
+  size_t heavy = 0;
+  size_t waiting = 0;  ///< See WaitingBudget.
+};
+
+class ResidentExecutor;
+
+struct ResidentExecutorDelete {
+  void operator()(ResidentExecutor* executor) const noexcept;
+};
+
+/// It borrows its fabric, and must be idle when it is destroyed.
+using ResidentExecutorPointer = std::unique_ptr<ResidentExecutor, ResidentExecutorDelete>;
+
+/// On the current device, as making an executor does. The first load waits for all running kernels.
+void load_kernels();
+
+// On the current device. Each is complete when it returns, and waits for no other work.
+void store_by_kernel(u64* word, u64 value);
+u64 load_from_device(const u64* word);
+
+/// On the current device.
+ResidentExecutorPointer make_resident_executor(Connections& fabric, SmLimits limits);
+
+/// Whether all its kernels are over, or can never run because the device has failed.
+bool is_idle(const ResidentExecutor& executor);
+
+/// What to add to its GPU's clock to get the host's, modulo 2^64. It must be idle.
+u64 clock_offset(const ResidentExecutor& executor);
+
+/// A communicator's share of a group, from its launch until its streams wait for it.
+struct Launch {
+  std::vector<CUstream_st*> streams;  ///< Of all its calls, each once.
+  bool has_nccl_work = false;         ///< NCCL runs some of them.
+  bool forks = false;  ///< What is launched on the streams before the join runs beside the kernel.
+  u64 capture = 0;
+};
+
+/// On the executor's device. Launches a kernel for the batch, unless that is empty. It and NCCL's
+/// work start after the streams' earlier work, and after the communicator's earlier calls.
+void launch_resident(ResidentExecutor& executor, const Batch& batch, Launch& launch);
+
+/// Once NCCL's work is on the streams: has them and the communicator's next call wait for it all.
+void join_resident(ResidentExecutor& executor, const Launch& launch);
+
+/// In place of those two, for NCCL's work alone on one stream. See CallOrder.
+bool enter_eagerly(ResidentExecutor& executor, CUstream_st* stream);
+void leave_eagerly(ResidentExecutor& executor, CUstream_st* stream);
+
+}  // namespace venturi::engine

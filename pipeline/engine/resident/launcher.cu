@@ -1,0 +1,113 @@
+#include <algorithm>
+
+#include "base/cuda.hpp"
+#include "base/waiting.hpp"
+#include "pipeline/engine/resident/kernel.cuh"
+#include "pipeline/engine/resident/launcher.hpp"
+#include "pipeline/engine/timeline.hpp"
+
+namespace venturi::engine {
+namespace {
+
+/// A part of a long program. As a kernel's argument it needs no memory of ours to stay valid until
+/// the launch runs, and a graph keeps it.
+struct Upload {
+  static constexpr size_t capacity = 4000;
+
+  u64* destination;
+  u32 count;
+  u64 words[capacity];
+};
+
+__global__ void upload(const __grid_constant__ Upload part) {
+  for (u32 i = threadIdx.x; i < part.count; i += blockDim.x) part.destination[i] = part.words[i];
+}
+
+__global__ void read_clock(u64* time) { store_relaxed(*time, gpu_clock_ns()); }
+
+constexpr Variant variants[] = {{false, false}, {false, true}, {true, false}, {true, true}};
+
+Kernel kernel_of(Variant variant) {
+  return (variant.reduces ? reducing_kernel : moving_kernel)(variant.all_schemes);
+}
+
+}  // namespace
+
+ResidentKernel::ResidentKernel() {
+  int device = 0;
+  int shared_bytes = 0;
+  VENTURI_CUDA(cudaGetDevice(&device));
+  VENTURI_CUDA(
+      cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+  cudaFuncAttributes loaded{};
+  VENTURI_CUDA(cudaFuncGetAttributes(&loaded, upload));
+  VENTURI_CUDA(cudaFuncGetAttributes(&loaded, read_clock));
+  teams_that_fit_ = static_cast<u32>(shared_bytes) / sizeof(TeamMemory);
+  for (const Variant variant : variants) {
+    VENTURI_CUDA(
+        cudaFuncSetAttribute(kernel_of(variant), cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             static_cast<int>(teams_per_block(variant) * sizeof(TeamMemory))));
+  }
+}
+
+u32 ResidentKernel::teams_per_block(Variant variant) const {
+  return std::min(max_teams_per_block(variant.reduces, variant.all_schemes), teams_that_fit_);
+}
+
+void ResidentKernel::launch(Variant variant, Workspace* workspace, std::span<const u64> program,
+                            u64 tiles, size_t max_sms, CUstream_st* stream) const {
+  KernelArguments arguments{.workspace = workspace};
+  if (program.size() <= KernelArguments::inline_words) {
+    std::ranges::copy(program, arguments.program);
+  } else if (program.size_bytes() <= max_program_bytes) {
+    arguments.long_program = workspace->program;
+    write(workspace->program, program, stream);
+  } else {
+    arguments.long_program = program.data();
+  }
+  const auto wanted =
+      static_cast<u32>(std::min<u64>(tiles + 1, max_sms * teams_per_block(variant)));
+  const u32 teams = std::min(wanted, teams_per_block(variant));
+  void* pointer = &arguments;
+  check_cuda(cudaLaunchKernel(kernel_of(variant), ceil_div(wanted, teams), teams * team_threads,
+                              &pointer, teams * sizeof(TeamMemory), stream),
+             "launching the resident kernel");
+}
+
+void ResidentKernel::warm_up(Workspace* workspace, CUstream_st* stream) const {
+  const std::vector<u64> nothing = ProgramBuilder({&workspace->endpoint}, {}).build();
+  write(workspace->program, nothing, stream);
+  for (const Variant variant : variants) {
+    launch(variant, workspace, nothing, teams_per_block(variant), 1, stream);
+  }
+}
+
+void ResidentKernel::write(u64* destination, std::span<const u64> words, CUstream_st* stream) {
+  constexpr u32 threads = 256;
+  const auto part = std::make_unique<Upload>();
+  for (size_t first = 0; first < words.size(); first += Upload::capacity) {
+    part->destination = destination + first;
+    part->count = static_cast<u32>(std::min(Upload::capacity, words.size() - first));
+    std::copy_n(&words[first], part->count, part->words);
+    void* pointer = part.get();
+    check_cuda(cudaLaunchKernel(upload, 1, threads, &pointer, 0, stream), "uploading a plan");
+  }
+}
+
+u64 ResidentKernel::clock_offset(u64* word, CUstream_st* stream) {
+  // The host sees each reading late, so the least difference is the best.
+  constexpr int readings = 8;
+  auto least = std::numeric_limits<std::int64_t>::max();
+  for (int i = 0; i < readings; ++i) {
+    store_relaxed(*word, 0);
+    void* pointer = static_cast<void*>(&word);
+    check_cuda(cudaLaunchKernel(read_clock, 1, 1, &pointer, 0, stream), "reading the GPU's clock");
+    for (const Deadline spin(0.001); load_relaxed(*word) == 0 && !spin.expired();) {
+    }
+    if (load_relaxed(*word) == 0) VENTURI_CUDA(cudaStreamSynchronize(stream));
+    least = std::min(least, static_cast<std::int64_t>(host_clock_ns() - load_relaxed(*word)));
+  }
+  return static_cast<u64>(least);
+}
+
+}  // namespace venturi::engine

@@ -1,0 +1,41 @@
+// Launches the resident kernel, which runs a whole program.
+#pragma once
+
+#include <span>
+
+#include "base/memory.hpp"
+#include "pipeline/engine/resident/workspace.hpp"
+
+namespace venturi::engine {
+
+struct Variant {
+  bool reduces;
+  bool all_schemes;  ///< See codec::needs_all_schemes().
+};
+
+class ResidentKernel {
+ public:
+  /// Loads the kernels on the current device.
+  ResidentKernel();
+
+  /// Takes at most `max_sms`, and fewer for few `tiles`. A `program` that is longer than a
+  /// workspace holds must be in pinned memory, and stay there.
+  void launch(Variant variant, Workspace* workspace, std::span<const u64> program, u64 tiles,
+              size_t max_sms, CUstream_st* stream) const;
+
+  /// Runs each kernel once, since a first launch can wait for everything else on the device.
+  void warm_up(Workspace* workspace, CUstream_st* stream) const;
+
+  /// Has a kernel write words, which need not outlive the call.
+  static void write(u64* destination, std::span<const u64> words, CUstream_st* stream);
+
+  /// What to add to the GPU's clock to get the host's, modulo 2^64. `word` is in pinned memory.
+  static u64 clock_offset(u64* word, CUstream_st* stream);
+
+ private:
+  [[nodiscard]] u32 teams_per_block(Variant variant) const;
+
+  u32 teams_that_fit_ = 0;  ///< In the shared memory of a block.
+};
+
+}  // namespace venturi::engine

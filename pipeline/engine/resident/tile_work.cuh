@@ -1,0 +1,76 @@
+// What a team of the resident kernel does with one tile of a step.
+#pragma once
+
+#include "codec/gpu/accumulator.cuh"
+#include "pipeline/engine/resident/step_queue.cuh"
+
+namespace venturi::engine {
+
+using codec::gpu::Team;
+
+__device__ __forceinline__ void put_in_buffer(const Team& team, const Step& step, QueueEntry& entry,
+                                              u32 index, const codec::gpu::Tile& tile,
+                                              codec::Fault fault) {
+  const codec::Work& work = step.work;
+  if (fault != codec::Fault::none) {
+    entry.step.fault = fault;
+  } else if (work.output != nullptr) {
+    store_tile(team, tile, work.output + u64{index} * codec::tile_bytes,
+               codec::bytes_in_tile(work.bytes, index));
+  }
+}
+
+template <bool AllSchemes>
+__device__ __forceinline__ void put_in_frames(Team& team, codec::LastChoice& last_choice,
+                                              const Step& step, QueueEntry& entry, u32 index,
+                                              const codec::gpu::Tile& tile) {
+  using namespace codec::gpu;
+  if (step.frame_count == 0) return;
+  const codec::Work& work = step.work;
+  const u32 gap =
+      write_checksums<AllSchemes>(team, work, tile, index, step.frames, step.frame_count);
+  const EncodedTile encoded = encode_tile<AllSchemes>(
+      team, last_choice, work, tile, codec::bytes_in_tile(work.bytes, index),
+      FrameCursor(&entry.frame_cursor, work.bytes, gap, step.payload_alignment));
+  for (u32 i = 0; i < step.frame_count; ++i) {
+    write_tile(team, encoded, step.frames[i], work.bytes, index);
+  }
+  if (encoded.frame_bytes != 0) entry.step.frame_bytes = encoded.frame_bytes;
+}
+
+template <bool Reduces, bool AllSchemes>
+__device__ __forceinline__ void run_tile(Team& team, codec::LastChoice& last_choice,
+                                         const Step& step, QueueEntry& entry, u32 index) {
+  using namespace codec::gpu;
+  const codec::Work& work = step.work;
+  const codec::Operand& first = step.operands[0];
+  Tile tile{};
+  codec::Fault fault = codec::Fault::none;
+  if constexpr (Reduces) {
+    fault = reduce_tile<AllSchemes, Accumulator<1, 4>>(
+        team, work, step.operand_count, step.operands, entry.step.factors, index, tile);
+  } else if (first.is_frame()) {
+    // A frame is forwarded and never encoded again, so decoding has the registers to itself.
+    fault = read_operand<AllSchemes>(team, work, first, index, tile);
+    return put_in_buffer(team, step, entry, index, tile, fault);
+  } else {
+    tile = load_tile(team, first.data + u64{index} * codec::tile_bytes,
+                     codec::bytes_in_tile(work.bytes, index));
+  }
+  put_in_buffer(team, step, entry, index, tile, fault);
+  put_in_frames<AllSchemes>(team, last_choice, step, entry, index, tile);
+}
+
+/// The decoding that follows finds the payloads in the cache. Inlined, it would take registers.
+inline __device__ __noinline__ void forward_tiles(Team team, const Step& step, const Claim& claim) {
+#pragma unroll 1
+  for (u32 tile = 0; tile < claim.tiles; ++tile) {
+    const u32 index = claim.first_tile + tile;
+    forward_tile(team, step.operands[0], step.work.bytes, index, step.frames, step.forward_count);
+    if (step.work.verifies)
+      forward_checksum(team, step.operands[0], step.work.bytes, index, step.frames,
+                       step.forward_count);
+  }
+}
+
+}  // namespace venturi::engine

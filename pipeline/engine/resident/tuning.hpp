@@ -1,0 +1,22 @@
+// The shape of the resident kernel.
+#pragma once
+
+#include "base/portable.hpp"
+
+namespace venturi::engine {
+
+/// A reduction's totals take half a thread's registers, and the further schemes some more, so those
+/// variants have fewer teams.
+VENTURI_SHARED constexpr u32 max_teams_per_block(bool reduces, bool all_schemes) {
+  return (reduces ? 1 : 2) * (all_schemes ? 3 : 4);
+}
+
+/// With so many blocks at work, the lanes get an SM to themselves. Beside busy teams their fences
+/// and loads take so long that they set the pace on a fast link.
+inline constexpr u64 blocks_that_spare_one = 16;
+
+/// A team that has polled so often for work, which takes a few milliseconds, counts as waiting for
+/// a peer.
+inline constexpr u32 polls_until_idle = 4096;
+
+}  // namespace venturi::engine

@@ -1,0 +1,32 @@
+#include "pipeline/plan/geometry.hpp"
+
+#include "base/error.hpp"
+#include "codec/checksum.hpp"
+
+namespace venturi {
+
+Geometry fit_geometry(Geometry geometry, size_t max_chunk_bytes, size_t staging_bytes,
+                      const Footprint& footprint) {
+  constexpr size_t slot_alignment = 256;
+  // NCCL and MPI count a message in an int.
+  constexpr size_t largest_chunk_bytes = 1024 * mib;
+  if (max_chunk_bytes < codec::tile_bytes || max_chunk_bytes > largest_chunk_bytes) {
+    throw Error(Status::invalid_argument, "the chunk size (VENTURI_CHUNK_BYTES) is ",
+                max_chunk_bytes, ", but must be from ", codec::tile_bytes, " to ",
+                largest_chunk_bytes);
+  }
+  size_t needed = 0;
+  for (size_t tiles = max_chunk_bytes / codec::tile_bytes; tiles > 0; --tiles) {
+    geometry.chunk_bytes = tiles * codec::tile_bytes;
+    const size_t frame_bytes =
+        codec::max_frame_bytes(geometry.chunk_bytes) +
+        (geometry.verifies ? codec::checksum_table_bytes(geometry.chunk_bytes) : 0);
+    geometry.slot_bytes = round_up(Geometry::slot_header_bytes + frame_bytes, slot_alignment);
+    needed = footprint(geometry);
+    if (needed <= staging_bytes) return geometry;
+  }
+  throw Error(Status::invalid_argument, "the staging limit (VENTURI_STAGING_BYTES) is ",
+              staging_bytes, ", but ", geometry.ranks, " ranks need at least ", needed);
+}
+
+}  // namespace venturi

@@ -1,0 +1,63 @@
+// The sizes of a communicator's rings, which every rank works out alike.
+#pragma once
+
+#include <functional>
+
+#include "pipeline/plan/plan.hpp"
+
+namespace venturi {
+
+/// The counters of rings start here, so that every communicator crosses their wrap-around early.
+inline constexpr u64 first_sequence = ~u64{0} - 5;
+
+struct Geometry {
+  static constexpr size_t usual_slots = 4;
+  // The device executor's rings have headers.
+  static constexpr size_t slot_header_bytes = 128;
+  static constexpr size_t mailbox_header_bytes = 4 * kib;
+
+  int rank = 0;
+  int ranks = 1;
+  bool has_loops =
+      false;              ///< Rings from the rank to itself, which join two levels of a collective.
+  bool verifies = false;  ///< Frames have checksums.
+  size_t slots =
+      usual_slots;         ///< Of a ring: a power of two. Host-paced links have the usual number.
+  size_t chunk_bytes = 0;  ///< A whole number of tiles.
+  size_t slot_bytes = 0;   ///< Holds a header and any frame of a chunk.
+  /// Looking for the type in plain bytes takes a GPU long, and a slower kernel at both ends.
+  size_t least_searched_bytes = 0;
+
+  /// Whether `auto` leaves a stage raw on a device-paced link, as all its ranks know.
+  [[nodiscard]] VENTURI_SHARED bool leaves_raw(ElementType type, u64 stage_bytes) const {
+    return is_bytes(type) && stage_bytes < least_searched_bytes;
+  }
+
+  /// Rings to other ranks. As many come from them.
+  [[nodiscard]] size_t rings() const { return static_cast<size_t>(ranks - 1) * channel_count; }
+
+  [[nodiscard]] size_t loops() const { return has_loops ? channel_count : 0; }
+
+  /// The loops come last.
+  [[nodiscard]] size_t index_of(RingId ring) const {
+    const int other = ring.peer == rank ? ranks - 1 : ring.peer - (ring.peer > rank ? 1 : 0);
+    return static_cast<size_t>(other) * channel_count + static_cast<size_t>(ring.channel);
+  }
+
+  [[nodiscard]] size_t ring_bytes() const { return slots * slot_bytes; }
+
+  /// One direction's rings between two ranks, in whole pages of any machine.
+  [[nodiscard]] size_t mailbox_bytes() const {
+    return round_up(mailbox_header_bytes + channel_count * ring_bytes(), 64 * kib);
+  }
+};
+
+/// A rank's staging with a geometry.
+using Footprint = std::function<size_t(const Geometry&)>;
+
+/// `geometry` with the largest chunks, up to `max_chunk_bytes`, whose footprint is within
+/// `staging_bytes`. Throws if not even one tile is.
+Geometry fit_geometry(Geometry geometry, size_t max_chunk_bytes, size_t staging_bytes,
+                      const Footprint& footprint);
+
+}  // namespace venturi

@@ -1,0 +1,45 @@
+#include "pipeline/plan/plan.hpp"
+
+#include <algorithm>
+
+namespace venturi {
+
+bool Stage::forwards() const {
+  return !reduces() && std::ranges::any_of(sources, &Port::is_ring) &&
+         std::ranges::any_of(sinks, &Port::is_ring);
+}
+
+bool Plan::claim_rings(const Lanes& added) {
+  bool taken = false;
+  for (const auto& [lane, stages] : added) {
+    if (!lane.is_collective()) continue;
+    for (const Stage& stage : stages) {
+      for (const bool source : {true, false}) {
+        for (const Port& port : source ? stage.sources : stage.sinks) {
+          if (!port.is_ring()) continue;
+          taken = owners_.try_emplace({port.ring, source}, lane).first->second != lane || taken;
+        }
+      }
+    }
+  }
+  return taken;
+}
+
+void Plan::add_operation(Lanes added) {
+  if (claim_rings(added)) {
+    fence_ = tasks_;
+    owners_.clear();
+    claim_rings(added);
+  }
+  for (auto& [lane, stages] : added) {
+    if (lane.is_collective()) ++tasks_;
+    for (Stage& stage : stages) {
+      stage.operation = operations_;
+      stage.fence = lane.is_collective() ? fence_ : 0;
+      lanes_[lane].push_back(std::move(stage));
+    }
+  }
+  ++operations_;
+}
+
+}  // namespace venturi

@@ -1,0 +1,68 @@
+#include "pipeline/transport/message/handshake.hpp"
+
+namespace venturi {
+
+Handshake::Queue Handshake::queue_of(OperationKind kind) {
+  if (kind == OperationKind::send) return Queue::sends;
+  return kind == OperationKind::recv ? Queue::receives : Queue::collectives;
+}
+
+void Handshake::begin(std::span<const Operation> operations, Link& link) {
+  operations_ = operations;
+  states_.assign(operations.size(), {});
+  refusal_.clear();
+  for (size_t index = 0; index < operations.size(); ++index) {
+    const Operation& operation = operations[index];
+    if (operation.signature.op == ReduceOp::premul_sum) {
+      states_[index].factors.assign(static_cast<size_t>(ranks_), operation.signature.factor);
+    }
+    for (int peer = 0; peer < ranks_; ++peer) {
+      if (peer == rank_ || !operation.involves(peer)) continue;
+      link.announce(peer, operation.signature);
+      ++awaited_;
+      ++states_[index].missing;
+      Meeting& meeting = meetings_[{peer, queue_of(operation.signature.kind)}];
+      meeting.ours.push_back(index);
+      match(peer, meeting);
+    }
+  }
+}
+
+void Handshake::on_signature(int peer, const Signature& signature) {
+  Meeting& meeting = meetings_[{peer, queue_of(signature.counterpart())}];
+  meeting.theirs.push_back(signature);
+  match(peer, meeting);
+}
+
+void Handshake::match(int peer, Meeting& meeting) {
+  if (meeting.ours.empty() || meeting.theirs.empty()) return;
+  const size_t index = meeting.ours.front();
+  const Signature& ours = operations_[index].signature;
+  const Signature& theirs = meeting.theirs.front();
+  if (!ours.agrees_with(theirs)) {
+    states_[index].refused = true;
+    if (refusal_.empty()) refusal_ = describe_mismatch(rank_, ours, peer, theirs);
+  } else if (ours.op == ReduceOp::premul_sum) {
+    states_[index].factors[static_cast<size_t>(peer)] = theirs.factor;
+  }
+  --states_[index].missing;
+  --awaited_;
+  meeting.ours.pop_front();
+  meeting.theirs.pop_front();
+}
+
+Handshake::Verdict Handshake::verdict(size_t operation) const {
+  const State& state = states_[operation];
+  if (state.missing > 0) return Verdict::pending;
+  return state.refused ? Verdict::refused : Verdict::agreed;
+}
+
+std::optional<size_t> Handshake::awaited_from(int peer) const {
+  for (const Queue queue : {Queue::sends, Queue::receives, Queue::collectives}) {
+    const auto found = meetings_.find({peer, queue});
+    if (found != meetings_.end() && !found->second.ours.empty()) return found->second.ours.front();
+  }
+  return std::nullopt;
+}
+
+}  // namespace venturi

@@ -1,0 +1,70 @@
+// Compares the signatures of a group's operations with those of the other ranks.
+//
+// Every rank of an operation sees all its signatures, so all refuse it or none does. A refused
+// operation moves nothing, and the communicator stays usable. Signatures also bring each rank's
+// factor to those that reduce its input.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <span>
+
+#include "pipeline/transport/message/link.hpp"
+
+namespace venturi {
+
+class Handshake {
+ public:
+  enum class Verdict : u8 { pending, agreed, refused };
+
+  Handshake(int rank, int ranks) : rank_(rank), ranks_(ranks) {}
+
+  /// Announces the operations, which must outlive their verdicts.
+  void begin(std::span<const Operation> operations, Link& link);
+
+  /// Also takes signatures of operations that this rank has yet to begin.
+  void on_signature(int peer, const Signature& signature);
+
+  [[nodiscard]] Verdict verdict(size_t operation) const;
+  [[nodiscard]] bool finished() const { return awaited_ == 0; }
+
+  /// A rank's factor in a `premul_sum` that was agreed.
+  [[nodiscard]] u64 factor(size_t operation, int rank) const {
+    return states_[operation].factors[static_cast<size_t>(rank)];
+  }
+
+  /// The first operation for which `peer`'s signature is still missing.
+  [[nodiscard]] std::optional<size_t> awaited_from(int peer) const;
+
+  /// Why the first refused operation was refused, or nothing.
+  [[nodiscard]] const std::string& refusal() const { return refusal_; }
+
+ private:
+  /// Sends, receives and collectives each meet their counterparts first in, first out.
+  enum class Queue : u8 { sends, receives, collectives };
+
+  struct Meeting {
+    std::deque<size_t> ours;
+    std::deque<Signature> theirs;
+  };
+
+  struct State {
+    size_t missing = 0;
+    bool refused = false;
+    std::vector<u64> factors;
+  };
+
+  static Queue queue_of(OperationKind kind);
+  void match(int peer, Meeting& meeting);
+
+  int rank_;
+  int ranks_;
+  std::map<std::pair<int, Queue>, Meeting> meetings_;
+  std::span<const Operation> operations_;
+  std::vector<State> states_;
+  size_t awaited_ = 0;
+  std::string refusal_;
+};
+
+}  // namespace venturi

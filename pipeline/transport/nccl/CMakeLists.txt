@@ -1,0 +1,7 @@
+target_sources(venturi_pipeline PRIVATE mesh.cpp round_link.cpp round_scheduler.cpp)
+if(VENTURI_WITH_NCCL)
+  target_sources(venturi_pipeline PRIVATE bootstrap.cpp calls.cpp communicator.cpp library.cpp)
+  target_include_directories(venturi_pipeline SYSTEM PUBLIC ${NCCL_INCLUDE_DIR})
+else()
+  target_sources(venturi_pipeline PRIVATE none.cpp)
+endif()

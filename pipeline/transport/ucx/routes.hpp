@@ -1,0 +1,20 @@
+// Connects a new communicator's ranks by UCX, over every interface that joins them.
+#pragma once
+
+#include "pipeline/transport/bootstrap.hpp"
+#include "pipeline/transport/ucx/ucx.hpp"
+
+namespace venturi {
+
+/// The same on all ranks.
+struct StripeLimits {
+  size_t least = 1;
+  size_t most = most_ucx_threads;
+};
+
+/// Collective. Ranks with the same `host` may have the same addresses. The routes lack their
+/// mailboxes.
+UcxRoutes connect_by_ucx(Bootstrap& bootstrap, std::span<const int> peers, u64 host,
+                         StripeLimits stripes, double timeout_seconds);
+
+}  // namespace venturi

@@ -1,0 +1,104 @@
+// UCX, found at run time, and owners of its objects.
+#pragma once
+
+#include <ucp/api/ucp.h>
+
+#include <optional>
+
+#include "base/shared_library.hpp"
+#include "pipeline/transport/ucx/ucx.hpp"
+
+namespace venturi {
+
+struct UcxLibrary {
+  SharedLibrary library{"libucp.so.0"};
+  VENTURI_IMPORT(ucp_cleanup);
+  VENTURI_IMPORT(ucp_config_modify);
+  VENTURI_IMPORT(ucp_config_read);
+  VENTURI_IMPORT(ucp_config_release);
+  VENTURI_IMPORT(ucp_ep_close_nbx);
+  VENTURI_IMPORT(ucp_ep_create);
+  VENTURI_IMPORT(ucp_get_version);
+  VENTURI_IMPORT(ucp_init_version);
+  VENTURI_IMPORT(ucp_request_cancel);
+  VENTURI_IMPORT(ucp_request_check_status);
+  VENTURI_IMPORT(ucp_request_free);
+  VENTURI_IMPORT(ucp_tag_probe_nb);
+  VENTURI_IMPORT(ucp_tag_recv_nbx);
+  VENTURI_IMPORT(ucp_tag_send_sync_nbx);
+  VENTURI_IMPORT(ucp_worker_arm);
+  VENTURI_IMPORT(ucp_worker_create);
+  VENTURI_IMPORT(ucp_worker_destroy);
+  VENTURI_IMPORT(ucp_worker_get_address);
+  VENTURI_IMPORT(ucp_worker_get_efd);
+  VENTURI_IMPORT(ucp_worker_progress);
+  VENTURI_IMPORT(ucp_worker_release_address);
+  VENTURI_IMPORT(ucs_status_string);
+};
+
+const UcxLibrary& ucx();
+
+void check_ucx(ucs_status_t status, const char* action);
+
+/// What a non-blocking UCX call returned. Destroying it does not stop the transfer.
+class UcxRequest {
+ public:
+  UcxRequest() = default;
+  explicit UcxRequest(ucs_status_ptr_t result);
+
+  [[nodiscard]] ucs_status_t status() const;
+  [[nodiscard]] bool pending() const { return status() == UCS_INPROGRESS; }
+  void cancel(ucp_worker_h worker) const;
+
+ private:
+  struct Free {
+    // NOLINTNEXTLINE(bugprone-exception-escape): where there is a request, UCX is loaded.
+    void operator()(void* request) const noexcept { ucx().ucp_request_free(request); }
+  };
+  std::unique_ptr<void, Free> request_;
+  ucs_status_t immediate_ = UCS_OK;
+};
+
+/// Told that memory is the host's, UCX does not ask CUDA about it.
+ucp_request_param_t on_host_memory();
+
+/// What a worker opens.
+struct UcxDevices {
+  std::string names;
+  std::string transports;
+  bool may_lead_nowhere = false;
+
+  auto operator<=>(const UcxDevices&) const = default;
+};
+
+/// One of the data_interfaces() and the RDMA ports, unless the user names others.
+UcxDevices ucx_devices(size_t interface);
+
+/// One thread at a time may use it.
+class UcxWorker {
+ public:
+  explicit UcxWorker(const UcxDevices& devices);
+
+  [[nodiscard]] const UcxAddress& address() const { return address_; }
+  [[nodiscard]] ucp_worker_h get() const { return worker_.get(); }
+
+  /// Readable when an armed worker has news.
+  [[nodiscard]] int event_descriptor() const { return event_descriptor_; }
+
+  [[nodiscard]] UcxRequest receive(void* data, size_t capacity, ucp_tag_t tag) const;
+
+  /// The size of the next message for which no receive is posted.
+  [[nodiscard]] std::optional<size_t> waiting_bytes(ucp_tag_t tag) const;
+
+  /// Drops the messages for which no receive is posted, and whose tag is `tag` in the bits of
+  /// `mask`.
+  void discard_waiting(ucp_tag_t tag, ucp_tag_t mask) const;
+
+ private:
+  std::unique_ptr<ucp_context, void (*)(ucp_context_h)> context_{nullptr, ucx().ucp_cleanup};
+  std::unique_ptr<ucp_worker, void (*)(ucp_worker_h)> worker_{nullptr, ucx().ucp_worker_destroy};
+  UcxAddress address_{};
+  int event_descriptor_ = -1;
+};
+
+}  // namespace venturi
