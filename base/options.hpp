@@ -7,14 +7,11 @@
 #include <string>
 #include <string_view>
 
+#include "base/links.hpp"
 #include "base/log.hpp"
 #include "base/verdict.hpp"
 
 namespace venturi {
-
-enum class LinkKind : u8 { automatic, nccl, mpi, p2p, shm, ucx };
-inline constexpr std::array<std::string_view, 6> link_names = {"auto", "nccl", "mpi",
-                                                               "p2p",  "shm",  "ucx"};
 
 /// The further values name one scheme each. codec/catalog.hpp has all the names.
 enum class Codec : u8 { automatic, none };
@@ -22,9 +19,18 @@ enum class Codec : u8 { automatic, none };
 /// `host` promises that every buffer is host memory, so that CUDA is never started.
 enum class MemoryUse : u8 { automatic, host };
 
-inline std::string_view name_of(LinkKind link) { return link_names.at(static_cast<size_t>(link)); }
-
 inline constexpr size_t most_ucx_threads = 4;
+
+/// Where a communicator that serves a program written for NCCL departs from our own API.
+struct Policies {
+  /// The program's NCCL takes what is handed over, and decides which paths there are.
+  bool uses_programs_nccl = false;
+  /// Calls are taken as NCCL takes them: matched by their bytes, with any buffers, and with no
+  /// comparison of their roots.
+  bool accepts_like_nccl = false;
+  bool buffers_like_nccl = false;  ///< As many sends complete before their receives.
+  bool holds_stream = false;       ///< After a failure, a kernel ends only at an abort.
+};
 
 struct Options {
   LinkKind link = LinkKind::automatic;
@@ -42,8 +48,7 @@ struct Options {
   std::optional<Verdict> verdict;  ///< It stands in for a trial's.
   bool deterministic = false;
   bool verify = false;
-  /// The communicator stands beside one of the program's, which takes what is handed over.
-  bool drop_in = false;
+  Policies policies;
 };
 
 /// What a program set itself. Whatever is absent comes from the environment or the default.

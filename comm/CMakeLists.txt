@@ -1,16 +1,17 @@
 venturi_add_layer(venturi_comm
   communicator.cpp ending.cpp setup.cpp
   bootstrap/agreement.cpp bootstrap/rendezvous.cpp bootstrap/split.cpp
-  calls/group.cpp calls/group_run.cpp calls/operators.cpp calls/pinning.cpp calls/plans.cpp calls/requests.cpp
+  calls/group.cpp calls/operators.cpp calls/pinning.cpp calls/plans.cpp calls/requests.cpp
   fallback/buffering.cpp fallback/hand_over.cpp fallback/nccl_settings.cpp
-  routing/pace.cpp routing/routing.cpp routing/survey.cpp routing/topology.cpp
+  routing/obstacles.cpp routing/pace.cpp routing/routing.cpp routing/survey.cpp routing/topology.cpp
   routing/trial/buffers.cpp routing/trial/cache.cpp routing/trial/finding.cpp routing/trial/nccl_contest.cpp
   routing/trial/placement.cpp routing/trial/search.cpp routing/trial/trial.cpp)
 set_source_files_properties(routing/trial/placement.cpp PROPERTIES
   COMPILE_DEFINITIONS VENTURI_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(venturi_comm PUBLIC venturi_pipeline)
 
-add_library(venturi SHARED api/codec.cpp api/communicators.cpp api/handles.cpp api/operations.cpp)
+add_library(venturi SHARED
+  api/api_group.cpp api/codec.cpp api/communicators.cpp api/handles.cpp api/operations.cpp)
 add_library(venturi::venturi ALIAS venturi)
 target_include_directories(venturi PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(venturi PRIVATE venturi_comm)

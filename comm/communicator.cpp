@@ -63,16 +63,16 @@ void Communicator::free_after_trial() {
   last_error_.clear();
   engines_.polled.reset();
   engines_.resident.reset();
-  engines_.fabric.reset();
+  engines_.connections.reset();
   facts_.link_name = name_of(LinkKind::nccl).data();
   facts_.staging_bytes = 0;
 }
 
 Traffic Communicator::traffic() const {
   const std::lock_guard lock(state_mutex_);
-  Traffic traffic = engines_.polled   ? engines_.polled->traffic()
-                    : engines_.fabric ? engines_.fabric->traffic()
-                                      : Traffic{};
+  Traffic traffic = engines_.polled        ? engines_.polled->traffic()
+                    : engines_.connections ? engines_.connections->traffic()
+                                           : Traffic{};
   traffic.subtract(trial_traffic_);
   return traffic;
 }
@@ -94,29 +94,31 @@ bool Communicator::kernels_are_over() const {
 
 void Communicator::drain() {
   const std::unique_lock running(run_mutex_, std::try_to_lock);
-  if (running && engines_.fabric) engines_.fabric->drain();
+  if (running && engines_.connections)
+    std::ranges::for_each(engines_.connections->transports(), &Transport::drain);
 }
 
 void Communicator::depart() {
-  if (engines_.fabric) engines_.fabric->depart();
+  if (engines_.connections) engines_.connections->depart();
 }
 
 void Communicator::rest(bool for_good) {
   const std::unique_lock running(run_mutex_, std::try_to_lock);
-  if (running && engines_.fabric) engines_.fabric->rest(for_good);
+  if (!running || !engines_.connections) return;
+  for (Transport* transport : engines_.connections->transports()) transport->rest(for_good);
 }
 
 void Communicator::request_abort() {
   abort_requested_ = true;
   const std::lock_guard lock(state_mutex_);
-  if (engines_.fabric) engines_.fabric->request_abort();
+  if (engines_.connections) engines_.connections->request_abort();
 }
 
 std::optional<Error> Communicator::failure() {
   const std::lock_guard lock(state_mutex_);
   if (failure_) return failure_;
-  if (engines_.fabric) failure_ = engines_.fabric->failure();
-  // The host executor watches NCCL itself, and may be aborting it just now.
+  if (engines_.connections) failure_ = engines_.connections->failure();
+  // The nccl link watches NCCL itself, and may be aborting it just now.
   if (!failure_ && engines_.nccl && !engines_.polled) failure_ = error_of(*engines_.nccl);
   if (failure_) last_error_ = failure_->what();
   return failure_;
@@ -178,7 +180,8 @@ DividedWork Communicator::divide(std::span<const Operation> operations) {
     throw Error(Status::invalid_usage,
                 "an operation in a CUDA graph needs device or pinned buffers");
   }
-  work.own.plan = plan_group(rank(), facts_.topology, work.own.operations, !options().drop_in);
+  work.own.plan = plan_group(rank(), facts_.topology, work.own.operations,
+                             !options().policies.accepts_like_nccl);
   return work;
 }
 
@@ -215,9 +218,10 @@ Progress Communicator::poll() {
   } catch (...) {
     fail();
   }
-  if (progress == Progress::done) {
-    const std::string refusal = engines_.polled->refusal();
-    if (!refusal.empty()) throw Error(Status::invalid_argument, refusal);
+  if (progress != Progress::done) return progress;
+  for (const Transport* transport : engines_.connections->transports()) {
+    if (const std::string refusal = transport->refusal(); !refusal.empty())
+      throw Error(Status::invalid_argument, refusal);
   }
   return progress;
 }
@@ -269,9 +273,9 @@ std::vector<Span> Communicator::stop_timeline() {
     throw Error(Status::invalid_usage, "no trace was started");
   const DeviceScope scope(device());
   await_kernels();
-  if (engines_.fabric) {
-    engines_.fabric->collect_steps(engines_.resident ? engine::clock_offset(*engines_.resident)
-                                                     : 0);
+  if (engines_.connections) {
+    engines_.connections->collect_steps(engines_.resident ? engine::clock_offset(*engines_.resident)
+                                                          : 0);
   }
   std::vector<Span> spans = engines_.timeline->stop();
   std::ranges::sort(spans, {}, &Span::begin_ns);

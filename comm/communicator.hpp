@@ -12,6 +12,8 @@
 
 namespace venturi {
 
+using engine::Progress;
+
 /// A communicator's operations in a group, by who runs them.
 struct DividedWork {
   Batch own;
@@ -53,13 +55,11 @@ class Communicator {
   [[nodiscard]] size_t small_bytes() const { return facts_.small_bytes; }
   [[nodiscard]] const std::optional<Finding>& finding() const { return facts_.finding; }
   [[nodiscard]] const Shortfall& shortfall() const { return facts_.shortfall; }
-  [[nodiscard]] bool is_host_paced() const {
-    return is_on_mpi() || link_name() == name_of(LinkKind::nccl);
-  }
+  [[nodiscard]] bool is_host_paced() const { return facts_.geometry.has_frames_apart; }
 
   // For a process that exits.
   void drain();              ///< Sends what is left.
-  void rest(bool for_good);  ///< See UcxTransport.
+  void rest(bool for_good);  ///< See Transport.
 
   /// Makes running and later operations fail.
   void request_abort();

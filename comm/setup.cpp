@@ -8,8 +8,6 @@
 #include "comm/routing/routing.hpp"
 #include "comm/routing/survey.hpp"
 #include "comm/routing/trial/nccl_contest.hpp"
-#include "pipeline/engine/cpu_executor.hpp"
-#include "pipeline/engine/polled/executor.hpp"
 #include "pipeline/transport/ipc/peer_probe.hpp"
 
 namespace venturi {
@@ -41,9 +39,8 @@ class Builder {
   Setup build() && {
     setup_.engines.timeline = std::make_unique<Timeline>();
     settle_routing();
-    if (routing_.pacing == Routing::Pacing::host) build_host_paced();
-    if (routing_.pacing == Routing::Pacing::device) build_device_paced();
-    if (routing_.pacing == Routing::Pacing::none && !options_.drop_in) own_nccl();
+    if (routing_.pacing) connect();
+    if (!routing_.pacing && !options_.policies.uses_programs_nccl) own_nccl();
     if (bootstrap_.rank() == 0) {
       const Facts& facts = setup_.facts;
       log_line(options_.log, LogLevel::info,
@@ -131,36 +128,26 @@ class Builder {
     return *nccl;
   }
 
-  void fit(const Footprint& footprint, size_t interfaces = 1) {
+  /// Slots are the same size everywhere, so the rank that needs the most decides.
+  void fit(size_t interfaces) {
+    Geometry& geometry = setup_.facts.geometry;
+    geometry.has_frames_apart = routing_.pacing == Pacing::host;
+    size_t mailboxes = 0;
+    for (int rank = 0; rank < (geometry.has_frames_apart ? 1 : geometry.ranks); ++rank)
+      mailboxes = std::max(mailboxes, engine::mailboxes_needed(routes_of(rank, 0), rank));
+    if (!geometry.has_frames_apart)
+      geometry.least_searched_bytes = least_searched_bytes(routing_, survey_.profiles);
+    if (options_.policies.buffers_like_nccl &&
+        (routing_.uses(LinkKind::p2p) || routing_.uses(LinkKind::shm)))
+      geometry.slots = nccl_steps;
+    const bool any_gpu =
+        std::ranges::any_of(survey_.profiles, [](const Profile& p) { return p.gpu.has_value(); });
     const size_t chunk = options_.chunk_bytes != 0
                              ? options_.chunk_bytes
                              : default_chunk_bytes(routing_, survey_.profiles, interfaces);
-    setup_.facts.geometry =
-        fit_geometry(setup_.facts.geometry, chunk, options_.staging_bytes, footprint);
-  }
-
-  void build_host_paced() {
-    Engines& engines = setup_.engines;
-    fit(HostExecutor::footprint);
-    std::unique_ptr<Link> link;
-    MemorySpace space = setup_.facts.device == no_device ? MemorySpace::host : MemorySpace::pinned;
-    if (routing_.uses(LinkKind::nccl)) {
-      const double timeout = options_.timeout_seconds;
-      link = make_round_link(bootstrap_, own_nccl().make_transport(bootstrap_, timeout), timeout);
-      space = MemorySpace::device;
-    } else {
-      link = origin_.make_mpi_link();
-      engines.split_mpi = origin_.split_mpi;
-    }
-    bootstrap_.together([&] {
-      // Encoding and decoding share the GPU.
-      const int device = setup_.facts.device;
-      const size_t sms = device == no_device ? 0 : multiprocessor_count(device) / 2;
-      engines.polled = std::make_unique<HostExecutor>(setup_.facts.geometry, space, options_,
-                                                      routes_of(bootstrap_.rank(), sms),
-                                                      std::move(link), *engines.timeline);
+    geometry = fit_geometry(geometry, chunk, options_.staging_bytes, [&](const Geometry& tried) {
+      return engine::footprint(tried, mailboxes, any_gpu);
     });
-    setup_.facts.staging_bytes = engines.polled->staging_bytes();
   }
 
   void prepare_hand_overs() {
@@ -169,7 +156,7 @@ class Builder {
       own_nccl().prepare_handovers(routing_.small_bytes, options_.timeout_seconds);
   }
 
-  [[nodiscard]] UcxRoutes connect_ucx() const {
+  [[nodiscard]] UcxRoutes find_ucx_routes() const {
     if (!routing_.uses(LinkKind::ucx)) return {};
     const auto rank = static_cast<size_t>(bootstrap_.rank());
     std::vector<int> peers;
@@ -181,46 +168,45 @@ class Builder {
                           ucx_stripes(survey_.profiles), options_.timeout_seconds);
   }
 
-  void build_device_paced() {
+  void connect() {
+    Facts& facts = setup_.facts;
     Engines& engines = setup_.engines;
     const int rank = bootstrap_.rank();
-    const int device = setup_.facts.device;
-    // Slots are the same size everywhere, so the rank that needs the most decides.
-    size_t mailboxes = 0;
-    for (int other = 0; other < bootstrap_.ranks(); ++other) {
-      mailboxes = std::max(mailboxes, engine::mailboxes_needed(routes_of(other, 0), other));
-    }
-    setup_.facts.geometry.least_searched_bytes = least_searched_bytes(routing_, survey_.profiles);
-    const bool any_gpu =
-        std::ranges::any_of(survey_.profiles, [](const Profile& p) { return p.gpu.has_value(); });
-    UcxRoutes ucx = connect_ucx();
+    const bool is_resident = routing_.pacing == Pacing::device && facts.device != no_device;
+    UcxRoutes ucx = find_ucx_routes();
     const size_t stripes = ucx.routes.empty() ? 0 : ucx.routes.front().paths.size();
-    if (options_.drop_in && (routing_.uses(LinkKind::p2p) || routing_.uses(LinkKind::shm))) {
-      setup_.facts.geometry.slots = nccl_steps;
-    }
-    fit([&](const Geometry& geometry) { return engine::footprint(geometry, mailboxes, any_gpu); },
-        ucx.interfaces);
-    setup_.facts.shortfall = shortfall_of(routing_, survey_.profiles, setup_.facts.geometry);
-    if (!options_.drop_in) prepare_hand_overs();
+    fit(ucx.interfaces);
+    facts.shortfall = shortfall_of(routing_, survey_.profiles, facts.geometry);
+    if (routing_.pacing == Pacing::device && !options_.policies.uses_programs_nccl)
+      prepare_hand_overs();
     engine::SmLimits sms;
     bootstrap_.together([&] {
-      if (device == no_device) return;
-      sms = choose_sm_limits(routing_, survey_.profiles, rank, multiprocessor_count(device));
+      if (facts.device == no_device) return;
+      const size_t available = multiprocessor_count(facts.device);
+      // Launched step by step, encoding and decoding share the GPU.
+      sms = is_resident ? choose_sm_limits(routing_, survey_.profiles, rank, available)
+                        : engine::SmLimits{available / 2};
     });
-    const engine::FabricSettings settings{.holds_stream = options_.drop_in,
-                                          .backlog_bytes = backlog_limits(survey_.profiles)};
-    engines.fabric = std::make_unique<engine::Connections>(
-        bootstrap_, setup_.facts.geometry, options_, settings, routes_of(rank, sms.light), device,
-        std::move(ucx), *engines.timeline);
+    const std::vector<Route> routes = routes_of(rank, sms.light);
+    engines.connections = std::make_unique<engine::Connections>(
+        facts.geometry, options_, routes,
+        TransportSettings{bootstrap_, *engines.timeline, facts.device, options_.timeout_seconds,
+                          backlog_limits(survey_.profiles), &ucx,
+                          routing_.uses(LinkKind::nccl) ? &own_nccl() : nullptr,
+                          origin_.make_mpi_link});
+    if (routing_.uses(LinkKind::mpi)) engines.split_mpi = origin_.split_mpi;
     bootstrap_.together([&] {
-      if (device == no_device) {
-        engines.polled = engine::make_cpu_executor(*engines.fabric);
+      if (is_resident) {
+        engines.resident = engine::make_resident_executor(*engines.connections, sms);
       } else {
-        engines.resident = engine::make_resident_executor(*engines.fabric, sms);
+        engines.polled = std::make_unique<engine::PolledExecutor>(
+            *engines.connections, engine::make_worker(engines.connections->frame_space(),
+                                                      facts.geometry, *engines.timeline));
       }
     });
-    setup_.facts.staging_bytes = engines.fabric->staging_bytes();
-    log_links(sms, stripes);
+    facts.staging_bytes = engine::footprint(facts.geometry, engine::mailboxes_needed(routes, rank),
+                                            facts.device != no_device);
+    if (routing_.pacing == Pacing::device) log_links(sms, stripes);
   }
 
   [[nodiscard]] std::vector<Route> routes_of(int rank, size_t sms) const {
@@ -254,7 +240,8 @@ class Builder {
 
 DeviceSearch choose_device(const Options& options, const Origin& origin) {
   DeviceSearch search = usable_devices(options);
-  if (options.drop_in && origin.device != no_device && search.current == no_device) {
+  if (options.policies.uses_programs_nccl && origin.device != no_device &&
+      search.current == no_device) {
     throw Error(Status::cuda_error, "Venturi's CUDA runtime cannot start: ", search.why_none);
   }
   if (origin.device == no_device && search.current != no_device) {

@@ -9,7 +9,7 @@
 #include "comm/fallback/hand_over.hpp"
 #include "comm/routing/topology.hpp"
 #include "comm/routing/trial/finding.hpp"
-#include "pipeline/engine/batch.hpp"
+#include "pipeline/engine/polled/executor.hpp"
 #include "pipeline/engine/resident/executor.hpp"
 #include "pipeline/transport/bootstrap.hpp"
 #include "pipeline/transport/nccl/nccl.hpp"
@@ -21,8 +21,8 @@ class Communicator;
 /// Where a communicator's ranks come from.
 struct Origin {
   std::shared_ptr<Bootstrap> bootstrap;
-  std::function<std::unique_ptr<Link>()> make_mpi_link;  ///< Only if the origin is MPI.
-  std::optional<int> device;                             ///< Otherwise the current one.
+  std::function<std::unique_ptr<MessageLink>()> make_mpi_link;  ///< Only if the origin is MPI.
+  std::optional<int> device;                                    ///< Otherwise the current one.
   /// The same for MPI: collective, and empty for a negative color.
   std::function<std::optional<Origin>(int color, int key)> split_mpi;
   /// Only beside a program's NCCL. It throws for a setting that only NCCL can honour.
@@ -54,8 +54,8 @@ struct Engines {
   std::unique_ptr<Timeline> timeline;
   decltype(Origin::split_mpi) split_mpi;  ///< Only on the mpi link.
   std::unique_ptr<NcclCommunicator> nccl;
-  std::unique_ptr<engine::Connections> fabric;
-  std::unique_ptr<PolledExecutor> polled;
+  std::unique_ptr<engine::Connections> connections;
+  std::unique_ptr<engine::PolledExecutor> polled;
   engine::ResidentExecutorPointer resident;
 };
 

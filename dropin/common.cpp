@@ -17,9 +17,7 @@ LogLevel log_threshold() {
 
 }  // namespace
 
-Options read_options() {
-  return resolve_options({}, codec::codec_names(), {.timeout_seconds = 0, .drop_in = true});
-}
+Options read_options() { return resolve_options({}, codec::codec_names(), {.timeout_seconds = 0}); }
 
 void say_once(LogLevel level, const std::string& message) noexcept {
   static std::mutex mutex;

@@ -1,6 +1,6 @@
 venturi_add_layer(venturi_pipeline
   plan/geometry.cpp plan/operation.cpp plan/plan.cpp
-  engine/cpu_executor.cpp engine/endpoint.cpp engine/program.cpp engine/polled/executor.cpp engine/polled/worker.cpp
+  engine/failure.cpp engine/program.cpp engine/polled/executor.cpp engine/polled/worker.cpp
   transport/bootstrap.cpp transport/connections.cpp)
 target_link_libraries(venturi_pipeline PUBLIC venturi_codec)
 if(VENTURI_WITH_CUDA)

@@ -33,8 +33,6 @@ class Launcher {
   /// reduced or encoded again must be of the job's codec and type.
   void launch(const Job& job, Outcome* outcome);
 
-  [[nodiscard]] size_t device_bytes() const { return cursor_.size(); }
-
  private:
   CUstream_st* stream_;
   Block cursor_;

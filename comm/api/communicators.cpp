@@ -1,10 +1,10 @@
 // The C API that creates, describes and ends communicators.
 #include <venturi.h>
 
+#include "comm/api/api_group.hpp"
 #include "comm/api/handles.hpp"
 #include "comm/bootstrap/rendezvous.hpp"
 #include "comm/bootstrap/split.hpp"
-#include "comm/calls/group.hpp"
 #include "comm/ending.hpp"
 
 namespace venturi {
@@ -12,7 +12,7 @@ namespace {
 
 static_assert(sizeof(UniqueId) <= sizeof(venturiUniqueId));
 static_assert(no_color == VENTURI_SPLIT_NOCOLOR && hand_over_reasons == venturiNumHandOvers &&
-              Traffic::links == venturiNumLinks + 1);
+              Traffic::links > venturiNumLinks);
 
 void add_rank(venturiComm_t* comm, const UniqueId& id, int rank, int ranks, int device,
               const venturiConfig_t* config) {
@@ -21,7 +21,7 @@ void add_rank(venturiComm_t* comm, const UniqueId& id, int rank, int ranks, int 
   if (rank < 0 || rank >= ranks) {
     throw Error(Status::invalid_argument, "the rank ", rank, " is not from 0 to ", ranks - 1);
   }
-  Group::current().add_creation([=, read_options = options_reader(config)] {
+  ApiGroup::current().add_creation([=, read_options = options_reader(config)] {
     const auto make_origin = [&](double timeout_seconds) {
       return Origin{.bootstrap = join_rendezvous(id, rank, ranks, timeout_seconds),
                     .device = device};
@@ -47,6 +47,8 @@ venturiStats_t stats_of(const Communicator& communicator) {
   for (size_t link = 0; link < venturiNumLinks; ++link) {
     const Volume& volume = traffic.by_link[link + static_cast<size_t>(LinkKind::nccl)];
     stats.links[link] = {volume.raw_bytes, volume.wire_bytes};
+  }
+  for (const Volume& volume : traffic.by_link) {
     stats.rawBytes += volume.raw_bytes;
     stats.wireBytes += volume.wire_bytes;
   }
@@ -98,7 +100,7 @@ venturiResult_t venturiCommInitRank(venturiComm_t* comm, int nranks, venturiUniq
 venturiResult_t venturiCommInitRankConfig(venturiComm_t* comm, int nranks, venturiUniqueId commId,
                                           int rank, const venturiConfig_t* config) {
   return guarded("venturiCommInitRank", nullptr, [&] {
-    Group::current().call([&] {
+    ApiGroup::current().call([&] {
       add_rank(comm, load<UniqueId>(&commId), rank, nranks, find_devices().current, config);
     });
   });
@@ -106,7 +108,7 @@ venturiResult_t venturiCommInitRankConfig(venturiComm_t* comm, int nranks, ventu
 
 venturiResult_t venturiCommInitAll(venturiComm_t* comms, int ndev, const int* devlist) {
   return guarded(__func__, nullptr, [&] {
-    Group::current().call([&] {
+    ApiGroup::current().call([&] {
       required(comms, "comms");
       if (ndev < 1) throw Error(Status::invalid_argument, "the number of GPUs is ", ndev);
       std::fill_n(comms, ndev, nullptr);
@@ -128,10 +130,10 @@ venturiResult_t venturiCommInitAll(venturiComm_t* comms, int ndev, const int* de
 venturiResult_t venturiCommInitNccl(venturiComm_t* comm, struct ncclComm* ncclComm,
                                     const venturiConfig_t* config) {
   return guarded(__func__, nullptr, [&] {
-    Group::current().call([&] {
+    ApiGroup::current().call([&] {
       required(comm, "comm") = nullptr;
       if (ncclComm == nullptr) throw Error(Status::invalid_argument, "ncclComm is a null pointer");
-      Group::current().add_creation([=, read_options = options_reader(config)] {
+      ApiGroup::current().add_creation([=, read_options = options_reader(config)] {
         const auto make_origin = [&](double timeout_seconds) {
           const std::shared_ptr<NcclBootstrap> made =
               make_nccl_bootstrap(ncclComm, timeout_seconds);
@@ -146,7 +148,7 @@ venturiResult_t venturiCommInitNccl(venturiComm_t* comm, struct ncclComm* ncclCo
 venturiResult_t venturiCommSplit(venturiComm_t comm, int color, int key, venturiComm_t* newcomm,
                                  const venturiConfig_t* config) {
   return guarded(__func__, comm, [&] {
-    Group::current().call([&] {
+    ApiGroup::current().call([&] {
       required(newcomm, "newcomm") = nullptr;
       const std::shared_ptr<Communicator> parent = find_communicator(comm);
       const std::function<Options()> read_options =
@@ -158,7 +160,7 @@ venturiResult_t venturiCommSplit(venturiComm_t comm, int color, int key, venturi
       };
       // MPI may forbid calls from a thread of ours, and a process has only one of its ranks.
       if (parent->is_on_mpi()) return create();
-      Group::current().add_creation(create, parent.get());
+      ApiGroup::current().add_creation(create, parent.get());
     });
   });
 }

@@ -2,8 +2,8 @@
 #include <venturi.h>
 
 #include "base/trace.hpp"
+#include "comm/api/api_group.hpp"
 #include "comm/api/handles.hpp"
-#include "comm/calls/group.hpp"
 #include "comm/calls/requests.hpp"
 
 using namespace venturi;
@@ -15,7 +15,7 @@ template <class Make>
 venturiResult_t submit_all(const char* function, venturiComm_t comm, Make make) noexcept {
   return guarded(function, comm, [&] {
     const trace::Range range(function);
-    Group& group = Group::current();
+    ApiGroup& group = ApiGroup::current();
     group.call([&] {
       const std::shared_ptr<Communicator> communicator = find_communicator(comm);
       for (const Operation& operation : make(*communicator)) group.add(communicator, operation);
@@ -150,12 +150,12 @@ venturiResult_t venturiRedOpDestroy(venturiRedOp_t op, venturiComm_t comm) {
 }
 
 venturiResult_t venturiGroupStart() {
-  return guarded(__func__, nullptr, [] { Group::current().start(); });
+  return guarded(__func__, nullptr, [] { ApiGroup::current().start(); });
 }
 
 venturiResult_t venturiGroupEnd() {
   return guarded(__func__, nullptr, [] {
     const trace::Range range("venturiGroupEnd");
-    Group::current().end();
+    ApiGroup::current().end();
   });
 }

@@ -10,7 +10,7 @@ namespace {
 constexpr u32 protocol_version = 6;
 
 template <class Read>
-void check_same(std::span<const Profile> profiles, std::string_view option, Read read) {
+void check_same(Profiles profiles, std::string_view option, Read read) {
   const auto first = read(profiles.front().options);
   for (size_t rank = 1; rank < profiles.size(); ++rank) {
     const auto other = read(profiles[rank].options);
@@ -22,7 +22,7 @@ void check_same(std::span<const Profile> profiles, std::string_view option, Read
 
 }  // namespace
 
-Topology topology_of(std::span<const Profile> profiles) {
+Topology topology_of(Profiles profiles) {
   std::vector<u64> hosts;
   for (const Profile& profile : profiles) hosts.push_back(profile.host);
   return Topology(hosts);
@@ -44,7 +44,7 @@ void check_same_versions(Bootstrap& bootstrap) {
   }
 }
 
-void check_same_options(std::span<const Profile> profiles) {
+void check_same_options(Profiles profiles) {
   check_same(profiles, "link (VENTURI_LINK)", [](const Options& o) { return name_of(o.link); });
   check_same(profiles, "codec (VENTURI_CODEC)", [](const Options& o) { return name_of(o.codec); });
   check_same(profiles, "chunkBytes (VENTURI_CHUNK_BYTES)",

@@ -36,12 +36,14 @@ struct Profile {
   double measured_gbps = 0;  ///< What NCCL sent from each rank in the trial, if there was one.
 };
 
-Topology topology_of(std::span<const Profile> profiles);
+using Profiles = std::span<const Profile>;
+
+Topology topology_of(Profiles profiles);
 
 /// Collective. Throws unless all ranks run releases that can talk to each other.
 void check_same_versions(Bootstrap& bootstrap);
 
 /// Throws, naming the option, unless all ranks have the same options where they must.
-void check_same_options(std::span<const Profile> profiles);
+void check_same_options(Profiles profiles);
 
 }  // namespace venturi

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "comm/bootstrap/rendezvous.hpp"
-#include "comm/calls/group_run.hpp"
+#include "comm/calls/group.hpp"
 #include "comm/calls/requests.hpp"
 
 namespace venturi {

@@ -25,11 +25,12 @@ Location checked_location(const Communicator& communicator, const void* buffer, 
   const DeviceScope scope(communicator.device());
   Location location = locate(buffer);
   // NCCL's kernels take such memory as it is. Pinning it would have the call wait for its peers.
-  if (location.pageable && communicator.options().drop_in && !communicator.is_host_paced())
+  if (location.pageable && communicator.options().policies.accepts_like_nccl &&
+      !communicator.is_host_paced())
     location.pageable = !addresses_pageable_memory(communicator.device());
   // NCCL leaves it to the caller that another GPU's memory can be addressed.
   if (location.device != no_device && location.device != communicator.device() &&
-      !communicator.options().drop_in) {
+      !communicator.options().policies.accepts_like_nccl) {
     throw Error(Status::invalid_argument, name, " is on GPU ", location.device,
                 ", but the communicator is on GPU ", communicator.device());
   }
@@ -120,7 +121,8 @@ Operation make_operation(const Communicator& communicator, const Request& reques
                     .kind = kind,
                     .type = type,
                     .op = op.op,
-                    .is_untyped = communicator.options().drop_in && !is_reduction(kind)},
+                    .is_untyped =
+                        communicator.options().policies.accepts_like_nccl && !is_reduction(kind)},
       .late_factor = op.late_factor,
       .stream = request.stream};
   if (has_root(kind)) operation.signature.root = checked_rank(communicator, request.rank, "root");
@@ -133,7 +135,8 @@ Operation make_operation(const Communicator& communicator, const Request& reques
   operation.output = checked_buffer(communicator, static_cast<u8*>(request.output), 0,
                                     checked_bytes(request.count, type, blocks.output));
   // NCCL does not refuse buffers that overlap, and its benchmarks time an all-to-all in place.
-  if (!communicator.options().drop_in && !is_in_place(operation, communicator.rank())) {
+  if (!communicator.options().policies.accepts_like_nccl &&
+      !is_in_place(operation, communicator.rank())) {
     check_disjoint(operation, operation);
   }
   return operation;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "comm/routing/pace.hpp"
+
 namespace venturi {
 namespace {
 
-size_t greatest(std::span<const Profile> profiles, size_t NcclSettings::* setting) {
+size_t greatest(Profiles profiles, size_t NcclSettings::* setting) {
   size_t most = 0;
   for (const Profile& profile : profiles) most = std::max(most, profile.nccl.*setting);
   return most;
@@ -14,7 +16,7 @@ size_t greatest(std::span<const Profile> profiles, size_t NcclSettings::* settin
 }  // namespace
 
 // No rank of the scatter channel's operations can finish before all have begun.
-BacklogLimits backlog_limits(std::span<const Profile> profiles) {
+BacklogLimits backlog_limits(Profiles profiles) {
   const auto holds = [&](size_t NcclSettings::* channels, size_t NcclSettings::* step_bytes) {
     return greatest(profiles, channels) * (nccl_steps * greatest(profiles, step_bytes) +
                                            greatest(profiles, &NcclSettings::socket_bytes));
@@ -35,10 +37,8 @@ bool Shortfall::concerns(OperationKind kind, u64 bytes, int peer) const {
 
 // The rings have as many slots as NCCL has steps. So they hold as many messages of every size if a
 // chunk is as large as a step on all channels.
-Shortfall shortfall_of(const Routing& routing, std::span<const Profile> profiles,
-                       const Geometry& geometry) {
-  if (routing.pacing != Routing::Pacing::device ||
-      profiles[0].options.link != LinkKind::automatic ||
+Shortfall shortfall_of(const Routing& routing, Profiles profiles, const Geometry& geometry) {
+  if (routing.pacing != Pacing::device || profiles[0].options.link != LinkKind::automatic ||
       !(routing.uses(LinkKind::p2p) || routing.uses(LinkKind::shm))) {
     return {};
   }

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "comm/routing/routing.hpp"
+#include "pipeline/plan/geometry.hpp"
 
 namespace venturi {
 
 /// What the ucx link takes beyond its rings.
-BacklogLimits backlog_limits(std::span<const Profile> profiles);
+BacklogLimits backlog_limits(Profiles profiles);
 
 /// The rings of `p2p` and `shm` are all that those links hold. This is where they hold too little.
 /// The ranks concerned work it out alike.
@@ -18,7 +19,6 @@ struct Shortfall {
   [[nodiscard]] bool concerns(OperationKind kind, u64 bytes, int peer) const;
 };
 
-Shortfall shortfall_of(const Routing& routing, std::span<const Profile> profiles,
-                       const Geometry& geometry);
+Shortfall shortfall_of(const Routing& routing, Profiles profiles, const Geometry& geometry);
 
 }  // namespace venturi

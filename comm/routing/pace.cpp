@@ -8,7 +8,7 @@
 namespace venturi {
 namespace {
 
-using Profiles = std::span<const Profile>;
+using enum LinkKind;
 
 /// In GB/s.
 struct Rate {
@@ -68,7 +68,9 @@ std::vector<Route> routes_from(const Routing& routing, Profiles profiles, int ra
         {routing.between(own, peer),
          profiles[peer].host != profiles[own].host,
          {.on_gpu = affordable(rate, profiles[peer].gpu ? sms : 0), .on_cpu = affordable(rate, 0)},
-         profiles[own].options.raw_below_bytes.value_or(tuning::least_coded_bytes(rate.value))});
+         routing.pacing == Pacing::host ? 0
+                                        : profiles[own].options.raw_below_bytes.value_or(
+                                              tuning::least_coded_bytes(rate.value))});
   }
   // A loop carries what also goes to other hosts, or keeps pace with that.
   const auto remote = std::ranges::find_if(routes, &Route::leaves_host);
@@ -103,6 +105,42 @@ size_t least_searched_bytes(const Routing& routing, Profiles profiles) {
     }
   }
   return tuning::search_delay * least;
+}
+
+bool has_only_fast_links(const Routing& routing, Profiles profiles) {
+  return routing.name() == name_of(p2p) && std::ranges::all_of(profiles, [&](const Profile& p) {
+           return p.nvlink_to_all || p.gpu == profiles[0].gpu;
+         });
+}
+
+size_t default_chunk_bytes(const Routing& routing, Profiles profiles, size_t interfaces) {
+  if (routing.uses(mpi)) return tuning::cpu_chunk_bytes;
+  if (has_only_fast_links(routing, profiles)) return tuning::fast_link_chunk_bytes;
+  if (routing.name() != name_of(ucx)) return tuning::gpu_chunk_bytes;
+  double fastest = 0;
+  for (int rank = 0; rank < std::ssize(profiles); ++rank)
+    fastest = std::max(fastest, known_network_rate(profiles, rank).value_or(0));
+  return tuning::network_chunk_bytes(fastest, interfaces);
+}
+
+engine::SmLimits choose_sm_limits(const Routing& routing, Profiles profiles, int rank,
+                                  size_t available) {
+  const Profile& own = profiles[static_cast<size_t>(rank)];
+  const auto sharers = static_cast<size_t>(std::ranges::count(profiles, own.gpu, &Profile::gpu));
+  // A kernel whose peer on the same GPU finds no SM stalls until idle blocks leave. So each rank
+  // keeps to its share, and by default the others' kernels of two communicators leave an SM free.
+  const size_t share = std::max<size_t>(1, available / sharers);
+  const size_t waiting = share / tuning::waiting_sms_divisor;
+  if (const size_t asked = std::min(own.options.max_sms, share)) return {asked, asked, waiting};
+  size_t most =
+      sharers == 1 ? share : std::clamp<size_t>((available - 1) / (2 * sharers - 2), 1, share);
+  if (own.nccl.max_blocks != 0) most = std::min(most, own.nccl.max_blocks);
+  size_t needed = tuning::sms_for_network_of(known_network_rate(profiles, rank).value_or(0));
+  if (routing.uses(shm) || routing.uses(p2p))
+    needed = tuning::on_gpu_of(available, tuning::sms_for_pcie);
+  if (routing.uses(p2p) && (sharers > 1 || own.nvlink_to_all))
+    needed = tuning::on_gpu_of(available, tuning::sms_for_fast_link);
+  return {std::min(needed, most), std::min(2 * needed, most), waiting};
 }
 
 }  // namespace venturi

@@ -5,18 +5,11 @@
 
 #include "comm/bootstrap/agreement.hpp"
 #include "comm/fallback/hand_over.hpp"
-#include "pipeline/engine/resident/executor.hpp"
 
 namespace venturi {
 
 struct Routing {
-  enum class Pacing : u8 {
-    host,
-    device,
-    none,  ///< Every operation is handed to NCCL.
-  };
-
-  Pacing pacing{};
+  std::optional<Pacing> pacing;  ///< Without, every operation is handed to NCCL.
   /// By the two ranks, on device-paced links. Otherwise it has the one link, for all.
   std::vector<std::vector<LinkKind>> links;
   HandOverPolicy hand_over;
@@ -42,20 +35,9 @@ struct Routing {
 };
 
 /// Whether choose_routing() could take the ucx link, so that the ranks have to try UCX first.
-bool may_use_ucx(std::span<const Profile> profiles);
+bool may_use_ucx(Profiles profiles);
 
 /// Throws, saying why, if the link that was asked for cannot be had.
-Routing choose_routing(std::span<const Profile> profiles);
-
-/// Whether all pairs take p2p, over NVLink or within one GPU.
-bool has_only_fast_links(const Routing& routing, std::span<const Profile> profiles);
-
-/// The upper bound on a chunk unless the options give one.
-size_t default_chunk_bytes(const Routing& routing, std::span<const Profile> profiles,
-                           size_t interfaces);
-
-/// The SMs that a kernel of `rank` may take, of the `available` on its GPU.
-engine::SmLimits choose_sm_limits(const Routing& routing, std::span<const Profile> profiles,
-                                  int rank, size_t available);
+Routing choose_routing(Profiles profiles);
 
 }  // namespace venturi

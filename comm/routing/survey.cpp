@@ -55,7 +55,7 @@ Profile own_profile(const Options& options, const NcclSettings& nccl, const Devi
   return profile;
 }
 
-void add_reach(std::span<const Profile> profiles, int device, size_t rank, Profile& own) {
+void add_reach(Profiles profiles, int device, size_t rank, Profile& own) {
   if (!own.gpu || profiles.size() > engine::max_ranks) return;
   own.nvlink_to_all = true;
   for (size_t peer = 0; peer < profiles.size(); ++peer) {
@@ -71,7 +71,7 @@ void add_reach(std::span<const Profile> profiles, int device, size_t rank, Profi
 }
 
 /// UCX aborts the process if it runs out. Both ends connect, and then drop one of the two sockets.
-size_t descriptors_for_ucx(std::span<const Profile> profiles, const Profile& own) {
+size_t descriptors_for_ucx(Profiles profiles, const Profile& own) {
   constexpr size_t for_process = 12;
   constexpr size_t for_worker = 8;
   const auto neighbours =

@@ -1,6 +1,6 @@
 #include "dropin/mpi/collective.hpp"
 
-#include "comm/calls/group_run.hpp"
+#include "comm/calls/group.hpp"
 #include "comm/calls/requests.hpp"
 #include "comm/routing/tuning.hpp"
 #include "dropin/mpi/choice.hpp"

@@ -156,7 +156,7 @@ class Tags {
   int first_;
 };
 
-std::unique_ptr<Link> make_link(Bootstrap& bootstrap, std::span<const int> ranks) {
+std::unique_ptr<MessageLink> make_link(Bootstrap& bootstrap, std::span<const int> ranks) {
   Job& job = Wrappers::running->job();
   std::shared_ptr<Tags> tags;
   bootstrap.together([&] { tags = std::make_shared<Tags>(job); });
@@ -182,7 +182,6 @@ void MpiWrapper::create(MPI_Comm comm, int device) {
   const auto options_for_mpi = [&] {
     Options options = read_options();
     options.link = LinkKind::mpi;
-    options.drop_in = false;  // It gets only the calls that it is to run.
     options.memory = device == no_device ? MemoryUse::host : MemoryUse::automatic;
     idle_stream = make_own_stream(device);
     return options;

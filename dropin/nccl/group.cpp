@@ -47,12 +47,16 @@ ncclResult_t transfer_by_nccl(const Request& transfer, ncclComm_t handle) {
                                                  transfer.rank, handle, transfer.stream);
 }
 
+ncclResult_t result_of(const std::optional<Error>& refusal) {
+  return refusal ? static_cast<ncclResult_t>(refusal->status()) : ncclSuccess;
+}
+
 }  // namespace
 
 NcclGroup& NcclGroup::current() { return of_this_thread<NcclGroup>(); }
 
 ncclResult_t NcclGroup::noted(ncclResult_t result) {
-  if (depth_ > 0 && has_failed(result) && refusal_ == ncclSuccess) refusal_ = result;
+  if (has_failed(result)) refuse(Error(static_cast<Status>(result), "NCCL refused a call"));
   return result;
 }
 
@@ -64,10 +68,10 @@ ncclResult_t NcclGroup::attempt(const Step& step) {
   } catch (...) {
     result = report(current_error());
   }
-  if (depth_ == 0) {
+  if (depth == 0) {
     members_.clear();
     forwarded_.clear();
-    operations_.clear();
+    operations.clear();
     withheld_.clear();
   }
   return noted(result);
@@ -84,10 +88,8 @@ NcclGroup::Member& NcclGroup::member_of(ncclComm_t handle) {
 }
 
 void NcclGroup::take(const Member& member, const Request& request) {
-  const Operation operation = make_operation(*member.communicator, request);
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.Move): attempt() clears it after each move.
-  operations_[member.communicator].push_back(operation);
-  if (depth_ == 0) run_group(std::move(operations_));
+  Group::add(member.communicator, make_operation(*member.communicator, request));
+  if (depth == 0) run_group(std::exchange(operations, {}));
 }
 
 ncclResult_t NcclGroup::take_transfers(Member& member, const Request& request) {
@@ -106,9 +108,9 @@ ncclResult_t NcclGroup::take_transfers(Member& member, const Request& request) {
     }
     return ncclSuccess;
   });
-  const ncclResult_t refusal = refusal_;
+  const ncclResult_t refused = result_of(refusal);
   const ncclResult_t result = end([] { return from_stock(nccl().ncclGroupEnd()); }, true);
-  return has_failed(refusal) ? refusal : result;
+  return has_failed(refused) ? refused : result;
 }
 
 ncclResult_t NcclGroup::give(Member& member, CUstream_st* stream, const StockCall& forward) {
@@ -117,7 +119,7 @@ ncclResult_t NcclGroup::give(Member& member, CUstream_st* stream, const StockCal
   const std::pair place(member.handle, stream);
   if (member.communicator && std::ranges::find(forwarded_, place) == forwarded_.end())
     forwarded_.push_back(place);
-  return depth_ == 0 ? run(call) : call();
+  return depth == 0 ? run(call) : call();
 }
 
 ncclResult_t NcclGroup::submit(ncclComm_t handle, Request request, bool configured,
@@ -128,7 +130,7 @@ ncclResult_t NcclGroup::submit(ncclComm_t handle, Request request, bool configur
                                                       : Wrapper::Decision{Outcome::no_link};
     tally().count(decision.outcome, request.kind == recv ? 0 : decision.bytes);
     if (decision.outcome != Outcome::compressed) return give(member, request.stream, forward);
-    if (depth_ > 0) withheld_.push_back(keep());
+    if (depth > 0) withheld_.push_back(keep());
     const bool is_one_transfer = request.kind == send || request.kind == recv;
     if (is_point_to_point(request.kind) &&
         (!is_one_transfer || needs_placeholders(*member.communicator)))
@@ -143,7 +145,7 @@ ncclResult_t NcclGroup::pass_on(ncclComm_t handle, CUstream_st* stream, const St
 }
 
 ncclResult_t NcclGroup::add(std::vector<Creation> creations, ncclResult_t result) {
-  if (depth_ == 0) {
+  if (depth == 0) {
     complete(std::move(creations), result);
     return result;
   }
@@ -155,10 +157,10 @@ ncclResult_t NcclGroup::add(std::vector<Creation> creations, ncclResult_t result
 }
 
 ncclResult_t NcclGroup::run(const StockCall& launch) {
-  if (operations_.empty() && forwarded_.empty()) return launch();
+  if (operations.empty() && forwarded_.empty()) return launch();
   if (std::ranges::none_of(members_, &Member::forwards)) {
     const ncclResult_t result = launch();
-    if (!has_failed(result)) run_group(std::move(operations_));
+    if (!has_failed(result)) run_group(std::move(operations));
     return result;
   }
   std::optional<ncclResult_t> result;
@@ -174,14 +176,14 @@ ncclResult_t NcclGroup::run(const StockCall& launch) {
 }
 
 std::function<void()> NcclGroup::run_beside(const std::function<bool()>& launch) {
-  if (operations_.empty() && forwarded_.size() == 1) {
+  if (operations.empty() && forwarded_.size() == 1) {
     const auto& [handle, stream] = forwarded_.front();
     return run_forwarded(member_of(handle).communicator, stream, launch);
   }
   ForwardedWork work{.launch = launch};
   for (const auto& [handle, stream] : forwarded_)
     work.streams[member_of(handle).communicator].push_back(stream);
-  return run_group(std::move(operations_), work);
+  return run_group(std::move(operations), work);
 }
 
 void NcclGroup::defer(std::function<void()> join) const {
@@ -196,18 +198,18 @@ void NcclGroup::defer(std::function<void()> join) const {
 }
 
 ncclResult_t NcclGroup::end(const StockCall& end_stock, bool runs) {
-  if (depth_ == 0) return end_stock();
-  if (--depth_ > 0) return end_stock();
+  if (depth == 0) return end_stock();
+  if (--depth > 0) return end_stock();
   std::vector<Creation> creations = std::exchange(creations_, {});
-  const ncclResult_t refusal = std::exchange(refusal_, ncclSuccess);
+  const ncclResult_t refused = result_of(std::exchange(refusal, std::nullopt));
   const ncclResult_t result = attempt([&] {
     if (!runs) {
       for (const StockCall& call : withheld_) call();
     }
-    return runs && refusal == ncclSuccess ? run(end_stock) : end_stock();
+    return runs && refused == ncclSuccess ? run(end_stock) : end_stock();
   });
   if (!creations.empty()) complete(std::move(creations), result);
-  return refusal != ncclSuccess ? refusal : result;
+  return refused != ncclSuccess ? refused : result;
 }
 
 }  // namespace venturi::dropin

@@ -3,19 +3,19 @@
 
 #include <functional>
 
-#include "comm/calls/group_run.hpp"
+#include "comm/calls/group.hpp"
 #include "dropin/nccl/creation.hpp"
 
 namespace venturi::dropin {
 
-class NcclGroup {
+class NcclGroup : private Group {
  public:
   using StockCall = std::function<ncclResult_t()>;
 
   /// The calling thread's.
   static NcclGroup& current();
 
-  void start() { ++depth_; }
+  using Group::start;
 
   /// `end_stock` ends NCCL's group. Unless `runs`, it is only simulated, with our calls too.
   ncclResult_t end(const StockCall& end_stock, bool runs);
@@ -51,6 +51,7 @@ class NcclGroup {
   void take(const Member& member, const Request& request);
   ncclResult_t take_transfers(Member& member, const Request& request);
   ncclResult_t give(Member& member, CUstream_st* stream, const StockCall& forward);
+  /// After a refusal NCCL runs no call of the group, and so do we.
   ncclResult_t noted(ncclResult_t result);
 
   /// `launch` has NCCL launch what was forwarded.
@@ -58,14 +59,11 @@ class NcclGroup {
   std::function<void()> run_beside(const std::function<bool()>& launch);
   void defer(std::function<void()> join) const;
 
-  int depth_ = 0;
   // The vectors keep their memory, so that a forwarded call allocates none.
   std::vector<Member> members_;
   std::vector<std::pair<ncclComm_t, CUstream_st*>> forwarded_;  ///< Beside a communicator of ours.
-  GroupOperations operations_;
-  std::vector<StockCall> withheld_;  ///< The same as calls to NCCL.
+  std::vector<StockCall> withheld_;                             ///< The same as calls to NCCL.
   std::vector<Creation> creations_;
-  ncclResult_t refusal_ = ncclSuccess;  ///< Of any call. NCCL then runs none, and so do we.
 };
 
 }  // namespace venturi::dropin

@@ -1,11 +1,10 @@
-// A rank's state on the device-paced links. It lives in memory, never in a kernel's arguments, so a
+// A rank's state on its links. It lives in memory, never in a kernel's arguments, so a
 // graph that is replayed goes on from wherever the last call stopped.
 #pragma once
 
-#include "base/error.hpp"
 #include "codec/job.hpp"
-#include "pipeline/engine/batch.hpp"
 #include "pipeline/engine/mailbox.hpp"
+#include "pipeline/engine/traffic.hpp"
 
 namespace venturi::engine {
 
@@ -41,21 +40,50 @@ struct RingEnd {
   u64 limit = first_sequence;  ///< How far `started` may go, as last seen in the ring's counters.
 };
 
-struct PeerEnds {
-  Mailbox* inbox = nullptr;
-  Mailbox* outbox = nullptr;
-  RingEnd taking[channel_count];
-  RingEnd putting[channel_count];
+/// One direction between this rank and another.
+struct Connection {
+  Mailbox* mailbox = nullptr;
+  u8* frames = nullptr;  ///< If the geometry has them apart.
+  RingEnd ends[channel_count];
+};
+
+struct Peer {
+  Connection in;
+  Connection out;
   Route route;
 };
 
-/// Only the executor touches it. Its pointers are those that the executor's processor uses.
+/// One end of a ring, with all that it takes to use it.
+struct Ring {
+  Connection& connection;
+  Channel channel;
+  const Geometry& geometry;
+
+  [[nodiscard]] VENTURI_SHARED RingEnd& end() const {
+    return connection.ends[static_cast<size_t>(channel)];
+  }
+  [[nodiscard]] VENTURI_SHARED RingCounters& counters() const {
+    return connection.mailbox->ring(channel);
+  }
+  [[nodiscard]] VENTURI_SHARED SlotHeader& header(u64 sequence) const {
+    return *reinterpret_cast<SlotHeader*>(connection.mailbox->slot(channel, sequence, geometry));
+  }
+  [[nodiscard]] VENTURI_SHARED u8* frame(u64 sequence) const {
+    return geometry.has_frames_apart
+               ? connection.frames + geometry.slot_index(channel, sequence) * geometry.slot_bytes
+               : connection.mailbox->slot(channel, sequence, geometry) +
+                     Geometry::slot_header_bytes;
+  }
+};
+
+/// Only the executor touches it. Its pointers are those that the executor's processor uses. A Peer
+/// for each rank follows it in memory.
 struct Endpoint {
   Geometry geometry;
   Codec codec{};
   u32 payload_alignment = codec::frame_unit;
   u64 timeout_ns = 0;         ///< 0 waits for ever.
-  bool holds_stream = false;  ///< After a failure, a kernel ends only at an abort.
+  bool holds_stream = false;  ///< See Policies.
   StatusPage* status = nullptr;
 
   u64 failures = 0;  ///< The lane that makes it 1 reports its failure.
@@ -64,7 +92,19 @@ struct Endpoint {
   u64 recorded_steps = 0;
   u64 finished_replays = 0;
   Traffic traffic;
-  PeerEnds peers[max_ranks];  ///< The rank's own entry has its loops, in one mailbox.
+
+  static VENTURI_SHARED size_t bytes_for(size_t ranks) {
+    return sizeof(Endpoint) + ranks * sizeof(Peer);
+  }
+
+  /// The rank's own entry has its loops, in one mailbox.
+  [[nodiscard]] VENTURI_SHARED Peer& peer(int rank) {
+    return reinterpret_cast<Peer*>(this + 1)[rank];
+  }
+
+  [[nodiscard]] VENTURI_SHARED Ring ring(RingId id, bool taking) {
+    return {taking ? peer(id.peer).in : peer(id.peer).out, id.channel, geometry};
+  }
 
   VENTURI_SHARED void record(const StepRecord& step) {
     status->records[add_relaxed(recorded_steps, 1) % StatusPage::kept_records] = step;
@@ -86,17 +126,45 @@ struct Endpoint {
   VENTURI_SHARED void fail(const Failure& failure) {
     if (add_relaxed(failures, 1) != 0) return;
     status->notice.post(failure);
-    for (int peer = 0; peer < geometry.ranks; ++peer) {
-      if (peer != geometry.rank) peers[peer].outbox->notice.post(failure);
+    for (int rank = 0; rank < geometry.ranks; ++rank) {
+      if (rank != geometry.rank) peer(rank).out.mailbox->notice.post(failure);
     }
   }
 
   [[nodiscard]] VENTURI_SHARED bool has_failed() const {
     return load_relaxed<Scope::device>(failures) != 0;
   }
-};
 
-/// A failure as the error that `rank` reports.
-Error to_error(const Failure& failure, int rank);
+  VENTURI_SHARED void note_progress(u64 now) {
+    store_relaxed<Scope::device>(last_progress_ns, now);
+  }
+
+  [[nodiscard]] VENTURI_SHARED u64 waited_ns(u64 now) const {
+    const u64 since = load_relaxed<Scope::device>(last_progress_ns);
+    return now > since ? now - since : 0;
+  }
+
+  [[nodiscard]] VENTURI_SHARED bool is_overdue(u64 now) const {
+    return timeout_ns != 0 && waited_ns(now) > timeout_ns;
+  }
+
+  /// Fails if there was an abort, or if the peer of `wait` will never come. If that has left,
+  /// `is_hopeless` says whether what it did before leaves the wait unanswered.
+  template <class IsHopeless>
+  VENTURI_SHARED void watch(Failure wait, u64 now, const IsHopeless& is_hopeless) {
+    if (load_relaxed(status->abort_requested) != 0)
+      return fail({Failure::Kind::aborted, geometry.rank});
+    // Behind a loop is another lane of this rank, which knows the peer to blame.
+    if (wait.peer == nobody || wait.peer == geometry.rank) return;
+    const Notice& notice = peer(wait.peer).in.mailbox->notice;
+    if (notice.is_posted() && is_hopeless()) {
+      wait.kind = notice.failure.kind;
+      const bool only_left = notice.failure.peer == nobody && wait.kind >= Failure::Kind::departed;
+      return fail(only_left ? wait : notice.failure);
+    }
+    wait.kind = Failure::Kind::timeout;
+    if (is_overdue(now)) fail(wait);
+  }
+};
 
 }  // namespace venturi::engine

@@ -1,11 +1,11 @@
-// Drives one lane through the ring protocol of mailbox.hpp. A GPU thread runs this code, and on a
-// rank without a GPU the calling thread does. It never waits: it starts the steps that can run,
-// leaves them to an *engine*, and publishes what the engine has finished.
+// Drives one lane through the ring protocol of mailbox.hpp, on every link. A thread of the resident
+// kernel runs this code, or else the calling thread does. It never waits: it starts the steps that
+// can run, leaves them to an *engine*, and publishes what the engine has finished.
 //
 // An Engine has:
-//   Step* acquire()            a blank step, or null if there is none just now
+//   Step* acquire(const FlatStage&)   a blank step, or null if there is none just now
 //   void submit(Step&)
-//   bool is_done(Step&)        with acquire
+//   bool is_done(Step&)               with acquire
 //   void recycle(Step&, const Release&)
 //   u64 now_ns()
 #pragma once
@@ -15,6 +15,7 @@
 
 namespace venturi::engine {
 
+template <class Step>
 class Lane {
  public:
   Lane() = default;
@@ -29,7 +30,7 @@ class Lane {
         last_watch_ns_(now_ns),
         is_collective_(program.lanes()[index].is_collective),
         is_traced_(program.member.is_traced) {
-    store_relaxed<Scope::device>(endpoint_->last_progress_ns, now_ns);
+    endpoint_->note_progress(now_ns);
   }
 
   [[nodiscard]] VENTURI_SHARED bool done() const { return next_.done() && started_ == retired_; }
@@ -42,12 +43,37 @@ class Lane {
     if (next_.done() || !passes_fence()) return moved;
     moved = start(engine) || moved;
     const u64 now = engine.now_ns();
-    if (moved) store_relaxed<Scope::device>(endpoint_->last_progress_ns, now);
+    if (moved) endpoint_->note_progress(now);
     if (!next_.done() && now - last_watch_ns_ > watch_interval_ns && passes_fence()) {
       last_watch_ns_ = now;
       watch(now);
     }
     return moved;
+  }
+
+  /// Publishes the oldest step, if that is done.
+  template <class Engine>
+  VENTURI_SHARED bool retire(Engine& engine) {
+    if (started_ == retired_) return false;
+    const Running running = running_[retired_ % most_running];
+    if (!engine.is_done(*running.step)) return false;
+    if (running.step->fault != codec::Fault::none)
+      fail_on_frame(running.step->fault, *running.stage);
+    if (is_traced_ && running.step->work.bytes > 0) record(*running.step, engine.now_ns());
+    const bool sound = !endpoint_->has_failed();
+    if (sound) write_headers(*running.stage, *running.step);
+    const Release release;
+    if (sound) publish(*running.stage, release);
+    engine.recycle(*running.step, release);
+    if (running.ends_task && is_collective_) add_release(endpoint_->finished_tasks, 1);
+    ++retired_;
+    return true;
+  }
+
+  /// What its next step waits for, which may be nobody.
+  [[nodiscard]] VENTURI_SHARED Failure wait() {
+    if (next_.done() || !passes_fence()) return {.rank = endpoint_->geometry.rank};
+    return failure({}, awaited_peer());
   }
 
  private:
@@ -64,30 +90,6 @@ class Lane {
     const FlatStage* stage;
     bool ends_task;
   };
-
-  /// One end of a ring, with all that it takes to use it.
-  struct Ring {
-    Mailbox* mailbox;
-    RingEnd* end;
-    Channel channel;
-    const Geometry& geometry;
-
-    [[nodiscard]] VENTURI_SHARED RingCounters& counters() const { return mailbox->ring(channel); }
-    [[nodiscard]] VENTURI_SHARED u8* slot(u64 sequence) const {
-      return mailbox->slot(channel, sequence, geometry);
-    }
-    [[nodiscard]] VENTURI_SHARED SlotHeader& header(u64 sequence) const {
-      return *reinterpret_cast<SlotHeader*>(slot(sequence));
-    }
-  };
-
-  [[nodiscard]] VENTURI_SHARED Ring ring_of(const FlatPort& port, bool taking) const {
-    PeerEnds& peer = endpoint_->peers[port.ring.peer];
-    const auto channel = static_cast<size_t>(port.ring.channel);
-    return {taking ? peer.inbox : peer.outbox,
-            taking ? &peer.taking[channel] : &peer.putting[channel], port.ring.channel,
-            endpoint_->geometry};
-  }
 
   /// Until it does, the ends of the next step's rings may be another lane's. That lane watches for
   /// failures meanwhile.
@@ -106,34 +108,35 @@ class Lane {
     for (u32 i = 0; i < u32{stage.sources} + stage.sinks; ++i) {
       if (ports[i].buffer != nullptr) continue;
       const bool taking = i < stage.sources;
-      const Ring ring = ring_of(ports[i], taking);
+      const Ring ring = endpoint_->ring(ports[i].ring, taking);
       // A counter that was seen far enough ahead need not cross the link again.
-      if (ring.end->started != ring.end->limit) continue;
-      ring.end->limit = taking ? load_acquire(ring.counters().published)
-                               : load_acquire(ring.counters().released) + ring.geometry.slots;
-      if (ring.end->started == ring.end->limit) return ports[i].ring.peer;
+      if (ring.end().started != ring.end().limit) continue;
+      ring.end().limit = taking ? load_acquire(ring.counters().published)
+                                : load_acquire(ring.counters().released) + ring.geometry.slots;
+      if (ring.end().started == ring.end().limit) return ports[i].ring.peer;
     }
     return nobody;
   }
 
   [[nodiscard]] VENTURI_SHARED Failure failure(Failure::Kind kind, int peer) const {
     const FlatStage& stage = next_.stage();
-    return {kind,        endpoint_->geometry.rank, peer, {}, next_.offset(),
-            stage.bytes, stage.signature,          {}};
+    return {.kind = kind,
+            .rank = endpoint_->geometry.rank,
+            .peer = peer,
+            .done_bytes = next_.offset(),
+            .stage_bytes = stage.bytes,
+            .ours = stage.signature};
   }
 
   VENTURI_SHARED void fail_on_frame(codec::Fault fault, const FlatStage& stage) {
     // Of a reduction's sources, any may have sent it.
     const FlatPort& source = ports_[stage.first_port];
     const int peer = stage.sources == 1 && source.buffer == nullptr ? source.ring.peer : nobody;
-    endpoint_->fail({Failure::Kind::corrupt_frame,
-                     endpoint_->geometry.rank,
-                     peer,
-                     fault,
-                     0,
-                     0,
-                     stage.signature,
-                     {}});
+    endpoint_->fail({.kind = Failure::Kind::corrupt_frame,
+                     .rank = endpoint_->geometry.rank,
+                     .peer = peer,
+                     .fault = fault,
+                     .ours = stage.signature});
   }
 
   static VENTURI_SHARED u64 own_factor(const FlatStage& stage) {
@@ -147,8 +150,8 @@ class Lane {
 
   /// Makes the next frame of a ring an operand, and fails if it is of another operation than ours.
   VENTURI_SHARED void take(const FlatPort& port, Step& step, u32 operand) {
-    const Ring ring = ring_of(port, true);
-    const u64 sequence = ring.end->started++;
+    const Ring ring = endpoint_->ring(port.ring, true);
+    const u64 sequence = ring.end().started++;
     const SlotHeader header = ring.header(sequence);
     if (!next_.stage().signature.agrees_with(header.signature)) {
       Failure mismatch = failure(Failure::Kind::mismatch, port.ring.peer);
@@ -157,7 +160,7 @@ class Lane {
     }
     // A length beyond the slot is cut, and the decoder then finds the frame truncated.
     const u64 capacity = ring.geometry.slot_bytes - Geometry::slot_header_bytes;
-    step.operands[operand] = {ring.slot(sequence) + Geometry::slot_header_bytes,
+    step.operands[operand] = {ring.frame(sequence),
                               header.frame_bytes < capacity ? header.frame_bytes : capacity};
     step.factors[operand] = header.signature.factor;
     if (header.inverted_factor != ~header.signature.factor)
@@ -188,11 +191,11 @@ class Lane {
       if (port->buffer != nullptr) {
         work.output = port->buffer + next_.offset();
       } else {
-        const Ring ring = ring_of(*port, false);
-        const Route& route = endpoint_->peers[port->ring.peer].route;
+        const Ring ring = endpoint_->ring(port->ring, false);
+        const Route& route = endpoint_->peer(port->ring.peer).route;
         work.allowed.restrict_to(route.allowed);
         if (bytes_ < route.least_coded_bytes) work.allowed.on_gpu = 0;
-        step.frames[frames++] = ring.slot(ring.end->started++) + Geometry::slot_header_bytes;
+        step.frames[frames++] = ring.frame(ring.end().started++);
       }
     }
     if (endpoint_->geometry.leaves_raw(work.type, stage.bytes)) work.allowed = {0, 0};
@@ -210,31 +213,13 @@ class Lane {
   template <class Engine>
   VENTURI_SHARED bool start(Engine& engine) {
     if (started_ - retired_ == most_running || awaited_peer() != nobody) return false;
-    Step* step = engine.acquire();
+    Step* step = engine.acquire(next_.stage());
     if (step == nullptr) return false;
     prepare(*step);
     engine.submit(*step);
     const FlatStage* stage = &next_.stage();
     running_[started_++ % most_running] = {step, stage,
                                            next_.advance(endpoint_->geometry.chunk_bytes)};
-    return true;
-  }
-
-  template <class Engine>
-  VENTURI_SHARED bool retire(Engine& engine) {
-    if (started_ == retired_) return false;
-    const Running running = running_[retired_ % most_running];
-    if (!engine.is_done(*running.step)) return false;
-    if (running.step->fault != codec::Fault::none)
-      fail_on_frame(running.step->fault, *running.stage);
-    if (is_traced_ && running.step->work.bytes > 0) record(*running.step, engine.now_ns());
-    const bool sound = !endpoint_->has_failed();
-    if (sound) write_headers(*running.stage, *running.step);
-    const Release release;
-    if (sound) publish(*running.stage, release);
-    engine.recycle(*running.step, release);
-    if (running.ends_task && is_collective_) add_release(endpoint_->finished_tasks, 1);
-    ++retired_;
     return true;
   }
 
@@ -247,16 +232,18 @@ class Lane {
   /// Completes the slots that a finished step has filled, and counts them.
   VENTURI_SHARED void write_headers(const FlatStage& stage, const Step& step) {
     const FlatPort* sinks = ports_ + stage.first_port + stage.sources;
-    SlotHeader header{stage.signature, step.frame_bytes};
-    header.signature.factor = own_factor(stage);
-    header.inverted_factor = ~header.signature.factor;
+    Signature signature = stage.signature;
+    signature.factor = own_factor(stage);
+    const Geometry& geometry = endpoint_->geometry;
+    const u64 wire_bytes =
+        step.frame_bytes + (geometry.has_frames_apart ? 0 : Geometry::slot_header_bytes);
     for (u32 i = 0; i < stage.sinks; ++i) {
       if (sinks[i].buffer != nullptr) continue;
-      const Ring ring = ring_of(sinks[i], false);
-      ring.header(ring.end->finished) = header;
-      if (sinks[i].ring.peer == endpoint_->geometry.rank) continue;
-      endpoint_->traffic.add(endpoint_->peers[sinks[i].ring.peer].route,
-                             {step.work.bytes, Geometry::slot_header_bytes + header.frame_bytes});
+      const Ring ring = endpoint_->ring(sinks[i].ring, false);
+      ring.header(ring.end().finished) = SlotHeader::of(signature, step.frame_bytes);
+      if (sinks[i].ring.peer == geometry.rank) continue;
+      endpoint_->traffic.add(endpoint_->peer(sinks[i].ring.peer).route,
+                             {step.work.bytes, wire_bytes});
     }
   }
 
@@ -266,9 +253,9 @@ class Lane {
     for (u32 i = u32{stage.sources} + stage.sinks; i-- > 0;) {
       if (ports[i].buffer != nullptr) continue;
       const bool taking = i < stage.sources;
-      const Ring ring = ring_of(ports[i], taking);
+      const Ring ring = endpoint_->ring(ports[i].ring, taking);
       release.store(taking ? ring.counters().released : ring.counters().published,
-                    ++ring.end->finished);
+                    ++ring.end().finished);
     }
   }
 
@@ -278,32 +265,18 @@ class Lane {
     for (u32 i = 0; i < stage.sources; ++i) {
       const FlatPort& port = ports_[stage.first_port + i];
       if (port.buffer != nullptr || port.ring.peer != peer) continue;
-      if (load_acquire(ring_of(port, true).counters().backlog_bytes) != 0) return true;
+      if (load_acquire(endpoint_->ring(port.ring, true).counters().backlog_bytes) != 0) return true;
     }
     return false;
   }
 
-  /// Fails if there was an abort, or if the peer that this lane waits for will never come.
+  // The peer may have done its part just before it left, so the ring is looked at once more.
   VENTURI_SHARED void watch(u64 now) {
-    if (load_relaxed(endpoint_->status->abort_requested) != 0) {
-      return endpoint_->fail(failure(Failure::Kind::aborted, nobody));
-    }
     const int peer = awaited_peer();
-    // Behind a loop is another lane of this rank, which knows the peer to blame.
-    if (peer == nobody || peer == endpoint_->geometry.rank) return;
-    const u64 since = load_relaxed<Scope::device>(endpoint_->last_progress_ns);
-    const u64 waited_ns = now > since ? now - since : 0;
-    // The peer may have done its part just before it left, so the ring is looked at once more.
-    const Notice& notice = endpoint_->peers[peer].inbox->notice;
-    if (notice.is_posted() && (waited_ns > backlog_patience_ns || !has_backlog_from(peer)) &&
-        awaited_peer() == peer) {
-      const Failure::Kind kind = notice.failure.kind;
-      const bool only_left = notice.failure.peer == nobody && kind >= Failure::Kind::departed;
-      return endpoint_->fail(only_left ? failure(kind, peer) : notice.failure);
-    }
-    if (endpoint_->timeout_ns != 0 && waited_ns > endpoint_->timeout_ns) {
-      endpoint_->fail(failure(Failure::Kind::timeout, peer));
-    }
+    endpoint_->watch(failure({}, peer), now, [&] {
+      return (endpoint_->waited_ns(now) > backlog_patience_ns || !has_backlog_from(peer)) &&
+             awaited_peer() == peer;
+    });
   }
 
   Endpoint* endpoint_ = nullptr;

@@ -1,4 +1,4 @@
-// The memory through which one rank sends to another on a device-paced link.
+// The memory through which one rank sends to another.
 //
 // A *mailbox* holds a ring for each channel. A ring has one producer and one consumer, each a GPU
 // or a CPU thread, and two counters, which only grow and may wrap around:
@@ -21,50 +21,13 @@
 #pragma once
 
 #include "base/atomics.hpp"
-#include "codec/frame.hpp"
+#include "pipeline/engine/failure.hpp"
 #include "pipeline/plan/geometry.hpp"
-#include "pipeline/plan/operation.hpp"
 
 namespace venturi::engine {
 
 /// The ranks that a device-paced communicator can have.
 inline constexpr int max_ranks = 64;
-
-inline constexpr int nobody = -1;
-
-/// Why a rank stopped. It can be copied as bytes.
-struct Failure {
-  enum class Kind : u32 {
-    mismatch,
-    corrupt_frame,
-    timeout,
-    aborted,
-    departed,  ///< Destroyed its communicator.
-    unreachable,
-  };
-
-  Kind kind;
-  int rank;           ///< Where it happened.
-  int peer = nobody;  ///< The one that it was waiting for.
-  codec::Fault fault;
-  u64 done_bytes;
-  u64 stage_bytes;
-  Signature ours;
-  Signature theirs;
-};
-
-/// A failure that one writer posts once.
-struct alignas(128) Notice {
-  u64 posted;
-  Failure failure;
-
-  VENTURI_SHARED void post(const Failure& what) {
-    failure = what;
-    store_release(posted, 1);
-  }
-
-  [[nodiscard]] VENTURI_SHARED bool is_posted() const { return load_acquire(posted) != 0; }
-};
 
 /// Compares two numbers of one ring's slots, across the wrap-around too.
 VENTURI_SHARED constexpr bool is_before(u64 first, u64 second) {
@@ -82,6 +45,10 @@ struct SlotHeader {
   Signature signature;  ///< Of the operation that the frame belongs to.
   u64 frame_bytes;      ///< 0 for the one step of an empty message.
   u64 inverted_factor;  ///< The one field whose damage nothing else would show.
+
+  static VENTURI_SHARED SlotHeader of(const Signature& signature, u64 frame_bytes) {
+    return {signature, frame_bytes, ~signature.factor};
+  }
 };
 
 static_assert(sizeof(SlotHeader) <= Geometry::slot_header_bytes);
@@ -96,12 +63,10 @@ struct Mailbox {
     return rings[static_cast<size_t>(channel)];
   }
 
-  /// The slots are a power of two, so their numbers survive the wrap-around.
   [[nodiscard]] VENTURI_SHARED u8* slot(Channel channel, u64 sequence, const Geometry& geometry) {
-    const size_t index =
-        static_cast<size_t>(channel) * geometry.slots + (sequence & (geometry.slots - 1));
     return reinterpret_cast<u8*>(this) + Geometry::mailbox_header_bytes +
-           index * geometry.slot_bytes;
+           geometry.slot_index(channel, sequence) *
+               (geometry.has_frames_apart ? Geometry::slot_header_bytes : geometry.slot_bytes);
   }
 
   static Mailbox empty() {

@@ -43,7 +43,7 @@ void ProgramBuilder::add_stage(const Stage& stage, const Operation& operation) {
         ports_.push_back({operation.address_of(port), {}});
       }
     }
-    return static_cast<u8>(count_of(ports_) - before);
+    return static_cast<u16>(count_of(ports_) - before);
   };
   const u8 sources = add_ports(stage.sources);
   const u8 sinks = add_ports(stage.sinks);

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "pipeline/engine/batch.hpp"
 #include "pipeline/engine/endpoint.hpp"
 
 namespace venturi::engine {
@@ -21,9 +22,9 @@ struct FlatStage {
   u32 operation;
   u32 fence;
   u32 first_port;  ///< The sources, and then the sinks.
-  u8 sources;
-  u8 sinks;
-  bool forwards;
+  u16 sources;
+  u16 sinks : 15;
+  bool forwards : 1;
 };
 
 struct FlatLane {

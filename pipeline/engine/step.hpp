@@ -6,22 +6,30 @@
 
 namespace venturi::engine {
 
-/// A codec job whose frame goes to several slots. `work.frame` is not used.
-struct alignas(16) Step {
+/// A codec job whose frame goes to several slots. `work.frame` is not used. A `List` has room for
+/// every rank.
+template <template <class> class List>
+struct alignas(16) BasicStep {
   codec::Work work;
   u32 operand_count;
   u32 frame_count;    ///< The frames that get what is encoded,
   u32 forward_count;  ///< or else that get a copy of the one operand.
   u32 payload_alignment;
-  codec::Operand operands[max_ranks];
-  u8* frames[max_ranks];
+  List<codec::Operand> operands;
+  List<u8*> frames;
 
-  alignas(16) u64 factors[max_ranks];  ///< Rarely needed, so teams copy only what comes before.
+  alignas(16) List<u64> factors;  ///< Rarely needed, so teams copy only what comes before.
 
   // What the engine reports.
   u64 frame_bytes;
   u64 begin_ns;
   codec::Fault fault;
 };
+
+template <class T>
+using FixedList = T[max_ranks];
+
+/// The resident kernel's.
+using Step = BasicStep<FixedList>;
 
 }  // namespace venturi::engine

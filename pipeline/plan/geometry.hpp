@@ -12,19 +12,18 @@ inline constexpr u64 first_sequence = ~u64{0} - 5;
 
 struct Geometry {
   static constexpr size_t usual_slots = 4;
-  // The device executor's rings have headers.
   static constexpr size_t slot_header_bytes = 128;
   static constexpr size_t mailbox_header_bytes = 4 * kib;
 
   int rank = 0;
   int ranks = 1;
-  bool has_loops =
-      false;              ///< Rings from the rank to itself, which join two levels of a collective.
-  bool verifies = false;  ///< Frames have checksums.
-  size_t slots =
-      usual_slots;         ///< Of a ring: a power of two. Host-paced links have the usual number.
-  size_t chunk_bytes = 0;  ///< A whole number of tiles.
-  size_t slot_bytes = 0;   ///< Holds a header and any frame of a chunk.
+  bool has_loops = false;  ///< Rings from the rank to itself, which join a collective's levels.
+  bool verifies = false;   ///< Frames have checksums.
+  /// Mailboxes hold only the slots' headers, and those do not cross the link.
+  bool has_frames_apart = false;
+  size_t slots = usual_slots;  ///< Of a ring: a power of two.
+  size_t chunk_bytes = 0;      ///< A whole number of tiles.
+  size_t slot_bytes = 0;       ///< Holds a header and any frame of a chunk.
   /// Looking for the type in plain bytes takes a GPU long, and a slower kernel at both ends.
   size_t least_searched_bytes = 0;
 
@@ -33,22 +32,17 @@ struct Geometry {
     return is_bytes(type) && stage_bytes < least_searched_bytes;
   }
 
-  /// Rings to other ranks. As many come from them.
-  [[nodiscard]] size_t rings() const { return static_cast<size_t>(ranks - 1) * channel_count; }
+  /// Of all channels, in one direction between two ranks.
+  [[nodiscard]] size_t rings_bytes() const { return channel_count * slots * slot_bytes; }
 
-  [[nodiscard]] size_t loops() const { return has_loops ? channel_count : 0; }
-
-  /// The loops come last.
-  [[nodiscard]] size_t index_of(RingId ring) const {
-    const int other = ring.peer == rank ? ranks - 1 : ring.peer - (ring.peer > rank ? 1 : 0);
-    return static_cast<size_t>(other) * channel_count + static_cast<size_t>(ring.channel);
+  /// The slots are a power of two, so their numbers survive the wrap-around.
+  [[nodiscard]] VENTURI_SHARED size_t slot_index(Channel channel, u64 sequence) const {
+    return static_cast<size_t>(channel) * slots + (sequence & (slots - 1));
   }
 
-  [[nodiscard]] size_t ring_bytes() const { return slots * slot_bytes; }
-
-  /// One direction's rings between two ranks, in whole pages of any machine.
+  /// With its frames, in whole pages of any machine.
   [[nodiscard]] size_t mailbox_bytes() const {
-    return round_up(mailbox_header_bytes + channel_count * ring_bytes(), 64 * kib);
+    return round_up(mailbox_header_bytes + rings_bytes(), 64 * kib);
   }
 };
 

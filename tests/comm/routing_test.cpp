@@ -24,7 +24,7 @@ TEST_CASE("auto chooses for each pair of ranks", "[comm]") {
   std::vector<Profile> profiles = cluster(2, 2);
   profiles[3].accessible = 0b1000;
   const Routing routing = choose_routing(profiles);
-  CHECK(routing.pacing == Routing::Pacing::device);
+  CHECK(routing.pacing == Pacing::device);
   CHECK(routing.links[0][1] == p2p);
   CHECK(routing.links[2][3] == shm);
   CHECK(routing.links[3][2] == shm);
@@ -87,14 +87,14 @@ TEST_CASE("the faster the link, the longer the messages that are left raw", "[co
 TEST_CASE("auto steps aside for NVLink and RDMA, and does without what is missing", "[comm]") {
   std::vector<Profile> profiles = cluster(1, 8);
   for (Profile& profile : profiles) profile.nvlink_to_all = true;
-  CHECK(choose_routing(profiles).pacing == Routing::Pacing::none);
+  CHECK(choose_routing(profiles).!pacing);
   profiles[5].why_no_nccl = Obstacle("no NCCL");
   CHECK(name_for(profiles) == "p2p");
   CHECK(choose_routing(profiles).small_bytes == 0);
 
   profiles = cluster(2, 1);
   for (Profile& profile : profiles) profile.has_rdma = true;
-  CHECK(choose_routing(profiles).pacing == Routing::Pacing::none);
+  CHECK(choose_routing(profiles).!pacing);
   CHECK(choose_routing(profiles).hand_over.everything == HandOver::rdma);
   CHECK_FALSE(may_use_ucx(profiles));
   profiles[0].options.deterministic = true;
@@ -116,8 +116,8 @@ TEST_CASE("auto steps aside for NVLink and RDMA, and does without what is missin
   profiles[0].has_mpi = false;
   CHECK(name_for(profiles) == "shm");
 
-  CHECK(choose_routing(cluster(9, 8)).pacing == Routing::Pacing::host);
-  CHECK(choose_routing(cluster(32, 8)).pacing == Routing::Pacing::none);
+  CHECK(choose_routing(cluster(9, 8)).pacing == Pacing::host);
+  CHECK(choose_routing(cluster(32, 8)).!pacing);
 }
 
 TEST_CASE("what is handed over depends on the size, and on the deterministic option", "[comm]") {
@@ -127,7 +127,7 @@ TEST_CASE("what is handed over depends on the size, and on the deterministic opt
     profiles[0].options.deterministic = deterministic;
     const Routing routing = choose_routing(profiles);
     const auto why = routing.hand_over.reason_for(kind, bytes);
-    CHECK((why || routing.pacing != Routing::Pacing::none));
+    CHECK((why || routing.pacing != std::nullopt));
     return why;
   };
   std::vector<Profile> nvlink = cluster(1, 8);
@@ -156,7 +156,7 @@ TEST_CASE("a trial decides unless the options do", "[comm]") {
     return choose_routing(profiles);
   };
   CHECK(routing_with({}).needs_trial);
-  CHECK_FALSE(routing_with({.link = ucx, .drop_in = true}).needs_trial);
+  CHECK_FALSE(routing_with({.link = ucx, .policies = {.uses_programs_nccl = true}}).needs_trial);
   CHECK_FALSE(routing_with({.codec = Codec::none}).needs_trial);
 
   const Routing pinned = routing_with({.verdict = parse_verdict("", "allreduce=4M,send=1M")});
@@ -167,7 +167,7 @@ TEST_CASE("a trial decides unless the options do", "[comm]") {
   CHECK_FALSE(pinned.hand_over.reason_for(send, 1));
 
   const Verdict never = Verdict::from(Verdict::never);
-  CHECK(routing_with({.verdict = never}).pacing == Routing::Pacing::none);
+  CHECK(routing_with({.verdict = never}).!pacing);
   const Routing exact = routing_with({.verdict = never, .deterministic = true});
   CHECK_FALSE(exact.hand_over.reason_for(allreduce, 1));
   CHECK(exact.hand_over.reason_for(recv, mib) == HandOver::slower);
@@ -176,7 +176,7 @@ TEST_CASE("a trial decides unless the options do", "[comm]") {
 TEST_CASE("a drop-in takes a host-paced link only if it is asked for", "[comm]") {
   std::vector<Profile> profiles = cluster(2, 1);
   profiles[1].why_no_ucx = Obstacle("no UCX");
-  profiles[0].options.drop_in = true;
+  profiles[0].options.policies.uses_programs_nccl = true;
   CHECK_THROWS_WITH(choose_routing(profiles), mentions("no UCX") && mentions("VENTURI_LINK=nccl"));
   profiles[1].why_no_ucx = {};
   for (const LinkKind link : {nccl, ucx}) {
@@ -190,7 +190,7 @@ TEST_CASE("a drop-in goes the ways that NCCL's settings leave", "[comm]") {
   std::vector<Profile> profiles = cluster(1, 3);
   profiles[2].nccl_host = 1;
   CHECK(name_for(profiles) == "p2p");
-  profiles[0].options.drop_in = true;
+  profiles[0].options.policies.uses_programs_nccl = true;
   CHECK(name_for(profiles) == "p2p+ucx");
   profiles[1].accessible = 0b10;
   CHECK(name_for(profiles) == "shm+ucx");

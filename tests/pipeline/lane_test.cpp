@@ -7,33 +7,36 @@
 #include "base/error.hpp"
 #include "comm/bootstrap/rendezvous.hpp"
 #include "comm/calls/plans.hpp"
-#include "pipeline/engine/cpu_executor.hpp"
+#include "pipeline/engine/polled/executor.hpp"
 #include "tests/harness/harness.hpp"
 #include "tests/pipeline/operations.hpp"
 
 namespace venturi::test {
 namespace {
 
-using engine::Step;
+using engine::Progress;
 using support::Call;
 using Hosts = std::vector<u64>;
 using Random = std::mt19937_64;
 
 constexpr size_t chunk_bytes = 8 * kib;
 
-class LateEngine final : public engine::CpuEngine {
+class LateEngine final : public engine::Worker {
  public:
-  explicit LateEngine(u64 seed) : random_(seed) {}
+  LateEngine(const Geometry& geometry, Timeline& timeline, u64 seed)
+      : Worker(geometry, timeline), random_(seed) {}
 
-  Step* acquire() override { return random_() % 4 == 0 ? nullptr : CpuEngine::acquire(); }
+  Step* acquire(const engine::FlatStage& stage) override {
+    return random_() % 4 == 0 ? nullptr : Worker::acquire(stage);
+  }
   void submit(Step& step) override { waiting_.push_back(&step); }
-  bool is_done(const Step& step) override { return std::ranges::count(waiting_, &step) == 0; }
+  bool is_done(Step& step) override { return std::ranges::count(waiting_, &step) == 0; }
 
   void run_any_step() {
     if (waiting_.empty()) return;
     const auto chosen = waiting_.begin() + static_cast<ptrdiff_t>(random_() % waiting_.size());
     overtakes += chosen != waiting_.begin() ? 1 : 0;
-    CpuEngine::submit(**chosen);
+    Worker::submit(**chosen);
     waiting_.erase(chosen);
   }
 
@@ -48,22 +51,23 @@ class LateEngine final : public engine::CpuEngine {
 
 /// One rank on the shm link, whatever host it counts as.
 struct Rank {
-  Rank(const UniqueId& id, int rank, const Topology& topology, u64 seed)
-      : engine(std::make_shared<LateEngine>(seed + static_cast<u64>(rank))) {
+  Rank(const UniqueId& id, int rank, const Topology& topology, u64 seed) {
     const Geometry geometry = fit_geometry(
         {.rank = rank, .ranks = topology.ranks(), .has_loops = topology.has_two_levels()},
         chunk_bytes, 0, [](const Geometry&) { return size_t{0}; });
     const std::vector routes(static_cast<size_t>(topology.ranks()), Route{LinkKind::shm});
-    fabric = std::make_unique<engine::Connections>(*join_rendezvous(id, rank, topology.ranks(), 60),
-                                                   geometry, Options{}, engine::FabricSettings{},
-                                                   routes, no_device, UcxRoutes{}, timeline);
-    executor = engine::make_cpu_executor(*fabric, engine);
+    const auto bootstrap = join_rendezvous(id, rank, topology.ranks(), 60);
+    connections = std::make_unique<engine::Connections>(geometry, Options{}, routes,
+                                                        TransportSettings{*bootstrap, timeline});
+    auto late = std::make_unique<LateEngine>(geometry, timeline, seed + static_cast<u64>(rank));
+    engine = late.get();
+    executor = std::make_unique<engine::PolledExecutor>(*connections, std::move(late));
   }
 
   Timeline timeline;
-  std::shared_ptr<LateEngine> engine;
-  std::unique_ptr<engine::Connections> fabric;
-  std::unique_ptr<PolledExecutor> executor;
+  LateEngine* engine;
+  std::unique_ptr<engine::Connections> connections;
+  std::unique_ptr<engine::PolledExecutor> executor;
   std::list<Batch> batches;  ///< The first is running.
 };
 

@@ -19,7 +19,7 @@ class OrderedFabric {
   OrderedFabric(int ranks, bool blocking)
       : queues_(static_cast<size_t>(ranks)), blocking_(blocking) {}
 
-  std::unique_ptr<OrderedTransport> transport(int rank) {
+  std::unique_ptr<RoundLauncher> transport(int rank) {
     return std::make_unique<Transport>(*this, rank);
   }
 
@@ -29,7 +29,7 @@ class OrderedFabric {
     size_t finished = 0;
   };
 
-  class Transport final : public OrderedTransport {
+  class Transport final : public RoundLauncher {
    public:
     Transport(OrderedFabric& fabric, int rank) : fabric_(fabric), rank_(rank) {}
 

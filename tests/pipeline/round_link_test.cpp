@@ -1,15 +1,18 @@
-// The host executor over the nccl link's protocol, with ranks as threads.
+// The polled executor over the nccl link's protocol, with ranks as threads.
 #include <future>
 #include <random>
 
 #include "comm/bootstrap/rendezvous.hpp"
 #include "comm/calls/plans.hpp"
 #include "pipeline/engine/polled/executor.hpp"
+#include "pipeline/transport/nccl/round_link.hpp"
 #include "tests/harness/harness.hpp"
 #include "tests/pipeline/ordered_fabric.hpp"
 
 namespace venturi::test {
 namespace {
+
+using engine::Progress;
 
 constexpr ElementType type = ElementType::bf16;
 constexpr size_t chunk_bytes = 8 * kib;
@@ -31,11 +34,19 @@ class ThreadRank {
       : rank(bootstrap.rank()),
         ranks(bootstrap.ranks()),
         topology(hosts_of(ranks)),
-        executor(fit_geometry({rank, ranks, topology.has_two_levels()}, chunk_bytes, 128 * mib,
-                              HostExecutor::footprint),
-                 MemorySpace::host, {.timeout_seconds = 20},
-                 std::vector<Route>(ranks, {.leaves_host = true}),
-                 make_round_link(bootstrap, fabric.transport(rank), 20), timeline) {}
+        geometry(fit_geometry({.rank = rank,
+                               .ranks = ranks,
+                               .has_loops = topology.has_two_levels(),
+                               .has_frames_apart = true},
+                              chunk_bytes, 0, [](const Geometry&) { return size_t{0}; })),
+        // The mpi link's transport takes any link that passes messages.
+        connections(geometry, {.timeout_seconds = 20},
+                    std::vector<Route>(ranks, {LinkKind::mpi, true}),
+                    {.bootstrap = bootstrap,
+                     .timeline = timeline,
+                     .make_mpi_link =
+                         [&] { return make_round_link(bootstrap, fabric.transport(rank), 20); }}),
+        executor(connections, engine::make_worker(MemorySpace::host, geometry, timeline)) {}
 
   void run(const std::vector<Operation>& group) {
     executor.begin({group, plan_group(rank, topology, group)});
@@ -51,7 +62,9 @@ class ThreadRank {
   int ranks;
   Topology topology;
   Timeline timeline;
-  HostExecutor executor;
+  Geometry geometry;
+  engine::Connections connections;
+  engine::PolledExecutor executor;
 };
 
 Operation send(const Bytes& data, int peer) {
@@ -137,6 +150,38 @@ TEST_CASE("messages complete however each rank groups them", "[pipeline]") {
     return differences;
   });
   CHECK(results == std::vector<std::string>(ranks));
+}
+
+// Rank 2 is late, so ranks 0 and 1 can have the swap's verdict before that of the all-gather, whose
+// frames come first on the same ring.
+TEST_CASE("frames keep their operations when verdicts come out of order", "[pipeline]") {
+  const bool is_refused = GENERATE(false, true);
+  const auto results = on_threads(3, false, [&](ThreadRank& self) -> std::string {
+    const Bytes own(3 * chunk_bytes, static_cast<u8>(self.rank + 1));
+    const Bytes swapped = support::random_bytes(2 * chunk_bytes, 1);
+    Bytes all(3 * own.size());
+    Bytes taken(swapped.size());
+    std::vector<Operation> group = {
+        {signature_of(OperationKind::allgather, own), every_rank, {own.data()}, {all.data()}}};
+    if (self.rank == 2) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+      if (is_refused) --group[0].signature.count;
+    } else {
+      group.push_back({signature_of(OperationKind::swap, swapped),
+                       1 - self.rank,
+                       {swapped.data()},
+                       {taken.data()}});
+      group[1].signature.expected = group[1].signature.count;
+    }
+    self.run(group);
+    if (self.connections.transports().front()->refusal().empty() == is_refused)
+      return "a wrong verdict";
+    for (size_t i = 0; i < all.size(); ++i) {
+      if (all[i] != (is_refused ? 0 : i / own.size() + 1)) return "a wrong all-gather";
+    }
+    return self.rank == 2 ? "" : difference(taken, swapped);
+  });
+  CHECK(results == std::vector<std::string>(3));
 }
 
 TEST_CASE("a rank that waits for one that has gone is told so", "[pipeline]") {

@@ -14,7 +14,7 @@ VenturiTransport::VenturiTransport(const OptionOverrides& options, const Workben
   if (options.codec) config.codec = options.codec->c_str();
   // Host buffers need no GPU, unless the link does.
   const LinkKind link = resolve_options(options).link;
-  const bool gpu_free = link != LinkKind::nccl && link != LinkKind::p2p;
+  const bool gpu_free = !traits_of(link).needs_gpu;
   if (!gpu_free) take_own_gpu(world.rank_in_host);
   config.memory = workbench.space() == MemorySpace::host && gpu_free ? "host" : "auto";
   venturiComm_t comm = nullptr;

@@ -32,9 +32,8 @@ std::string describe_peers(const Routing& routing, std::span<const Profile> prof
   std::map<std::pair<std::string_view, std::string_view>, std::vector<size_t>> peers;
   for (size_t peer = 0; peer < profiles.size(); ++peer) {
     if (peer == rank) continue;
-    const std::string_view link = routing.pacing == Routing::Pacing::none
-                                      ? "NCCL itself"
-                                      : name_of(routing.between(rank, peer));
+    const std::string_view link =
+        !routing.pacing ? "NCCL itself" : name_of(routing.between(rank, peer));
     peers[{link, relation(profiles, rank, peer)}].push_back(peer);
   }
   std::string text;

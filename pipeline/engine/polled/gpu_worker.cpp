@@ -2,16 +2,17 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "base/waiting.hpp"
 
-namespace venturi {
+namespace venturi::engine {
 
-GpuWorker::GpuWorker(MemorySpace ring_space, size_t chunk_bytes, Timeline& timeline)
-    : Worker(timeline),
+GpuWorker::GpuWorker(MemorySpace ring_space, const Geometry& geometry, Timeline& timeline)
+    : Worker(geometry, timeline),
       ring_space_(ring_space),
       outcomes_(MemorySpace::pinned, max_flights * sizeof(codec::gpu::Outcome)),
-      bounce_(MemorySpace::pinned, chunk_bytes),
+      bounce_(MemorySpace::pinned, geometry.chunk_bytes),
       flights_(max_flights),
       free_flights_(max_flights) {
   std::iota(free_flights_.begin(), free_flights_.end(), 0);
@@ -37,20 +38,40 @@ u64 GpuWorker::host_time_of(const Event& event) const {
   return origin_ns_ + static_cast<u64>(milliseconds * 1e6);
 }
 
-bool GpuWorker::can_start(const Placement& placement) const {
-  if (on_cpu(placement)) return true;
-  const bool bounces = placement.operand_on_host || placement.output_on_host;
-  return !free_flights_.empty() && !(bounces && bounce_in_use_);
+void GpuWorker::begin(const Program& program, std::span<const Operation> operations) {
+  ports_ = program.ports();
+  operations_ = operations;
 }
 
-Worker::Ticket GpuWorker::start(const codec::Job& job, const Placement& placement) {
-  if (on_cpu(placement)) return Worker::start(job, placement);
+GpuWorker::Placement GpuWorker::placement_of(const FlatStage& stage) const {
+  const Operation& operation = operations_[stage.operation];
+  const bool input_on_device = operation.input.location.device != no_device;
+  const bool output_on_device = operation.output.location.device != no_device;
+  const std::span sources(ports_ + stage.first_port, stage.sources);
+  const bool reads = std::ranges::any_of(sources, &FlatPort::buffer);
+  const bool writes = std::ranges::any_of(std::span(sources.end(), stage.sinks), &FlatPort::buffer);
+  // A step from rings to rings runs where the operation's input is.
+  return {.operand_on_host = reads && !input_on_device,
+          .output_on_host = writes && !output_on_device,
+          .any_on_device = ((reads || !writes) && input_on_device) || (writes && output_on_device)};
+}
+
+Worker::Step* GpuWorker::acquire(const FlatStage& stage) {
+  next_ = placement_of(stage);
+  const bool bounces = next_.operand_on_host || next_.output_on_host;
+  const bool is_full = free_flights_.empty() || (bounces && bounce_in_use_);
+  return is_full && !is_for_cpu() ? nullptr : Worker::acquire(stage);
+}
+
+void GpuWorker::submit(Step& step) {
+  if (step.work.bytes == 0 || is_for_cpu()) return Worker::submit(step);
+  const codec::Job job = job_of(step);
   const bool timed = timeline().is_recording();
   if (timed) set_clock();
   const size_t index = free_flights_.back();
   free_flights_.pop_back();
   Flight& flight = flights_[index];
-  flight.bounced = placement.operand_on_host || placement.output_on_host;
+  flight.bounced = next_.operand_on_host || next_.output_on_host;
   flight.host_output = {};
   flight.range = trace::Range(stage_name(job));
   bounce_in_use_ = bounce_in_use_ || flight.bounced;
@@ -58,17 +79,19 @@ Worker::Ticket GpuWorker::start(const codec::Job& job, const Placement& placemen
   codec::Work work = job.work;
   std::vector<codec::Operand> operands(job.operands.begin(), job.operands.end());
   for (codec::Operand& operand : operands) {
-    if (operand.is_frame() || !placement.operand_on_host) continue;
+    if (operand.is_frame() || !next_.operand_on_host) continue;
     std::memcpy(bounce_.data(), operand.data, work.bytes);
     operand.data = bounce_.data();
   }
-  if (placement.output_on_host) {
+  if (next_.output_on_host) {
     flight.host_output = {work.output, work.bytes};
     work.output = bounce_.data();
   }
 
   Queue& queue = std::ranges::any_of(operands, &codec::Operand::is_frame) ? decode_ : encode_;
   *outcome(index) = {};
+  flight.step = &step;
+  flight.stream = queue.stream.get();
   flight.span.reset();
   if (timed) {
     flight.span = {.stage = stage_name(job), .bytes = work.bytes};
@@ -77,23 +100,42 @@ Worker::Ticket GpuWorker::start(const codec::Job& job, const Placement& placemen
   queue.launcher.launch({work, operands, job.factors}, outcome(index));
   if (timed) VENTURI_CUDA(cudaEventRecord(flight.ended.get(), queue.stream.get()));
   VENTURI_CUDA(cudaEventRecord(flight.done.get(), queue.stream.get()));
-  return {.flight = index};
 }
 
-bool GpuWorker::poll(Ticket& ticket) {
-  if (ticket.flight == Ticket::finished) return true;
-  Flight& flight = flights_[ticket.flight];
-  if (!has_passed(flight.done)) return false;
+void GpuWorker::end_job(Step& step, size_t index) {
+  Flight& flight = flights_[index];
   flight.range = {};
   if (flight.span) {
     timeline().add({flight.span->stage, host_time_of(flight.began), host_time_of(flight.ended),
                     flight.span->bytes});
   }
-  codec::throw_if_faulty(outcome(ticket.flight)->fault);
-  std::copy_n(bounce_.data(), flight.host_output.size(), flight.host_output.begin());
+  step.fault = outcome(index)->fault;
+  if (step.frame_count > 0) step.frame_bytes = outcome(index)->frame_bytes;
+  if (step.fault == codec::Fault::none)
+    std::copy_n(bounce_.data(), flight.host_output.size(), flight.host_output.begin());
   if (flight.bounced) bounce_in_use_ = false;
-  free_flights_.push_back(ticket.flight);
-  ticket = {.frame_bytes = outcome(ticket.flight)->frame_bytes};
+}
+
+bool GpuWorker::is_done(Step& step) {
+  const auto flight = std::ranges::find(flights_, &step, &Flight::step);
+  if (flight == flights_.end()) return true;
+  if (!has_passed(flight->done)) return false;
+  const auto index = static_cast<size_t>(flight - flights_.begin());
+  if (!std::exchange(flight->is_copying, false)) {
+    end_job(step, index);
+    const auto enqueue_copy = [&](u8* to, const u8* from, size_t bytes) {
+      VENTURI_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, flight->stream));
+    };
+    if (ring_space_ == MemorySpace::pinned) {
+      copy_frames(step, std::memcpy);
+    } else if (copy_frames(step, enqueue_copy)) {
+      VENTURI_CUDA(cudaEventRecord(flight->done.get(), flight->stream));
+      flight->is_copying = true;
+      return false;
+    }
+  }
+  flight->step = nullptr;
+  free_flights_.push_back(index);
   return true;
 }
 
@@ -111,9 +153,4 @@ void GpuWorker::drain() noexcept {
   }
 }
 
-size_t GpuWorker::staging_bytes() const {
-  return outcomes_.size() + bounce_.size() + encode_.launcher.device_bytes() +
-         decode_.launcher.device_bytes();
-}
-
-}  // namespace venturi
+}  // namespace venturi::engine

@@ -9,21 +9,28 @@
 #include "codec/gpu/codec.hpp"
 #include "pipeline/engine/polled/worker.hpp"
 
-namespace venturi {
+namespace venturi::engine {
 
 class GpuWorker final : public Worker {
  public:
-  GpuWorker(MemorySpace ring_space, size_t chunk_bytes, Timeline& timeline);
+  GpuWorker(MemorySpace ring_space, const Geometry& geometry, Timeline& timeline);
 
-  [[nodiscard]] bool can_start(const Placement& placement) const override;
-  Ticket start(const codec::Job& job, const Placement& placement) override;
-  bool poll(Ticket& ticket) override;
+  void begin(const Program& program, std::span<const Operation> operations) override;
+  Step* acquire(const FlatStage& stage) override;
+  void submit(Step& step) override;
+  bool is_done(Step& step) override;
   void fetch(void* to, const u8* from, size_t bytes) override;
   void drain() noexcept override;
-  [[nodiscard]] size_t staging_bytes() const override;
 
  private:
   static constexpr size_t max_flights = 64;
+
+  /// Which of a step's buffers are in host memory, and whether any is on the device.
+  struct Placement {
+    bool operand_on_host = false;
+    bool output_on_host = false;
+    bool any_on_device = false;
+  };
 
   struct Queue {
     Stream stream = make_stream();
@@ -31,6 +38,9 @@ class GpuWorker final : public Worker {
   };
 
   struct Flight {
+    const Step* step = nullptr;
+    cudaStream_t stream = nullptr;
+    bool is_copying = false;  ///< Its job is done, and its frame is being copied to further slots.
     Event done = make_event();
     Event began = make_event(cudaEventDefault);  ///< This and `ended` only for a timeline.
     Event ended = make_event(cudaEventDefault);
@@ -40,15 +50,20 @@ class GpuWorker final : public Worker {
     std::span<u8> host_output;  ///< Filled from the bounce buffer when the job is done.
   };
 
-  [[nodiscard]] bool on_cpu(const Placement& placement) const {
-    return ring_space_ == MemorySpace::pinned && !placement.any_on_device;
+  [[nodiscard]] Placement placement_of(const FlatStage& stage) const;
+  [[nodiscard]] bool is_for_cpu() const {
+    return ring_space_ == MemorySpace::pinned && !next_.any_on_device;
   }
+  void end_job(Step& step, size_t index);
   [[nodiscard]] codec::gpu::Outcome* outcome(size_t flight) const;
   /// Notes the host's time at an event, unless that was done just now.
   void set_clock();
   [[nodiscard]] u64 host_time_of(const Event& event) const;
 
   MemorySpace ring_space_;
+  const FlatPort* ports_ = nullptr;
+  std::span<const Operation> operations_;
+  Placement next_;  ///< Of the step between acquire() and submit().
   Queue encode_;
   Queue decode_;
   Block outcomes_;
@@ -61,4 +76,4 @@ class GpuWorker final : public Worker {
   u64 origin_ns_ = 0;
 };
 
-}  // namespace venturi
+}  // namespace venturi::engine

@@ -6,22 +6,47 @@
 #include "pipeline/engine/polled/gpu_worker.hpp"
 #endif
 
-namespace venturi {
+namespace venturi::engine {
 
-Worker::Ticket Worker::start(const codec::Job& job, const Placement& /*placement*/) {
+Worker::Step* Worker::acquire(const FlatStage& /*stage*/) {
+  if (free_.empty()) {
+    return &steps_.emplace_back(Step{.operands = List<codec::Operand>(ranks_),
+                                     .frames = List<u8*>(ranks_),
+                                     .factors = List<u64>(ranks_)});
+  }
+  Step* step = free_.back();
+  free_.pop_back();
+  return step;
+}
+
+codec::Job Worker::job_of(const Step& step) {
+  codec::Job job{step.work, std::span(step.operands).first(step.operand_count),
+                 std::span(step.factors).first(step.operand_count)};
+  if (step.frame_count > 0) job.work.frame = step.frames[0];
+  return job;
+}
+
+void Worker::submit(Step& step) {
+  if (step.work.bytes == 0) return;
+  const codec::Job job = job_of(step);
   const trace::Range range(stage_name(job));
-  const u64 begin_ns = host_clock_ns();
-  const size_t frame_bytes = codec::cpu::run(job);
-  timeline_.add({stage_name(job), begin_ns, host_clock_ns(), job.work.bytes});
-  return {.frame_bytes = frame_bytes};
+  const u64 begin_ns = now_ns();
+  try {
+    const size_t frame_bytes = codec::cpu::run(job);
+    if (step.frame_count > 0) step.frame_bytes = frame_bytes;
+  } catch (const codec::FrameError& error) {
+    step.fault = error.fault();
+  }
+  copy_frames(step, std::memcpy);
+  timeline_.add({stage_name(job), begin_ns, now_ns(), job.work.bytes});
 }
 
-std::unique_ptr<Worker> make_worker([[maybe_unused]] MemorySpace space,
-                                    [[maybe_unused]] size_t chunk_bytes, Timeline& timeline) {
+std::unique_ptr<Worker> make_worker([[maybe_unused]] MemorySpace space, const Geometry& geometry,
+                                    Timeline& timeline) {
 #if VENTURI_WITH_CUDA
-  if (space != MemorySpace::host) return std::make_unique<GpuWorker>(space, chunk_bytes, timeline);
+  if (space != MemorySpace::host) return std::make_unique<GpuWorker>(space, geometry, timeline);
 #endif
-  return std::make_unique<Worker>(timeline);
+  return std::make_unique<Worker>(geometry, timeline);
 }
 
-}  // namespace venturi
+}  // namespace venturi::engine

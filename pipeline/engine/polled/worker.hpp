@@ -1,58 +1,67 @@
-// Runs the host executor's steps, on the CPU or on the GPU.
+// The polled executor's Engine (see lane.hpp).
 #pragma once
 
+#include <deque>
 #include <memory>
-#include <optional>
 
 #include "base/memory.hpp"
-#include "codec/job.hpp"
+#include "pipeline/engine/program.hpp"
+#include "pipeline/engine/step.hpp"
 #include "pipeline/engine/timeline.hpp"
 
-namespace venturi {
+namespace venturi::engine {
 
-/// Which of a job's buffers are in host memory, and whether any is on the device.
-struct Placement {
-  bool operand_on_host = false;
-  bool output_on_host = false;
-  bool any_on_device = false;
-};
-
+/// This base always has a free step, and runs each on the CPU as it is submitted.
 class Worker {
  public:
-  struct Ticket {
-    static constexpr size_t finished = ~size_t{0};
+  template <class T>
+  using List = std::vector<T>;
+  using Step = BasicStep<List>;
 
-    size_t flight = finished;
-    size_t frame_bytes = 0;  ///< Valid once poll() has returned true.
-  };
-
-  explicit Worker(Timeline& timeline) : timeline_(timeline) {}
+  Worker(const Geometry& geometry, Timeline& timeline)
+      : timeline_(timeline), ranks_(static_cast<size_t>(geometry.ranks)) {}
   virtual ~Worker() = default;
 
-  [[nodiscard]] virtual bool can_start(const Placement& /*placement*/) const { return true; }
+  /// It borrows both for the call.
+  virtual void begin(const Program& /*program*/, std::span<const Operation> /*operations*/) {}
 
-  /// This base runs the job at once, on the CPU.
-  virtual Ticket start(const codec::Job& job, const Placement& placement);
+  virtual Step* acquire(const FlatStage& stage);
+  virtual void submit(Step& step);
+  virtual bool is_done(Step& /*step*/) { return true; }
+  void recycle(Step& step, const Release& /*release*/) { free_.push_back(&step); }
+  static u64 now_ns() { return host_clock_ns(); }
 
-  /// Whether the job is done. Throws if it met a corrupt frame.
-  virtual bool poll(Ticket& /*ticket*/) { return true; }
-
-  /// Copies a few bytes from memory that jobs can address, and waits for that.
+  /// Copies a few bytes from memory that steps can address, and waits for that.
   virtual void fetch(void* to, const u8* from, size_t bytes) { std::memcpy(to, from, bytes); }
 
-  /// Waits, for a bounded time, until no job touches the caller's buffers any more.
+  /// Waits, for a bounded time, until no step touches the caller's buffers any more.
   virtual void drain() noexcept {}
 
-  [[nodiscard]] virtual size_t staging_bytes() const { return 0; }
-
  protected:
+  /// The job encodes into the step's first frame.
+  static codec::Job job_of(const Step& step);
+
+  /// Fills the frames that the job has not, and returns whether there were any.
+  template <class Copy>
+  static bool copy_frames(const Step& step, const Copy& copy) {
+    const u32 first = step.frame_count > 0 ? 1 : 0;
+    const u32 end = step.fault == codec::Fault::none ? step.frame_count + step.forward_count : 0;
+    for (u32 i = first; i < end; ++i)
+      copy(step.frames[i], first > 0 ? step.frames[0] : step.operands[0].data, step.frame_bytes);
+    return first < end;
+  }
+
   [[nodiscard]] Timeline& timeline() const { return timeline_; }
 
  private:
   Timeline& timeline_;
+  size_t ranks_;
+  std::deque<Step> steps_;
+  std::vector<Step*> free_;
 };
 
-/// A worker for rings in `space`. Unless that is plain host memory, it uses the current device.
-std::unique_ptr<Worker> make_worker(MemorySpace space, size_t chunk_bytes, Timeline& timeline);
+/// For frames in `space`. Unless that is plain host memory, it uses the current device.
+std::unique_ptr<Worker> make_worker(MemorySpace space, const Geometry& geometry,
+                                    Timeline& timeline);
 
-}  // namespace venturi
+}  // namespace venturi::engine

@@ -12,15 +12,18 @@ namespace venturi::engine {
 
 class ResidentExecutor {
  public:
-  ResidentExecutor(Connections& fabric, SmLimits limits)
-      : fabric_(fabric), limits_(limits), memory_(MemorySpace::device, sizeof(Workspace)) {
-    const Endpoint endpoint = fabric.endpoint();
+  ResidentExecutor(Connections& connections, SmLimits limits)
+      : connections_(connections),
+        limits_(limits),
+        memory_(MemorySpace::device, sizeof(Workspace)) {
+    const Endpoint& endpoint = connections.endpoint();
     const WaitingBudget budget = gpu_.budget_within(limits.waiting);
     codec_ = endpoint.codec;
     geometry_ = endpoint.geometry;
     cudaStream_t stream = order_.own_stream();
     VENTURI_CUDA(cudaMemsetAsync(memory_.data(), 0, memory_.size(), stream));
-    VENTURI_CUDA(cudaMemcpyAsync(&workspace()->endpoint, &endpoint, sizeof(endpoint),
+    VENTURI_CUDA(cudaMemcpyAsync(&workspace()->endpoint, &endpoint,
+                                 Endpoint::bytes_for(static_cast<size_t>(geometry_.ranks)),
                                  cudaMemcpyHostToDevice, stream));
     VENTURI_CUDA(cudaMemcpyAsync(&workspace()->budget, &budget, sizeof(budget),
                                  cudaMemcpyHostToDevice, stream));
@@ -31,7 +34,7 @@ class ResidentExecutor {
   [[nodiscard]] bool is_idle() const { return order_.is_idle(); }
 
   [[nodiscard]] u64 clock_offset() const {
-    return ResidentKernel::clock_offset(&fabric_.endpoint().status->clock_reading,
+    return ResidentKernel::clock_offset(&connections_.endpoint().status->clock_reading,
                                         order_.own_stream());
   }
 
@@ -42,16 +45,16 @@ class ResidentExecutor {
     if (batch.operations.empty()) return;
 
     const bool is_eager = launch.capture == 0;
-    const u64 call = is_eager ? fabric_.next_call() : replayed_call;
+    const u64 call = is_eager ? connections_.next_call() : replayed_call;
     const ProgramBuilder builder({&workspace()->endpoint, call, static_cast<u32>(geometry_.ranks),
-                                  is_eager && fabric_.is_traced()},
+                                  is_eager && connections_.is_traced()},
                                  batch);
     const std::vector<u64> words = builder.build();
     std::span<const u64> program = words;
     if (program.size_bytes() > max_program_bytes)
       program = keep(program, is_eager ? call : 0, stream);
     if (is_eager) {
-      fabric_.begin_call();
+      connections_.begin_call();
     } else {
       count_in_graph(launch.capture, stream);
     }
@@ -83,7 +86,7 @@ class ResidentExecutor {
     std::erase_if(graphs_, [](const auto& entry) { return entry.second.expired(); });
     std::shared_ptr<GraphCalls> calls = graphs_[capture].lock();
     if (!calls) {
-      graphs_[capture] = calls = fabric_.new_graph();
+      graphs_[capture] = calls = connections_.new_graph();
       if (!calls) return;
       attach_to_graph(stream, calls);
       call_at_each_launch(
@@ -95,7 +98,7 @@ class ResidentExecutor {
   std::span<const u64> keep(std::span<const u64> program, u64 call, cudaStream_t stream) {
     auto kept = std::ranges::find_if(long_programs_, [&](const LongProgram& earlier) {
       return earlier.memory.size() >= program.size_bytes() && earlier.graph.expired() &&
-             fabric_.has_finished(earlier.call);
+             connections_.has_finished(earlier.call);
     });
     if (kept == long_programs_.end()) {
       kept =
@@ -126,7 +129,7 @@ class ResidentExecutor {
            });
   }
 
-  Connections& fabric_;
+  Connections& connections_;
   SharedGpu& gpu_ = SharedGpu::current();
   Codec codec_;
   Geometry geometry_;
@@ -157,8 +160,8 @@ u64 load_from_device(const u64* word) {
   return value;
 }
 
-ResidentExecutorPointer make_resident_executor(Connections& fabric, SmLimits limits) {
-  return ResidentExecutorPointer(new ResidentExecutor(fabric, limits));
+ResidentExecutorPointer make_resident_executor(Connections& connections, SmLimits limits) {
+  return ResidentExecutorPointer(new ResidentExecutor(connections, limits));
 }
 
 bool is_idle(const ResidentExecutor& executor) { return executor.is_idle(); }

@@ -1,9 +1,11 @@
-// The device executor: a call launches one resident kernel and returns. This header needs no CUDA.
+// The resident executor: a call launches one resident kernel and returns. This header needs no
+// CUDA.
 #pragma once
 
 #include <memory>
 #include <vector>
 
+#include "pipeline/engine/batch.hpp"
 #include "pipeline/transport/connections.hpp"
 
 namespace venturi::engine {
@@ -22,7 +24,7 @@ struct ResidentExecutorDelete {
   void operator()(ResidentExecutor* executor) const noexcept;
 };
 
-/// It borrows its fabric, and must be idle when it is destroyed.
+/// It borrows its connections, and must be idle when it is destroyed.
 using ResidentExecutorPointer = std::unique_ptr<ResidentExecutor, ResidentExecutorDelete>;
 
 /// On the current device, as making an executor does. The first load waits for all running kernels.
@@ -33,7 +35,7 @@ void store_by_kernel(u64* word, u64 value);
 u64 load_from_device(const u64* word);
 
 /// On the current device.
-ResidentExecutorPointer make_resident_executor(Connections& fabric, SmLimits limits);
+ResidentExecutorPointer make_resident_executor(Connections& connections, SmLimits limits);
 
 /// Whether all its kernels are over, or can never run because the device has failed.
 bool is_idle(const ResidentExecutor& executor);

@@ -11,7 +11,7 @@ void store_by_kernel(u64* /*word*/, u64 /*value*/) { throw_no_cuda(); }
 
 u64 load_from_device(const u64* /*word*/) { throw_no_cuda(); }
 
-ResidentExecutorPointer make_resident_executor(Connections& /*fabric*/, SmLimits /*limits*/) {
+ResidentExecutorPointer make_resident_executor(Connections& /*connections*/, SmLimits /*limits*/) {
   throw_no_cuda();
 }
 

@@ -40,7 +40,7 @@ class QueueEngine {
   __device__ QueueEngine(Workspace& workspace, FreeEntries& free_entries)
       : entries_(workspace.entries), free_(free_entries) {}
 
-  __device__ Step* acquire() {
+  __device__ Step* acquire(const FlatStage& /*stage*/) {
     number_ = load_relaxed<Scope::device>(free_.next_step);
     const u64 index = number_ % queue_entries;
     if (load_acquire<Scope::device>(free_.free_for[index]) != number_) return nullptr;

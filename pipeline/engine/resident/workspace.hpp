@@ -33,10 +33,13 @@ struct Workspace {
   alignas(128) u64 arrivals;
   u64 departures;
   QueueEntry entries[queue_entries];
-  Lane lanes[max_lanes];
+  Lane<Step> lanes[max_lanes];
   Endpoint endpoint;
+  Peer peers[max_ranks];
   /// For a program that is too long to be a kernel's argument.
   alignas(16) u64 program[max_program_bytes / sizeof(u64)];
 };
+
+static_assert(offsetof(Workspace, peers) == offsetof(Workspace, endpoint) + sizeof(Endpoint));
 
 }  // namespace venturi::engine

@@ -7,25 +7,22 @@ Handshake::Queue Handshake::queue_of(OperationKind kind) {
   return kind == OperationKind::recv ? Queue::receives : Queue::collectives;
 }
 
-void Handshake::begin(std::span<const Operation> operations, Link& link) {
+void Handshake::begin(std::span<const Operation> operations, MessageLink& link) {
   operations_ = operations;
   states_.assign(operations.size(), {});
   refusal_.clear();
   for (size_t index = 0; index < operations.size(); ++index) {
     const Operation& operation = operations[index];
-    if (operation.signature.op == ReduceOp::premul_sum) {
-      states_[index].factors.assign(static_cast<size_t>(ranks_), operation.signature.factor);
-    }
     for (int peer = 0; peer < ranks_; ++peer) {
       if (peer == rank_ || !operation.involves(peer)) continue;
       link.announce(peer, operation.signature);
       ++awaited_;
       ++states_[index].missing;
-      Meeting& meeting = meetings_[{peer, queue_of(operation.signature.kind)}];
-      meeting.ours.push_back(index);
-      match(peer, meeting);
+      meetings_[{peer, queue_of(operation.signature.kind)}].ours.push_back(index);
     }
+    if (states_[index].missing == 0) decided_.push_back(index);
   }
+  for (auto& [key, meeting] : meetings_) match(key.first, meeting);
 }
 
 void Handshake::on_signature(int peer, const Signature& signature) {
@@ -35,20 +32,19 @@ void Handshake::on_signature(int peer, const Signature& signature) {
 }
 
 void Handshake::match(int peer, Meeting& meeting) {
-  if (meeting.ours.empty() || meeting.theirs.empty()) return;
-  const size_t index = meeting.ours.front();
-  const Signature& ours = operations_[index].signature;
-  const Signature& theirs = meeting.theirs.front();
-  if (!ours.agrees_with(theirs)) {
-    states_[index].refused = true;
-    if (refusal_.empty()) refusal_ = describe_mismatch(rank_, ours, peer, theirs);
-  } else if (ours.op == ReduceOp::premul_sum) {
-    states_[index].factors[static_cast<size_t>(peer)] = theirs.factor;
+  for (; !meeting.ours.empty() && !meeting.theirs.empty(); --awaited_) {
+    const size_t index = meeting.ours.front();
+    State& state = states_[index];
+    const Signature& ours = operations_[index].signature;
+    const Signature& theirs = state.theirs[peer] = meeting.theirs.front();
+    if (!ours.agrees_with(theirs)) {
+      state.refused = true;
+      if (refusal_.empty()) refusal_ = describe_mismatch(rank_, ours, peer, theirs);
+    }
+    if (--state.missing == 0) decided_.push_back(index);
+    meeting.ours.pop_front();
+    meeting.theirs.pop_front();
   }
-  --states_[index].missing;
-  --awaited_;
-  meeting.ours.pop_front();
-  meeting.theirs.pop_front();
 }
 
 Handshake::Verdict Handshake::verdict(size_t operation) const {

@@ -1,14 +1,14 @@
 // Compares the signatures of a group's operations with those of the other ranks.
 //
 // Every rank of an operation sees all its signatures, so all refuse it or none does. A refused
-// operation moves nothing, and the communicator stays usable. Signatures also bring each rank's
-// factor to those that reduce its input.
+// operation moves nothing, and the communicator stays usable.
 #pragma once
 
 #include <deque>
 #include <map>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "pipeline/transport/message/link.hpp"
 
@@ -21,7 +21,7 @@ class Handshake {
   Handshake(int rank, int ranks) : rank_(rank), ranks_(ranks) {}
 
   /// Announces the operations, which must outlive their verdicts.
-  void begin(std::span<const Operation> operations, Link& link);
+  void begin(std::span<const Operation> operations, MessageLink& link);
 
   /// Also takes signatures of operations that this rank has yet to begin.
   void on_signature(int peer, const Signature& signature);
@@ -29,9 +29,12 @@ class Handshake {
   [[nodiscard]] Verdict verdict(size_t operation) const;
   [[nodiscard]] bool finished() const { return awaited_ == 0; }
 
-  /// A rank's factor in a `premul_sum` that was agreed.
-  [[nodiscard]] u64 factor(size_t operation, int rank) const {
-    return states_[operation].factors[static_cast<size_t>(rank)];
+  /// The operations that have got their verdicts since the last call.
+  std::vector<size_t> take_decided() { return std::exchange(decided_, {}); }
+
+  /// What `peer` announced for an operation that was agreed.
+  [[nodiscard]] const Signature& signature_of(int peer, size_t operation) const {
+    return states_[operation].theirs.at(peer);
   }
 
   /// The first operation for which `peer`'s signature is still missing.
@@ -52,7 +55,7 @@ class Handshake {
   struct State {
     size_t missing = 0;
     bool refused = false;
-    std::vector<u64> factors;
+    std::map<int, Signature> theirs;
   };
 
   static Queue queue_of(OperationKind kind);
@@ -63,6 +66,7 @@ class Handshake {
   std::map<std::pair<int, Queue>, Meeting> meetings_;
   std::span<const Operation> operations_;
   std::vector<State> states_;
+  std::vector<size_t> decided_;
   size_t awaited_ = 0;
   std::string refusal_;
 };

@@ -7,7 +7,7 @@
 namespace venturi {
 
 /// Transfers of one ring are reported in order, and so are the signatures of one peer.
-class LinkListener {
+class MessageListener {
  public:
   virtual void on_signature(int peer, const Signature& signature) = 0;
   virtual void on_sent(RingId ring) = 0;
@@ -16,20 +16,20 @@ class LinkListener {
   virtual void on_peer_left(int peer, bool orderly) = 0;
 
  protected:
-  ~LinkListener() = default;
+  ~MessageListener() = default;
 };
 
 /// No call blocks. The n-th send on a ring meets the peer's n-th receive on it.
-class Link {
+class MessageLink {
  public:
-  virtual ~Link() = default;
+  virtual ~MessageLink() = default;
 
   virtual void announce(int peer, const Signature& signature) = 0;
   virtual void send(RingId ring, const u8* frame, size_t bytes) = 0;
   virtual void receive(RingId ring, u8* slot, size_t capacity) = 0;
 
   /// Makes progress, and reports what happened since the last call.
-  virtual void poll(LinkListener& listener) = 0;
+  virtual void poll(MessageListener& listener) = 0;
 
   /// Whether every signature is on its way without further polling.
   [[nodiscard]] virtual bool flushed() = 0;

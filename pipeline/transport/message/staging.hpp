@@ -1,13 +1,13 @@
-// The memory of the host executor's slots, which it needs only during a call.
+// The memory of a host-paced transport's frames, which it needs only during a call.
 #pragma once
 
 #include "base/memory.hpp"
 
 namespace venturi {
 
-/// Plain host memory is shared by the process's executors. Each adds a block to a pool, and a call
+/// Plain host memory is shared by the process's transports. Each adds a block to a pool, and a call
 /// takes the one that was used last, so only as many are ever touched as there are calls at once.
-/// Other memory is resident anyway, and stays with its executor.
+/// Other memory is resident anyway, and stays with its transport.
 class Staging {
  public:
   Staging(MemorySpace space, size_t bytes);

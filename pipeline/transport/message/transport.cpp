@@ -1,100 +1,272 @@
 #include "pipeline/transport/message/transport.hpp"
 
+#include <algorithm>
+
+#include "base/trace.hpp"
+#include "pipeline/transport/message/handshake.hpp"
+#include "pipeline/transport/message/staging.hpp"
+
 namespace venturi {
+namespace {
 
-HostRings::HostRings(const Geometry& geometry, MemorySpace space, Link& link, Timeline& timeline)
-    : geometry_(geometry),
-      link_(link),
-      timeline_(timeline),
-      memory_(space, footprint(geometry)),
-      incoming_(geometry.rings() + geometry.loops()),
-      outgoing_(incoming_.size()) {}
+using engine::Failure;
+using engine::FlatStage;
+using engine::Mailbox;
 
-void HostRings::begin_call() {
-  u8* const start = memory_.take();
-  size_t placed = 0;
-  const auto place = [&](std::array<Slot, depth>& slots) {
-    for (Slot& slot : slots) slot.data = start + placed++ * geometry_.slot_bytes;
+// Only frames cross the link. A slot's header is made from the signature that its peer announced.
+class MessageTransport final : public Transport, private MessageListener {
+ public:
+  MessageTransport(const TransportContext& context, std::unique_ptr<MessageLink> link,
+                   MemorySpace space)
+      : Transport(context),
+        geometry_(endpoint_.geometry),
+        timeline_(context.settings.timeline),
+        space_(space),
+        headers_(MemorySpace::host, mailboxes() * mailbox_bytes()),
+        frames_(space, mailboxes() * geometry_.rings_bytes()),
+        handshake_(geometry_.rank, geometry_.ranks),
+        link_(std::move(link)) {
+    for_each_connection([&](engine::Connection& connection, size_t index) {
+      connection.mailbox =
+          new (headers_.data() + index * mailbox_bytes()) Mailbox(Mailbox::empty());
+    });
+  }
+
+  [[nodiscard]] MemorySpace frame_space() const override { return space_; }
+
+  void announce(std::span<const Operation> operations) override {
+    operations_ = operations;
+    for (const Operation& operation : operations) {
+      for (const int peer : peers_) {
+        if (operation.involves(peer))
+          endpoint_.traffic.add(endpoint_.peer(peer).route, {0, sizeof(Signature)});
+      }
+    }
+    handshake_.begin(operations, *link_);
+  }
+
+  void start(engine::Program& program) override {
+    u8* const frames = frames_.take();
+    for_each_connection([&](engine::Connection& connection, size_t index) {
+      connection.frames = frames + index * geometry_.rings_bytes();
+    });
+    held_.resize(operations_.size());
+    for (FlatStage& stage :
+         std::span(const_cast<FlatStage*>(program.stages()), program.stage_count)) {
+      held_[stage.operation].push_back({&stage, std::exchange(stage.fence, ~u32{0})});
+      for (u32 i = 0; i < u32{stage.sources} + stage.sinks && stage.bytes > 0; ++i) {
+        const auto [buffer, ring] = program.ports()[stage.first_port + i];
+        if (buffer != nullptr || ring.peer == geometry_.rank) continue;
+        if (i < stage.sources) {
+          incoming_[ring].due[stage.operation] += ceil_div(stage.bytes, geometry_.chunk_bytes);
+        } else {
+          outgoing_[ring].operation = stage.operation;
+        }
+      }
+    }
+  }
+
+  bool poll() override {
+    // A receive is posted before a step can run, so that the peer's frame crosses meanwhile.
+    post_transfers();
+    link_->poll(*this);
+    if (!held_.empty())
+      std::ranges::for_each(handshake_.take_decided(), [&](size_t operation) { admit(operation); });
+    post_transfers();
+    for (const auto& [peer, departure] : departures_) tell_lanes(peer, departure);
+    return std::exchange(moved_, false);
+  }
+
+  void add_waits(std::vector<Failure>& waits) const override {
+    const auto add = [&](int peer, Failure::Phase phase, size_t operation) {
+      waits.push_back({.rank = geometry_.rank,
+                       .peer = peer,
+                       .phase = phase,
+                       .ours = operations_[operation].signature});
+    };
+    for (const int peer : peers_) {
+      if (const auto operation = handshake_.awaited_from(peer))
+        add(peer, Failure::Phase::joining, *operation);
+    }
+    for (const auto& [ring, out] : outgoing_) {
+      if (!out.sending.empty()) add(ring.peer, Failure::Phase::last_frames, out.operation);
+    }
+  }
+
+  bool finish() override {
+    const auto is_sending = [](const auto& entry) { return !entry.second.sending.empty(); };
+    if (!handshake_.finished() || std::ranges::any_of(outgoing_, is_sending) || !link_->flushed())
+      return false;
+    incoming_.clear();
+    outgoing_.clear();
+    held_.clear();
+    frames_.give_back();
+    return true;
+  }
+
+  [[nodiscard]] std::string refusal() const override { return handshake_.refusal(); }
+
+  void abort() noexcept override {
+    if (!link_->abort()) frames_.abandon();
+  }
+
+ private:
+  struct Held {
+    FlatStage* stage;
+    u32 fence;
   };
-  for (size_t ring = 0; ring < geometry_.rings(); ++ring) place(incoming_[ring].slots);
-  for (Outgoing& out : outgoing_) place(out.slots);
-}
 
-void HostRings::post_receives(RingId ring) {
-  Incoming& in = incoming_[geometry_.index_of(ring)];
-  for (; in.posted != in.expected && in.slots[in.posted % depth].users == 0; ++in.posted) {
-    Slot& slot = in.slots[in.posted % depth];
-    slot.users = 1;
-    slot.receives_from = ring;
-    link_.receive(ring, slot.data, geometry_.slot_bytes);
+  // The rings of this call. Their counters say how far they are.
+  struct Incoming {
+    std::map<size_t, u64> due;        ///< By operation: the frames that have no receive yet.
+    std::deque<Signature> receiving;  ///< For the slots from `published` on.
+  };
+
+  struct Outgoing {
+    size_t operation = 0;
+    std::deque<trace::Range> sending;  ///< For the slots from `released` on.
+    TransferTimer timer;
+  };
+
+  struct Departure {
+    bool is_orderly;
+    /// What a peer sent just before its process ended may still be on its way.
+    Deadline grace{2};
+  };
+
+  [[nodiscard]] size_t mailboxes() const {
+    return 2 * peers_.size() + (geometry_.has_loops ? 1 : 0);
   }
-}
 
-void HostRings::expect(RingId ring, u64 frames) {
-  if (ring.peer == geometry_.rank) return;
-  incoming_[geometry_.index_of(ring)].expected += frames;
-  post_receives(ring);
-}
-
-bool HostRings::has_frame(RingId ring) const {
-  return !incoming_[geometry_.index_of(ring)].frames.empty();
-}
-
-bool HostRings::has_room(RingId ring) const {
-  const Outgoing& out = outgoing_[geometry_.index_of(ring)];
-  return out.slots[out.claimed % depth].users == 0;
-}
-
-HostRings::Slot& HostRings::take(RingId ring) {
-  auto& frames = incoming_[geometry_.index_of(ring)].frames;
-  Slot& slot = *frames.front();
-  frames.pop_front();
-  return slot;
-}
-
-HostRings::Slot& HostRings::claim(RingId ring) {
-  Outgoing& out = outgoing_[geometry_.index_of(ring)];
-  Slot& slot = out.slots[out.claimed++ % depth];
-  slot.users = 1;
-  return slot;
-}
-
-void HostRings::put(Slot& slot, RingId ring) {
-  ++slot.users;
-  const size_t index = geometry_.index_of(ring);
-  if (ring.peer == geometry_.rank) return incoming_[index].frames.push_back(&slot);
-  outgoing_[index].in_flight.push_back({&slot, trace::Range(transfer_stage)});
-  outgoing_[index].timer.on_send(slot.frame_bytes);
-  ++sends_in_flight_;
-  link_.send(ring, slot.data, slot.frame_bytes);
-}
-
-void HostRings::release(Slot& slot) {
-  if (--slot.users == 0 && slot.receives_from) post_receives(*slot.receives_from);
-}
-
-void HostRings::on_received(RingId ring, size_t bytes) {
-  Incoming& in = incoming_[geometry_.index_of(ring)];
-  Slot& slot = in.slots[in.arrived++ % depth];
-  slot.frame_bytes = bytes;
-  in.frames.push_back(&slot);
-}
-
-void HostRings::on_sent(RingId ring) {
-  Outgoing& out = outgoing_[geometry_.index_of(ring)];
-  Slot& slot = *out.in_flight.front().slot;
-  out.in_flight.pop_front();
-  out.timer.on_arrival(timeline_);
-  --sends_in_flight_;
-  release(slot);
-}
-
-bool HostRings::is_sending_to(int peer) const {
-  for (size_t channel = 0; channel < channel_count; ++channel) {
-    const RingId ring{peer, static_cast<Channel>(channel)};
-    if (!outgoing_[geometry_.index_of(ring)].in_flight.empty()) return true;
+  [[nodiscard]] size_t mailbox_bytes() const {
+    return Geometry::mailbox_header_bytes +
+           channel_count * geometry_.slots * Geometry::slot_header_bytes;
   }
-  return false;
+
+  /// With the index of its mailbox. The two of the loops have the same.
+  template <class Visit>
+  void for_each_connection(const Visit& visit) {
+    size_t index = 0;
+    for (const int peer : peers_) {
+      visit(endpoint_.peer(peer).in, index++);
+      visit(endpoint_.peer(peer).out, index++);
+    }
+    if (!geometry_.has_loops) return;
+    visit(endpoint_.peer(geometry_.rank).in, index);
+    visit(endpoint_.peer(geometry_.rank).out, index);
+  }
+
+  /// An empty stage would only carry its signature, which the handshake has compared.
+  void admit(size_t operation) {
+    for (const auto [stage, fence] : held_[operation]) {
+      stage->fence = fence;
+      if (handshake_.verdict(operation) == Handshake::Verdict::refused || stage->bytes == 0)
+        *stage = {.operation = stage->operation, .fence = fence};
+    }
+    moved_ = true;
+  }
+
+  void post_receives(RingId id, Incoming& in) {
+    const engine::Ring ring = endpoint_.ring(id, true);
+    while (!in.due.empty()) {
+      auto& [operation, frames] = *in.due.begin();
+      const Handshake::Verdict verdict = handshake_.verdict(operation);
+      const u64 next = ring.counters().published + in.receiving.size();
+      if (verdict == Handshake::Verdict::refused || frames == 0) {
+        in.due.erase(in.due.begin());
+        continue;
+      }
+      if (verdict == Handshake::Verdict::pending ||
+          next - ring.counters().released == geometry_.slots)
+        return;
+      link_->receive(id, ring.frame(next), geometry_.slot_bytes);
+      in.receiving.push_back(handshake_.signature_of(id.peer, operation));
+      --frames;
+    }
+  }
+
+  void post_sends(RingId id, Outgoing& out) {
+    const engine::Ring ring = endpoint_.ring(id, false);
+    for (u64 next = ring.counters().released + out.sending.size();
+         next != ring.counters().published; ++next) {
+      out.sending.emplace_back(transfer_stage);
+      out.timer.on_send(ring.header(next).frame_bytes);
+      link_->send(id, ring.frame(next), ring.header(next).frame_bytes);
+    }
+  }
+
+  void post_transfers() {
+    for (auto& [ring, in] : incoming_) post_receives(ring, in);
+    for (auto& [ring, out] : outgoing_) post_sends(ring, out);
+  }
+
+  /// Once the transfers that the peer took part in before it left are over.
+  void tell_lanes(int peer, const Departure& departure) {
+    const auto is_moving = [&](const auto& rings, const auto transfers) {
+      return std::ranges::any_of(rings, [&](const auto& entry) {
+        return entry.first.peer == peer && !(entry.second.*transfers).empty();
+      });
+    };
+    engine::Notice& notice = endpoint_.peer(peer).in.mailbox->notice;
+    if (notice.is_posted()) return;
+    if ((is_moving(incoming_, &Incoming::receiving) || is_moving(outgoing_, &Outgoing::sending)) &&
+        (departure.is_orderly || !departure.grace.expired())) {
+      return;
+    }
+    notice.post(
+        {departure.is_orderly ? Failure::Kind::departed : Failure::Kind::unreachable, peer});
+  }
+
+  void on_signature(int peer, const Signature& signature) override {
+    handshake_.on_signature(peer, signature);
+    moved_ = true;
+  }
+
+  void on_sent(RingId ring) override {
+    Outgoing& out = outgoing_.at(ring);
+    out.sending.pop_front();
+    out.timer.on_arrival(timeline_);
+    ++endpoint_.ring(ring, false).counters().released;
+    moved_ = true;
+  }
+
+  void on_received(RingId id, size_t bytes) override {
+    std::deque<Signature>& receiving = incoming_.at(id).receiving;
+    const engine::Ring ring = endpoint_.ring(id, true);
+    ring.header(ring.counters().published++) = engine::SlotHeader::of(receiving.front(), bytes);
+    receiving.pop_front();
+    moved_ = true;
+  }
+
+  void on_peer_left(int peer, bool orderly) override {
+    departures_.try_emplace(peer, Departure{orderly});
+  }
+
+  const Geometry& geometry_;
+  Timeline& timeline_;
+  MemorySpace space_;
+  Block headers_;
+  Staging frames_;
+  Handshake handshake_;
+  std::unique_ptr<MessageLink> link_;  ///< It ends before the frames are freed.
+  std::map<int, Departure> departures_;
+
+  std::span<const Operation> operations_;
+  std::vector<std::vector<Held>> held_;  ///< By operation: stages that wait for its verdict.
+  std::map<RingId, Incoming> incoming_;
+  std::map<RingId, Outgoing> outgoing_;
+  bool moved_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> connect_by_messages(const TransportContext& context,
+                                               std::unique_ptr<MessageLink> link,
+                                               MemorySpace space) {
+  std::unique_ptr<Transport> transport;
+  context.settings.bootstrap.together(
+      [&] { transport = std::make_unique<MessageTransport>(context, std::move(link), space); });
+  return transport;
 }
 
 }  // namespace venturi

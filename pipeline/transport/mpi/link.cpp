@@ -18,7 +18,7 @@ bool has_completed(MPI_Request& request, MPI_Status* status) {
   return done != 0;
 }
 
-class MpiLink final : public Link {
+class MpiLink final : public MessageLink {
  public:
   explicit MpiLink(MpiPeers peers) : peers_(std::move(peers)) {
     for (size_t peer = 0; peer < peers_.addresses.size(); ++peer)
@@ -49,7 +49,7 @@ class MpiLink final : public Link {
               "MPI_Irecv");
   }
 
-  void poll(LinkListener& listener) override {
+  void poll(MessageListener& listener) override {
     if (!mpi_is_running()) return;  // Only a copy within the rank gets here then.
     poll_signatures(listener);
     for (auto& [ring, requests] : sends_) {
@@ -112,7 +112,7 @@ class MpiLink final : public Link {
     return done != 0;
   }
 
-  void poll_signatures(LinkListener& listener) {
+  void poll_signatures(MessageListener& listener) {
     while (!announcements_.empty() &&
            has_completed(announcements_.front().request, MPI_STATUS_IGNORE)) {
       announcements_.pop_front();
@@ -158,7 +158,7 @@ bool mpi_is_running() {
   return started != 0 && ended == 0;
 }
 
-std::unique_ptr<Link> make_mpi_link(MpiPeers peers) {
+std::unique_ptr<MessageLink> make_mpi_link(MpiPeers peers) {
   return std::make_unique<MpiLink>(std::move(peers));
 }
 

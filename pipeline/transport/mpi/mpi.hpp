@@ -61,7 +61,7 @@ class MpiCommunicator final : public Bootstrap,
 };
 
 /// Moves slots in host memory, pinned or not.
-std::unique_ptr<Link> make_mpi_link(MpiPeers peers);
+std::unique_ptr<MessageLink> make_mpi_link(MpiPeers peers);
 
 void check_mpi(int result, const char* action);
 

@@ -52,8 +52,8 @@ class OwnCommunicator final : public NcclCommunicator {
   OwnCommunicator(const OwnCommunicator&) = delete;
   OwnCommunicator& operator=(const OwnCommunicator&) = delete;
 
-  std::unique_ptr<OrderedTransport> make_transport(Bootstrap& bootstrap,
-                                                   double timeout_seconds) override;
+  std::unique_ptr<RoundLauncher> make_launcher(Bootstrap& bootstrap,
+                                               double timeout_seconds) override;
 
   void prepare_handovers(size_t bytes, double timeout_seconds) override {
     connect(bytes, timeout_seconds, [bytes](const Connecting& use) {
@@ -155,9 +155,9 @@ class OwnCommunicator final : public NcclCommunicator {
   std::shared_ptr<void> graph_token_ = std::make_shared<int>();
 };
 
-class NcclTransport final : public OrderedTransport {
+class NcclLauncher final : public RoundLauncher {
  public:
-  explicit NcclTransport(OwnCommunicator& communicator) : communicator_(communicator) {
+  explicit NcclLauncher(OwnCommunicator& communicator) : communicator_(communicator) {
     for (Event& event : done_) event = make_event();
   }
 
@@ -193,11 +193,11 @@ class NcclTransport final : public OrderedTransport {
   u64 retired_ = 0;
 };
 
-std::unique_ptr<OrderedTransport> OwnCommunicator::make_transport(Bootstrap& bootstrap,
-                                                                  double timeout_seconds) {
+std::unique_ptr<RoundLauncher> OwnCommunicator::make_launcher(Bootstrap& bootstrap,
+                                                              double timeout_seconds) {
   constexpr size_t greeting_bytes = 16;
-  std::unique_ptr<NcclTransport> transport;
-  bootstrap.together([&] { transport = std::make_unique<NcclTransport>(*this); });
+  std::unique_ptr<NcclLauncher> launcher;
+  bootstrap.together([&] { launcher = std::make_unique<NcclLauncher>(*this); });
   connect(greeting_bytes * static_cast<size_t>(bootstrap.ranks()), timeout_seconds,
           [](const Connecting& use) {
             const auto greeting_of = [&](size_t rank) {
@@ -213,7 +213,7 @@ std::unique_ptr<OrderedTransport> OwnCommunicator::make_transport(Bootstrap& boo
               }
             });
           });
-  return transport;
+  return launcher;
 }
 
 }  // namespace

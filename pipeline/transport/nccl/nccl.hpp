@@ -27,10 +27,10 @@ class NcclRunner {
 
 class NcclCommunicator : public NcclRunner {
  public:
-  /// Collective. Connects every pair of ranks, so that no later launch has to. The transport
+  /// Collective. Connects every pair of ranks, so that no later launch has to. The launcher
   /// borrows this communicator.
-  virtual std::unique_ptr<OrderedTransport> make_transport(Bootstrap& bootstrap,
-                                                           double timeout_seconds) = 0;
+  virtual std::unique_ptr<RoundLauncher> make_launcher(Bootstrap& bootstrap,
+                                                       double timeout_seconds) = 0;
 
   /// Collective. Has NCCL connect for collectives of up to `bytes`, which it does on first use.
   virtual void prepare_handovers(size_t bytes, double timeout_seconds) = 0;

@@ -7,16 +7,17 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "pipeline/transport/message/transport.hpp"
 #include "pipeline/transport/nccl/mesh.hpp"
+#include "pipeline/transport/nccl/nccl.hpp"
 
 namespace venturi {
 namespace {
 
-class RoundLink final : public Link {
+class RoundLink final : public MessageLink {
  public:
-  RoundLink(Bootstrap& bootstrap, std::unique_ptr<OrderedTransport> transport,
-            double timeout_seconds)
-      : transport_(std::move(transport)),
+  RoundLink(Bootstrap& bootstrap, std::unique_ptr<RoundLauncher> launcher, double timeout_seconds)
+      : launcher_(std::move(launcher)),
         mesh_(bootstrap, sizeof(Note), timeout_seconds),
         scheduler_([this](int peer, const Note& note) { mesh_.post(peer, &note); }),
         stop_(eventfd(0, EFD_CLOEXEC)) {
@@ -52,7 +53,7 @@ class RoundLink final : public Link {
     scheduler_.receive(ring, slot, capacity);
   }
 
-  void poll(LinkListener& listener) override {
+  void poll(MessageListener& listener) override {
     for (const auto& [peer, note] : exchange_and_collect()) {
       if (note && note->kind == Note::Kind::signature) {
         listener.on_signature(peer, note->signature);
@@ -60,7 +61,7 @@ class RoundLink final : public Link {
         listener.on_peer_left(peer, note.has_value());
       }
     }
-    for (; !launched_.empty() && transport_->retire(); launched_.pop_front()) {
+    for (; !launched_.empty() && launcher_->retire(); launched_.pop_front()) {
       for (const Transfer& transfer : launched_.front()) {
         if (transfer.source != nullptr) {
           listener.on_sent(transfer.ring);
@@ -69,10 +70,10 @@ class RoundLink final : public Link {
         }
       }
     }
-    while (launched_.size() < OrderedTransport::max_rounds) {
+    while (launched_.size() < RoundLauncher::max_rounds) {
       std::vector<Transfer> round = close_round();
       if (round.empty()) break;
-      transport_->launch(launched_.emplace_back(std::move(round)));
+      launcher_->launch(launched_.emplace_back(std::move(round)));
     }
   }
 
@@ -86,7 +87,7 @@ class RoundLink final : public Link {
       const std::lock_guard lock(mutex_);
       mesh_.disconnect();
     }
-    transport_->abort();
+    launcher_->abort();
     return true;
   }
 
@@ -144,10 +145,10 @@ class RoundLink final : public Link {
   }
 
   // Only the calling thread touches these.
-  std::unique_ptr<OrderedTransport> transport_;
+  std::unique_ptr<RoundLauncher> launcher_;
   std::deque<std::vector<Transfer>> launched_;
 
-  std::mutex mutex_;  ///< Guards the members below. Never held during a call to the transport.
+  std::mutex mutex_;  ///< Guards the members below. Never held during a call to the launcher.
   Mesh mesh_;
   RoundScheduler scheduler_;
   std::vector<News> news_;
@@ -160,10 +161,20 @@ class RoundLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> make_round_link(Bootstrap& bootstrap,
-                                      std::unique_ptr<OrderedTransport> transport,
-                                      double timeout_seconds) {
-  return std::make_unique<RoundLink>(bootstrap, std::move(transport), timeout_seconds);
+std::unique_ptr<MessageLink> make_round_link(Bootstrap& bootstrap,
+                                             std::unique_ptr<RoundLauncher> launcher,
+                                             double timeout_seconds) {
+  return std::make_unique<RoundLink>(bootstrap, std::move(launcher), timeout_seconds);
+}
+
+std::unique_ptr<Transport> connect_nccl(const TransportContext& context) {
+  const TransportSettings& settings = context.settings;
+  const double timeout = settings.timeout_seconds;
+  auto link = make_round_link(settings.bootstrap,
+                              settings.nccl->make_launcher(settings.bootstrap, timeout), timeout);
+  return connect_by_messages(
+      context, std::move(link),
+      settings.device == no_device ? MemorySpace::host : MemorySpace::device);
 }
 
 }  // namespace venturi

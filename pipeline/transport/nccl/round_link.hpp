@@ -1,4 +1,4 @@
-// A link over a transport that runs groups of transfers in order. With NCCL it is the `nccl` link.
+// A link over a library that runs groups of transfers in order. With NCCL it is the `nccl` link.
 // Sizes, credits and signatures go ahead over TCP.
 #pragma once
 
@@ -11,9 +11,9 @@
 
 namespace venturi {
 
-class OrderedTransport {
+class RoundLauncher {
  public:
-  virtual ~OrderedTransport() = default;
+  virtual ~RoundLauncher() = default;
 
   /// At most this many rounds are launched and not yet retired.
   static constexpr size_t max_rounds = 2;
@@ -27,8 +27,8 @@ class OrderedTransport {
 };
 
 /// Collective.
-std::unique_ptr<Link> make_round_link(Bootstrap& bootstrap,
-                                      std::unique_ptr<OrderedTransport> transport,
-                                      double timeout_seconds);
+std::unique_ptr<MessageLink> make_round_link(Bootstrap& bootstrap,
+                                             std::unique_ptr<RoundLauncher> launcher,
+                                             double timeout_seconds);
 
 }  // namespace venturi

@@ -7,9 +7,7 @@ std::shared_ptr<UcxStripe> open_ucx(size_t /*interface*/, size_t /*number*/) {
   throw Error(Status::invalid_usage, "this build of Venturi has no UCX support");
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps the routes.
-std::unique_ptr<UcxTransport> start_ucx_transport(UcxRoutes /*routes*/,
-                                                  const UcxSettings& /*settings*/) {
+std::unique_ptr<Transport> connect_ucx(const TransportContext& /*context*/) {
   throw Error(Status::internal_error, "there is no UCX worker to start");
 }
 

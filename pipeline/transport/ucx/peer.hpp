@@ -14,6 +14,17 @@
 
 namespace venturi {
 
+/// A communicator's.
+struct UcxSettings {
+  Geometry geometry;
+  const engine::StatusPage* status;
+  std::shared_ptr<Activity> activity;
+  Timeline* timeline;
+  double timeout_seconds;
+  BacklogLimits backlog_bytes;
+  std::shared_ptr<void> memory;  ///< Of the mailboxes. A transfer can outlive the transport.
+};
+
 /// Where a peer has its place.
 struct PeerPlace {
   Reassembly& reassembly;

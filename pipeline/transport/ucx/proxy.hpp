@@ -32,7 +32,7 @@ class UcxProxy {
   /// Starts the thread, or rouses it. Call it after a client's activity has risen.
   void wake();
 
-  /// See UcxTransport::rest().
+  /// See Transport::rest().
   void rest(bool for_good);
 
   /// Hold it to look at a client or a connection. After a change, call attend().

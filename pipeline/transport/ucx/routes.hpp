@@ -12,8 +12,7 @@ struct StripeLimits {
   size_t most = most_ucx_threads;
 };
 
-/// Collective. Ranks with the same `host` may have the same addresses. The routes lack their
-/// mailboxes.
+/// Collective. Ranks with the same `host` may have the same addresses.
 UcxRoutes connect_by_ucx(Bootstrap& bootstrap, std::span<const int> peers, u64 host,
                          StripeLimits stripes, double timeout_seconds);
 

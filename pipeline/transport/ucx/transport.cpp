@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "base/waiting.hpp"
+#include "pipeline/transport/ipc/segment.hpp"
 #include "pipeline/transport/ucx/stripe.hpp"
 
 namespace venturi {
@@ -14,31 +15,50 @@ constexpr double draining_seconds = 30;
 constexpr double aborting_seconds = 1;
 
 /// One communicator's part of the proxies' work.
-class StripedTransport final : public UcxTransport {
+class UcxTransport final : public Transport {
  public:
-  StripedTransport(UcxRoutes routes, UcxSettings settings)
-      : settings_(std::move(settings)), routes_(std::move(routes)) {
+  explicit UcxTransport(const TransportContext& context)
+      : Transport(context),
+        mailboxes_(make_shared_segment(2 * peers_.size() * endpoint_.geometry.mailbox_bytes(),
+                                       context.settings.device)),
+        settings_{endpoint_.geometry,
+                  endpoint_.status,
+                  context.activity,
+                  &context.settings.timeline,
+                  context.settings.timeout_seconds,
+                  context.settings.backlog_bytes,
+                  mailboxes_->pages()},
+        routes_(std::move(*context.settings.ucx)) {
+    mailboxes_->withdraw();
     const size_t stripes = routes_.routes.front().paths.size();
-    for (const UcxRoute& route : routes_.routes)
-      reassemblies_.emplace_back(route.peer, *route.inbox, *route.outbox, stripes);
+    u8* next = mailboxes_->data();
+    for (const UcxRoute& route : routes_.routes) {
+      engine::Peer& peer = endpoint_.peer(route.peer);
+      for (engine::Connection* connection : {&peer.in, &peer.out}) {
+        connection->mailbox = new (next) engine::Mailbox(engine::Mailbox::empty());
+        next += endpoint_.geometry.mailbox_bytes();
+      }
+      reassemblies_.emplace_back(route.peer, *peer.in.mailbox, *peer.out.mailbox, stripes);
+    }
     for (size_t stripe = 0; stripe < stripes; ++stripe) {
       for (const Direction direction : {Direction::outgoing, Direction::incoming})
         add_part(stripe, direction);
     }
     const std::lock_guard lock(settings_.activity->mutex);
-    settings_.activity->transport = this;
+    settings_.activity->sleepers.push_back(this);
   }
 
-  ~StripedTransport() override {
+  // The memory stays, since freeing it would wait for the GPU.
+  void depart(const engine::Failure* notice) override {
+    Transport::depart(notice);
     {
       const std::lock_guard lock(settings_.activity->mutex);
-      settings_.activity->transport = nullptr;
+      std::erase(settings_.activity->sleepers, this);
     }
     wait_while(&UcxPeer::has_unsent_notice, parting_seconds);
+    parts_.clear();
+    routes_ = {};
   }
-
-  StripedTransport(const StripedTransport&) = delete;
-  StripedTransport& operator=(const StripedTransport&) = delete;
 
   void wake() override {
     for (const Part& part : parts_) part.proxy.wake();
@@ -69,11 +89,11 @@ class StripedTransport final : public UcxTransport {
 
  private:
   struct Part {
-    const StripedTransport& transport;
+    const UcxTransport& transport;
     UcxProxy& proxy;
     UcxProxy::Client& client;
 
-    Part(const StripedTransport& of, UcxProxy& at, std::span<const PeerPlace> peers)
+    Part(const UcxTransport& of, UcxProxy& at, std::span<const PeerPlace> peers)
         : transport(of), proxy(at), client(at.add(of.settings_, peers)) {}
     ~Part() { proxy.remove(client, transport.calls_are_over()); }
     Part(const Part&) = delete;
@@ -127,6 +147,7 @@ class StripedTransport final : public UcxTransport {
     }
   }
 
+  std::unique_ptr<Segment> mailboxes_;  ///< An inbox and an outbox for each peer.
   UcxSettings settings_;
   UcxRoutes routes_;
   std::list<Reassembly> reassemblies_;
@@ -135,8 +156,12 @@ class StripedTransport final : public UcxTransport {
 
 }  // namespace
 
-std::unique_ptr<UcxTransport> start_ucx_transport(UcxRoutes routes, const UcxSettings& settings) {
-  return std::make_unique<StripedTransport>(std::move(routes), settings);
+std::unique_ptr<Transport> connect_ucx(const TransportContext& context) {
+  std::unique_ptr<Transport> transport;
+  context.settings.bootstrap.together([&] {
+    if (!context.peers.empty()) transport = std::make_unique<UcxTransport>(context);
+  });
+  return transport;
 }
 
 }  // namespace venturi

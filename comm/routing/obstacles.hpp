@@ -1,0 +1,22 @@
+// Which links a communicator's ranks can have. Each obstacle says why not, or is empty.
+#pragma once
+
+#include "comm/bootstrap/agreement.hpp"
+
+namespace venturi {
+
+/// That of the first rank that has one.
+std::string first_obstacle(Profiles profiles, Obstacle Profile::* field);
+
+/// To joining all the ranks by `link`.
+std::string obstacle_to(LinkKind link, Profiles profiles);
+
+std::string obstacle_to_device_pacing(Profiles profiles);
+
+/// The nearest device-paced link. Beside a program's NCCL, it is the way that NCCL would go.
+LinkKind link_between(Profiles profiles, size_t a, size_t b);
+
+/// Whether that is ucx for any pair.
+bool needs_network(Profiles profiles);
+
+}  // namespace venturi
