@@ -11,6 +11,18 @@ if(VENTURI_WITH_CUDA)
   target_sources(venturi_base PRIVATE device_cuda.cpp driver.cpp host_pins.cpp stream_reserve.cpp)
   # The static runtime opens the driver at run time, so the library loads where there is none.
   target_link_libraries(venturi_base PUBLIC CUDA::cudart_static)
+
+  # The layers add their kernels. Its interface is private, so its name has the whole version.
+  add_library(venturi_kernels SHARED kernels.cpp)
+  target_link_libraries(venturi_kernels PRIVATE venturi_settings CUDA::cudart_static)
+  target_compile_options(venturi_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>)
+  target_link_options(venturi_kernels PRIVATE -static-libstdc++ LINKER:--no-undefined,-z,nodelete
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/kernels.map)
+  set_target_properties(venturi_kernels PROPERTIES
+    OUTPUT_NAME venturi_kernels-${PROJECT_VERSION}
+    CXX_VISIBILITY_PRESET hidden
+    CUDA_VISIBILITY_PRESET hidden
+    UNITY_BUILD OFF)
 else()
   target_sources(venturi_base PRIVATE device_none.cpp)
 endif()

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/error.hpp"
+#include "base/kernels.hpp"
 #include "base/stream_reserve.hpp"
 
 #define VENTURI_CUDA(call) ::venturi::check_cuda((call), #call)
@@ -62,6 +63,28 @@ void rewind_capture(cudaStream_t stream, const Event& point);
 
 inline bool has_passed(const Event& event) {
   return is_ready(cudaEventQuery(event.get()), "cudaEventQuery");
+}
+
+// For the kernels of libventuri_kernels.
+
+template <class... Parameters>
+void preload(void (*kernel)(Parameters...), size_t shared_bytes = 0) {
+  check_cuda(load_kernel(reinterpret_cast<const void*>(kernel), shared_bytes), "loading a kernel");
+}
+
+struct Grid {
+  u32 blocks = 1;
+  u32 threads = 1;
+  size_t shared_bytes = 0;
+};
+
+template <class... Parameters>
+void enqueue(void (*kernel)(Parameters...), Grid grid, cudaStream_t stream,
+             const Parameters&... arguments) {
+  void* pointers[] = {const_cast<void*>(static_cast<const void*>(&arguments))...};
+  check_cuda(launch_kernel(reinterpret_cast<const void*>(kernel), grid.blocks, grid.threads,
+                           pointers, grid.shared_bytes, stream),
+             "launching a kernel");
 }
 
 }  // namespace venturi

@@ -9,6 +9,10 @@ target_compile_definitions(venturi_settings INTERFACE
 target_compile_options(venturi_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;-Xcompiler=-Wall>")
+# Several libraries hold the same layers, so each keeps only what it uses.
+target_compile_options(venturi_settings INTERFACE
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-ffunction-sections;-fdata-sections;-fno-semantic-interposition>")
+target_link_options(venturi_settings INTERFACE LINKER:--gc-sections,--as-needed)
 # A project that fetches this one and names no build type still gets a fast codec.
 target_compile_options(venturi_settings INTERFACE $<$<CONFIG:>:-O3>)
 if(VENTURI_WITH_CUDA AND CMAKE_VERSION VERSION_LESS 3.25.2)
@@ -25,7 +29,7 @@ if(VENTURI_WERROR)
     "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings;-Xcompiler=-Werror>")
 endif()
 
-# The sanitizers' builds join a target's files, which halves their time. These have names that clash.
+# The presets join a target's files, which halves their time. These have names that clash.
 function(venturi_compile_alone)
   set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()

@@ -8,33 +8,6 @@
 namespace venturi::codec::gpu {
 namespace {
 
-/// A job of no bytes has no tile whose team could check or write a header.
-__global__ void run_empty_job(Arguments arguments, const __grid_constant__ OperandList operands) {
-  for (u32 i = 0; i < operands.count; ++i) {
-    const Operand operand = arguments.measured(operands.operand[i]);
-    if (!operand.is_frame()) continue;
-    const Fault fault = check_header(operand.data, operand.frame_bytes, 0);
-    if (fault != Fault::none) *arguments.fault = fault;
-  }
-  if (arguments.work.frame == nullptr) return;
-  as<FrameHeader>(arguments.work.frame) = make_header(0, sizeof(FrameHeader));
-  *arguments.frame_bytes = sizeof(FrameHeader);
-}
-
-template <class Kernel>
-void load_kernel(Kernel kernel) {
-  cudaFuncAttributes attributes{};
-  VENTURI_CUDA(cudaFuncGetAttributes(&attributes, kernel));
-}
-
-template <class Operands>
-void enqueue(void (*kernel)(Arguments, Operands), u64 blocks, u32 threads, Arguments arguments,
-             Operands operands, cudaStream_t stream) {
-  void* pointers[] = {&arguments, &operands};
-  check_cuda(cudaLaunchKernel(kernel, static_cast<u32>(blocks), threads, pointers, 0, stream),
-             "launching a codec kernel");
-}
-
 void enqueue_job(const Arguments& arguments, std::span<const Operand> sources,
                  std::span<const u64> factors, cudaStream_t stream) {
   const Work& work = arguments.work;
@@ -44,20 +17,21 @@ void enqueue_job(const Arguments& arguments, std::span<const Operand> sources,
   }
   const bool all_schemes = work.verifies || needs_all_schemes(work.codec, work.type);
   const u64 tiles = tile_count(work.bytes);
+  const Grid grid{static_cast<u32>(tiles), team_threads};
   if (!work.reduces(sources.size()) && !work.verifies && tiles > 0) {
     const Operand& operand = sources.front();
     if (work.frame == nullptr) {
-      return enqueue(decode_kernel(), tiles, team_threads, arguments, operand, stream);
+      return enqueue(decode_kernel(), grid, stream, arguments, operand);
     }
     if (work.output == nullptr && !operand.is_frame()) {
-      return enqueue(encode_kernel(all_schemes), tiles, team_threads, arguments, operand, stream);
+      return enqueue(encode_kernel(all_schemes), grid, stream, arguments, operand);
     }
   }
   OperandList operands{.count = static_cast<u32>(sources.size())};
   std::ranges::copy(sources, operands.operand);
   std::ranges::copy(factors, operands.factor);
-  if (tiles == 0) return enqueue(run_empty_job, 1, 1, arguments, operands, stream);
-  enqueue(reduce_kernel(work.type, all_schemes), tiles, team_threads, arguments, operands, stream);
+  if (tiles == 0) return enqueue(empty_kernel(), {}, stream, arguments, operands);
+  enqueue(reduce_kernel(work.type, all_schemes), grid, stream, arguments, operands);
 }
 
 }  // namespace
@@ -79,12 +53,12 @@ void enqueue_decoding(const Work& work, const u8* frame, u64 available, Fault* f
 
 Launcher::Launcher(CUstream_st* stream)
     : stream_(stream), cursor_(MemorySpace::device, sizeof(u64)) {
-  load_kernel(decode_kernel());
-  load_kernel(run_empty_job);
+  preload(decode_kernel());
+  preload(empty_kernel());
   for (const bool all_schemes : {false, true}) {
-    load_kernel(encode_kernel(all_schemes));
+    preload(encode_kernel(all_schemes));
     for (size_t type = 0; type < operation_type_count; ++type) {
-      load_kernel(reduce_kernel(static_cast<ElementType>(type), all_schemes));
+      preload(reduce_kernel(static_cast<ElementType>(type), all_schemes));
     }
   }
   VENTURI_CUDA(cudaMemsetAsync(cursor_.data(), 0, cursor_.size(), stream));

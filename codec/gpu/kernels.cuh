@@ -1,6 +1,7 @@
 // What the codec's kernels share. Each runs one team a block, and one block a tile.
 #pragma once
 
+#include "base/kernels.hpp"
 #include "codec/gpu/codec.hpp"
 #include "codec/gpu/frame.cuh"
 
@@ -30,9 +31,10 @@ struct OperandList {
 using SingleKernel = void (*)(Arguments, Operand);
 using ReduceKernel = void (*)(Arguments, OperandList);
 
-SingleKernel encode_kernel(bool all_schemes);  ///< From a buffer to a frame alone.
-SingleKernel decode_kernel();                  ///< From a buffer or a frame to a buffer alone.
-ReduceKernel reduce_kernel(ElementType type, bool all_schemes);  ///< Any other job.
+VENTURI_KERNELS_API SingleKernel encode_kernel(bool all_schemes);  ///< From a buffer to a frame.
+VENTURI_KERNELS_API SingleKernel decode_kernel();  ///< From a buffer or a frame to a buffer.
+VENTURI_KERNELS_API ReduceKernel empty_kernel();   ///< For no bytes, in one thread.
+VENTURI_KERNELS_API ReduceKernel reduce_kernel(ElementType type, bool all_schemes);  ///< The rest.
 
 __device__ __forceinline__ void put_in_buffer(const Team& team, const Arguments& arguments,
                                               const Tile& tile, Fault fault) {

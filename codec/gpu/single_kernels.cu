@@ -1,4 +1,4 @@
-// The kernels for jobs with one operand.
+// The kernels for jobs with one operand, or with no bytes.
 #include "codec/gpu/kernels.cuh"
 #include "codec/gpu/tuning.hpp"
 
@@ -27,10 +27,25 @@ __global__ __launch_bounds__(team_threads, decode_blocks_per_sm) void decode(Arg
   put_in_buffer(team, arguments, tile, fault);
 }
 
+/// A job of no bytes has no tile whose team could check or write a header.
+__global__ void run_empty_job(Arguments arguments, const __grid_constant__ OperandList operands) {
+  for (u32 i = 0; i < operands.count; ++i) {
+    const Operand operand = arguments.measured(operands.operand[i]);
+    if (!operand.is_frame()) continue;
+    const Fault fault = check_header(operand.data, operand.frame_bytes, 0);
+    if (fault != Fault::none) *arguments.fault = fault;
+  }
+  if (arguments.work.frame == nullptr) return;
+  as<FrameHeader>(arguments.work.frame) = make_header(0, sizeof(FrameHeader));
+  *arguments.frame_bytes = sizeof(FrameHeader);
+}
+
 }  // namespace
 
 SingleKernel encode_kernel(bool all_schemes) { return all_schemes ? encode<true> : encode<false>; }
 
 SingleKernel decode_kernel() { return decode; }
+
+ReduceKernel empty_kernel() { return run_empty_job; }
 
 }  // namespace venturi::codec::gpu

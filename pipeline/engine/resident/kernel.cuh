@@ -2,6 +2,7 @@
 // work on the tiles of the steps that those post. A block fills an SM.
 #pragma once
 
+#include "base/kernels.hpp"
 #include "pipeline/engine/resident/driver.cuh"
 #include "pipeline/engine/resident/stay.cuh"
 #include "pipeline/engine/resident/tile_work.cuh"
@@ -43,8 +44,8 @@ __device__ __forceinline__ u32 teams_in_grid() { return gridDim.x * (blockDim.x 
 using Kernel = void (*)(KernelArguments);
 
 // In files of their own, so that they compile side by side.
-Kernel moving_kernel(bool all_schemes);
-Kernel reducing_kernel(bool all_schemes);
+VENTURI_KERNELS_API Kernel moving_kernel(bool all_schemes);
+VENTURI_KERNELS_API Kernel reducing_kernel(bool all_schemes);
 
 /// By a team's first warp, up to the factors. All loads come before the stores, so they overlap.
 __device__ __forceinline__ void copy_step(const Team& team, Step& to, const Step& from) {

@@ -4,26 +4,11 @@
 #include "base/waiting.hpp"
 #include "pipeline/engine/resident/kernel.cuh"
 #include "pipeline/engine/resident/launcher.hpp"
+#include "pipeline/engine/resident/small_kernels.hpp"
 #include "pipeline/engine/timeline.hpp"
 
 namespace venturi::engine {
 namespace {
-
-/// A part of a long program. As a kernel's argument it needs no memory of ours to stay valid until
-/// the launch runs, and a graph keeps it.
-struct Upload {
-  static constexpr size_t capacity = 4000;
-
-  u64* destination;
-  u32 count;
-  u64 words[capacity];
-};
-
-__global__ void upload(const __grid_constant__ Upload part) {
-  for (u32 i = threadIdx.x; i < part.count; i += blockDim.x) part.destination[i] = part.words[i];
-}
-
-__global__ void read_clock(u64* time) { store_relaxed(*time, gpu_clock_ns()); }
 
 constexpr Variant variants[] = {{false, false}, {false, true}, {true, false}, {true, true}};
 
@@ -39,15 +24,11 @@ ResidentKernel::ResidentKernel() {
   VENTURI_CUDA(cudaGetDevice(&device));
   VENTURI_CUDA(
       cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
-  cudaFuncAttributes loaded{};
-  VENTURI_CUDA(cudaFuncGetAttributes(&loaded, upload));
-  VENTURI_CUDA(cudaFuncGetAttributes(&loaded, read_clock));
+  preload(upload_kernel());
+  preload(clock_kernel());
   teams_that_fit_ = static_cast<u32>(shared_bytes) / sizeof(TeamMemory);
-  for (const Variant variant : variants) {
-    VENTURI_CUDA(
-        cudaFuncSetAttribute(kernel_of(variant), cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             static_cast<int>(teams_per_block(variant) * sizeof(TeamMemory))));
-  }
+  for (const Variant variant : variants)
+    preload(kernel_of(variant), teams_per_block(variant) * sizeof(TeamMemory));
 }
 
 u32 ResidentKernel::teams_per_block(Variant variant) const {
@@ -68,10 +49,9 @@ void ResidentKernel::launch(Variant variant, Workspace* workspace, std::span<con
   const auto wanted =
       static_cast<u32>(std::min<u64>(tiles + 1, max_sms * teams_per_block(variant)));
   const u32 teams = std::min(wanted, teams_per_block(variant));
-  void* pointer = &arguments;
-  check_cuda(cudaLaunchKernel(kernel_of(variant), ceil_div(wanted, teams), teams * team_threads,
-                              &pointer, teams * sizeof(TeamMemory), stream),
-             "launching the resident kernel");
+  enqueue(kernel_of(variant),
+          {ceil_div(wanted, teams), teams * team_threads, teams * sizeof(TeamMemory)}, stream,
+          arguments);
 }
 
 void ResidentKernel::warm_up(Workspace* workspace, CUstream_st* stream) const {
@@ -89,8 +69,7 @@ void ResidentKernel::write(u64* destination, std::span<const u64> words, CUstrea
     part->destination = destination + first;
     part->count = static_cast<u32>(std::min(Upload::capacity, words.size() - first));
     std::copy_n(&words[first], part->count, part->words);
-    void* pointer = part.get();
-    check_cuda(cudaLaunchKernel(upload, 1, threads, &pointer, 0, stream), "uploading a plan");
+    enqueue(upload_kernel(), {1, threads}, stream, *part);
   }
 }
 
@@ -100,8 +79,7 @@ u64 ResidentKernel::clock_offset(u64* word, CUstream_st* stream) {
   auto least = std::numeric_limits<std::int64_t>::max();
   for (int i = 0; i < readings; ++i) {
     store_relaxed(*word, 0);
-    void* pointer = static_cast<void*>(&word);
-    check_cuda(cudaLaunchKernel(read_clock, 1, 1, &pointer, 0, stream), "reading the GPU's clock");
+    enqueue(clock_kernel(), {}, stream, word);
     for (const Deadline spin(0.001); load_relaxed(*word) == 0 && !spin.expired();) {
     }
     if (load_relaxed(*word) == 0) VENTURI_CUDA(cudaStreamSynchronize(stream));
