@@ -8,7 +8,7 @@ project(venturi VERSION ${version} LANGUAGES C CXX
 
 set(VENTURI_CUDA AUTO CACHE STRING "Build the GPU code: ON, OFF, or AUTO if nvcc is found")
 set(VENTURI_UCX AUTO CACHE STRING "Build the ucx link: ON, OFF, or AUTO")
-set(VENTURI_MPI AUTO CACHE STRING "Build the mpi link and the commands: ON, OFF, or AUTO")
+set(VENTURI_MPI AUTO CACHE STRING "Build the mpi link and the MPI drop-in: ON, OFF, or AUTO")
 set(VENTURI_TOOLS AUTO CACHE STRING "Build the commands: ON, OFF, or AUTO if their libraries are found")
 option(VENTURI_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(VENTURI_FUZZ "Build the fuzz targets, which needs Clang" OFF)

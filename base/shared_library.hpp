@@ -3,6 +3,9 @@
 
 #include <dlfcn.h>
 
+#include <array>
+#include <climits>
+
 #include "base/error.hpp"
 
 namespace venturi {
@@ -13,6 +16,16 @@ class SharedLibrary {
   explicit SharedLibrary(const char* name)
       : name_(name), handle_(dlopen(name, RTLD_NOW | RTLD_LOCAL)) {
     if (handle_ == nullptr) throw Error(Status::system_error, "cannot load ", dlerror());
+  }
+
+  /// For code in a shared library: one in the same folder.
+  [[gnu::visibility("hidden")]] static SharedLibrary beside_this_one(const std::string& name) {
+    Dl_info unused{};
+    void* own = nullptr;
+    std::array<char, PATH_MAX> folder{};
+    dladdr1(reinterpret_cast<void*>(&beside_this_one), &unused, &own, RTLD_DL_LINKMAP);
+    dlinfo(own, RTLD_DI_ORIGIN, folder.data());
+    return SharedLibrary(concat(folder.data(), '/', name).c_str());
   }
 
   static bool is_loaded(const char* name) {

@@ -123,11 +123,8 @@ if(VENTURI_TOOLS OR VENTURI_TESTS OR VENTURI_FUZZ)
   find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h ${need_file})
   # Few hosts have it, and the command is started on all of a job's.
   find_library(MINIZIP_LIBRARY NAMES libminizip.a minizip ${need_file})
-  if(VENTURI_WITH_MPI)
-    find_package(CLI11 ${need})
-  endif()
-  if(nlohmann_json_FOUND AND ZLIB_FOUND AND MINIZIP_INCLUDE_DIR AND MINIZIP_LIBRARY
-     AND (CLI11_FOUND OR NOT VENTURI_WITH_MPI))
+  find_package(CLI11 ${need})
+  if(nlohmann_json_FOUND AND ZLIB_FOUND AND MINIZIP_INCLUDE_DIR AND MINIZIP_LIBRARY AND CLI11_FOUND)
     set(VENTURI_WITH_TOOLS ON)
   else()
     message(STATUS "Venturi: the commands need CLI11, nlohmann-json, zlib and minizip, and are not built")

@@ -34,6 +34,14 @@ function(venturi_compile_alone)
   set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
+# A part that is loaded when it is used, so that nothing else links what it needs.
+function(venturi_add_module name)
+  add_library(${name} MODULE ${ARGN})
+  target_link_options(${name} PRIVATE LINKER:--no-undefined
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/module.map)
+  set_property(GLOBAL APPEND PROPERTY VENTURI_MODULES ${name})
+endfunction()
+
 # A layer is a static library that ends up, hidden, inside libventuri.
 function(venturi_add_layer name)
   add_library(${name} STATIC ${ARGN})

@@ -25,6 +25,11 @@ set_target_properties(venturi PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON)
 if(VENTURI_WITH_MPI)
   target_sources(venturi PRIVATE api/mpi.cpp)
+  target_include_directories(venturi SYSTEM PRIVATE $<TARGET_PROPERTY:MPI::MPI_CXX,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(venturi PRIVATE $<TARGET_PROPERTY:MPI::MPI_CXX,INTERFACE_COMPILE_DEFINITIONS>)
   # The installed package finds MPI for whichever language its user has.
-  target_link_libraries(venturi PRIVATE venturi_pipeline_mpi PUBLIC $<BUILD_INTERFACE:MPI::MPI_CXX>)
+  target_link_libraries(venturi INTERFACE $<BUILD_INTERFACE:MPI::MPI_CXX>)
+  venturi_add_module(venturi_link_mpi bootstrap/mpi_module.cpp)
+  target_link_libraries(venturi_link_mpi PRIVATE venturi_pipeline_mpi)
+  add_dependencies(venturi venturi_link_mpi)
 endif()

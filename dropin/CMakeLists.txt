@@ -7,7 +7,7 @@ function(venturi_add_drop_in name folder)
   target_link_libraries(${name} PRIVATE venturi_comm venturi_tally)
   set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
   # Preloaded, the system's C++ runtime would displace a newer one that the program brings.
-  target_link_options(${name} PRIVATE -static-libstdc++ LINKER:--no-undefined,--as-needed,-z,nodelete
+  target_link_options(${name} PRIVATE -static-libstdc++ LINKER:--no-undefined,-z,nodelete
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${folder}/exports.map)
 endfunction()
 
@@ -17,8 +17,9 @@ if(VENTURI_WITH_NCCL)
     nccl/config.cpp nccl/creation.cpp nccl/exports.cpp nccl/group.cpp nccl/pending_join.cpp
     nccl/registry.cpp nccl/sockets.cpp nccl/stock.cpp)
 endif()
+# `venturi run` always preloads this one, which needs no MPI.
+venturi_add_drop_in(venturi_mpi mpi at_exit.cpp mpi/front.cpp mpi/lookup.cpp)
 if(VENTURI_WITH_MPI)
-  venturi_add_drop_in(venturi_mpi mpi mpi/front.cpp mpi/lookup.cpp)
   venturi_compile_alone(mpi/api.cpp)
   foreach(kind ${VENTURI_MPI_KINDS})
     set(calls venturi_mpi_${kind})
@@ -26,6 +27,8 @@ if(VENTURI_WITH_MPI)
       mpi/api.cpp mpi/buffers.cpp mpi/choice.cpp mpi/collective.cpp mpi/wrapper.cpp
       mpi/contest.cpp mpi/cuda_awareness.cpp mpi/job.cpp mpi/roll_call.cpp)
     target_compile_definitions(${calls} PRIVATE VENTURI_RELEASE="${PROJECT_VERSION}")
+    # Our code is cold after MPI's system calls, so a forwarded call must touch little of it.
+    set_target_properties(${calls} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
     add_dependencies(venturi_mpi ${calls})
     if(kind STREQUAL VENTURI_MPI_KIND)
       target_link_libraries(${calls} PRIVATE venturi_pipeline_mpi)

@@ -87,7 +87,7 @@ if(VENTURI_WITH_MPI)
       ranks/cuda_graphs_test.cpp ranks/cuda_lifetime_test.cpp ranks/cuda_streams_test.cpp
       ranks/unused_kernel.cu)
   endif()
-  target_link_libraries(venturi_rank_tests PRIVATE venturi_rank_harness venturi_callers
+  target_link_libraries(venturi_rank_tests PRIVATE venturi_rank_harness venturi_callers venturi_mpi_caller
     venturi_fault_workload)
   list(APPEND test_programs venturi_rank_harness venturi_rank_tests)
   include(ranks/runs.cmake)

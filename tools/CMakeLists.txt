@@ -19,20 +19,23 @@ target_link_libraries(venturi_files
 venturi_add_layer(venturi_link_text info/links.cpp)
 target_link_libraries(venturi_link_text PUBLIC venturi_comm)
 
-if(NOT VENTURI_WITH_MPI)
-  message(STATUS "Venturi: the command needs MPI, and is not built")
-  return()
-endif()
-
-venturi_add_layer(venturi_callers support/call_mpi.cpp support/call_venturi.cpp)
+venturi_add_layer(venturi_callers support/call_venturi.cpp support/mpi.cpp)
 target_link_libraries(venturi_callers PUBLIC venturi venturi_pipeline venturi_support)
+target_compile_definitions(venturi_callers PRIVATE VENTURI_WITH_MPI=$<BOOL:${VENTURI_WITH_MPI}>)
+if(VENTURI_WITH_MPI)
+  venturi_add_layer(venturi_mpi_caller support/call_mpi.cpp)
+  target_link_libraries(venturi_mpi_caller PUBLIC venturi_support venturi_pipeline_mpi)
+  venturi_add_module(venturi_tools_mpi support/mpi_module.cpp)
+  target_link_libraries(venturi_tools_mpi PRIVATE venturi venturi_mpi_caller)
+  add_dependencies(venturi_callers venturi_tools_mpi)
+endif()
 if(VENTURI_WITH_NCCL)
   target_sources(venturi_callers PRIVATE support/call_nccl.cpp)
 endif()
 
 venturi_add_layer(venturi_bench_runs
   bench/codec_runs.cpp bench/contender.cpp bench/sample.cpp bench/workbench.cpp bench/workload.cpp)
-target_link_libraries(venturi_bench_runs PUBLIC venturi_callers venturi_files MPI::MPI_CXX)
+target_link_libraries(venturi_bench_runs PUBLIC venturi_callers venturi_files)
 
 add_executable(venturi_command
   main.cpp files/commands.cpp info/command.cpp info/machine.cpp
@@ -52,20 +55,23 @@ endif()
 set_target_properties(venturi_command PROPERTIES OUTPUT_NAME venturi EXPORT_NAME command)
 add_executable(venturi::command ALIAS venturi_command)
 target_link_libraries(venturi_command PRIVATE
-  venturi_bench_runs venturi_link_text venturi_pipeline_mpi venturi_tally CLI11::CLI11
+  venturi_bench_runs venturi_link_text venturi_tally CLI11::CLI11
   nlohmann_json::nlohmann_json)
-add_dependencies(venturi_command venturi_mpi)
-# `venturi run` always preloads this one.
-target_sources(venturi_mpi PRIVATE ${PROJECT_SOURCE_DIR}/dropin/at_exit.cpp)
-if(VENTURI_WITH_NCCL)
-  add_dependencies(venturi_command venturi_nccl)
+# Here they are left to the target `all`, since scripts/demo has no use for them.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  add_dependencies(venturi_command venturi_mpi)
+  if(VENTURI_WITH_NCCL)
+    add_dependencies(venturi_command venturi_nccl)
+  endif()
 endif()
 
 # For scripts/benchmark. They are not installed.
 venturi_add_layer(venturi_comparison bench/dropin/comparison.cpp)
 target_link_libraries(venturi_comparison PUBLIC venturi_support)
-add_executable(venturi_mpi_bench bench/dropin/mpi.cpp)
-target_link_libraries(venturi_mpi_bench PRIVATE venturi_comparison MPI::MPI_CXX)
+if(VENTURI_WITH_MPI)
+  add_executable(venturi_mpi_bench bench/dropin/mpi.cpp)
+  target_link_libraries(venturi_mpi_bench PRIVATE venturi_comparison MPI::MPI_CXX)
+endif()
 if(VENTURI_WITH_NCCL)
   add_executable(venturi_nccl_bench bench/dropin/nccl.cpp)
   target_link_libraries(venturi_nccl_bench PRIVATE venturi_comparison venturi_pipeline venturi_nccl CLI11::CLI11)

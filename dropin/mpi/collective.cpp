@@ -54,6 +54,11 @@ class Collective {
   int forward(const StockCollective& stock) const {
     if (!may_need_host_copies())
       return stock(call_.send.start, const_cast<void*>(call_.receive.start));
+    return forward_by_host_copies(stock);
+  }
+
+ private:
+  [[gnu::noinline]] int forward_by_host_copies(const StockCollective& stock) const {
     const HostCopy input(call_.send);
     const HostCopy output(call_.receive);
     const int result = stock(input.start(), output.start());
@@ -61,7 +66,6 @@ class Collective {
     return result;
   }
 
- private:
   [[nodiscard]] const MpiBuffer& main_buffer() const {
     return call_.receive.is_used() ? call_.receive : call_.send;
   }
@@ -126,7 +130,7 @@ class Collective {
     return of_root != 0;
   }
 
-  Outcome vote(u64 bytes, bool is_large) {
+  [[gnu::noinline]] Outcome vote(u64 bytes, bool is_large) {
     const int send_device = call_.send.location().device;
     const int receive_device = call_.receive.location().device;
     device_ = std::max(send_device, receive_device);
@@ -163,7 +167,7 @@ class Collective {
 
   [[nodiscard]] ReduceOp op() const { return reduce_op_of(call_.op).value_or(ReduceOp{}); }
 
-  void compress() {
+  [[gnu::noinline]] void compress() {
     const u64 block = main_buffer().block_bytes();
     auto* const output = static_cast<u8*>(const_cast<void*>(call_.receive.start));
     const u64 own_block = call_.kind == allgather ? block * static_cast<u64>(rank_) : 0;
@@ -194,7 +198,7 @@ class Collective {
 }  // namespace
 
 // What an error handler or an operator of the program's throws passes through, as it does in MPI.
-int run_collective(const MpiCall& call, const StockCollective& stock) {
+[[gnu::flatten]] int run_collective(const MpiCall& call, const StockCollective& stock) {
   try {
     MpiWrapper* const known = known_wrapper_of(call.comm);
     if (known != nullptr ||

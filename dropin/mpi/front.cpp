@@ -6,7 +6,6 @@
 #include <atomic>
 #include <climits>
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -60,9 +59,8 @@ std::unique_ptr<Served> open_calls(const void* caller) {
     const std::string kind = kind_of_mpi(caller);
     if (kind.empty())
       throw Error(Status::invalid_usage, "it is neither Open MPI nor of MPICH's family");
-    std::filesystem::path path = library_at(reinterpret_cast<const void*>(&open_calls));
-    path.replace_filename("libventuri_mpi_" + kind + ".so");
-    return std::make_unique<Served>(Served{SharedLibrary(path.c_str()), caller});
+    return std::make_unique<Served>(
+        Served{SharedLibrary::beside_this_one("libventuri_mpi_" + kind + ".so"), caller});
   } catch (const Error& error) {
     warn(concat("all calls are left to MPI: ", error.what()));
     return nullptr;

@@ -227,7 +227,7 @@ void start_wrappers(bool is_profiled) {
     Wrappers::running = new Wrappers(std::move(job));
 }
 
-MpiWrapper* wrapper_of(MPI_Comm comm) {
+[[gnu::noinline]] MpiWrapper* wrapper_of(MPI_Comm comm) {
   return Wrappers::running != nullptr ? Wrappers::running->of(comm) : nullptr;
 }
 

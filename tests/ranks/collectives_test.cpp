@@ -129,7 +129,8 @@ TEST_CASE("the reference agrees with MPI on exactly summable data", "[any]") {
 #if VENTURI_WITH_NCCL
 TEST_CASE("the reference agrees with NCCL on exactly summable data", "[cuda-nccl]") {
   const World& world = World::shared();
-  const auto theirs = support::make_stock_nccl(MPI_COMM_WORLD);
+  MpiCommunicator ranks(MPI_COMM_WORLD, 60);
+  const auto theirs = support::make_stock_nccl(ranks);
   const std::array types = {ElementType::bf16, ElementType::f16, ElementType::f32, ElementType::i8,
                             ElementType::u64};
   for (const ReduceOp op : all_ops()) {

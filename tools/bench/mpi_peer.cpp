@@ -29,10 +29,10 @@ class MpiPeer final : public Transport {
   [[nodiscard]] bool works_in_place() const override { return false; }
 
   void run(const support::Call& call, const support::Buffers& buffers) override {
-    if (!on_device_) return support::call_mpi(call, world_.rank, buffers, world_.part);
+    if (!on_device_) return support::mpi().call(call, buffers, *world_.part);
     const support::Layout layout = call.layout(world_.rank);
     copy_memory(MemorySpace::device, input_.data(), buffers.input, layout.input_bytes);
-    support::call_mpi(call, world_.rank, {input_.data(), output_.data()}, world_.part);
+    support::mpi().call(call, {input_.data(), output_.data()}, *world_.part);
     copy_memory(MemorySpace::device, buffers.output, output_.data(), layout.output_bytes);
   }
 

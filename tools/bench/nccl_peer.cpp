@@ -8,7 +8,7 @@ namespace {
 class NcclPeer final : public Transport {
  public:
   explicit NcclPeer(const World& world)
-      : comm_(support::make_stock_nccl(world.part)), rank_(world.rank) {}
+      : comm_(support::make_stock_nccl(*world.part)), rank_(world.rank) {}
 
   [[nodiscard]] std::string name() const override { return "nccl"; }
 

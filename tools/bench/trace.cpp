@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include "base/error.hpp"
 #include "pipeline/engine/timeline.hpp"
@@ -39,15 +38,10 @@ struct Recording {
   }
 };
 
-std::vector<Slice> gather_at_first_rank(const World& world, const std::vector<Slice>& own) {
-  const auto own_bytes = static_cast<int>(std::span(own).size_bytes());
-  std::vector<int> bytes(static_cast<size_t>(world.ranks_in_job));
-  MPI_Gather(&own_bytes, 1, MPI_INT, bytes.data(), 1, MPI_INT, 0, MPI_COMM_WORLD);
-  std::vector<int> offsets(bytes.size());
-  std::exclusive_scan(bytes.begin(), bytes.end(), offsets.begin(), 0);
-  std::vector<Slice> all(static_cast<size_t>(offsets.back() + bytes.back()) / sizeof(Slice));
-  MPI_Gatherv(own.data(), own_bytes, MPI_BYTE, all.data(), bytes.data(), offsets.data(), MPI_BYTE,
-              0, MPI_COMM_WORLD);
+std::vector<Slice> gather_at_first_rank(const std::vector<Slice>& own) {
+  const std::vector<u8> bytes = support::mpi().collect(own.data(), std::span(own).size_bytes());
+  std::vector<Slice> all(bytes.size() / sizeof(Slice));
+  std::ranges::copy(bytes, reinterpret_cast<u8*>(all.data()));
   return all;
 }
 
@@ -99,7 +93,7 @@ void trace_call(const VenturiTransport& transport, const World& world, const std
       transport.comm(),
       [](const venturiSpan_t* span, void* to) { static_cast<Recording*>(to)->add(*span); },
       &recording));
-  std::vector<Slice> slices = gather_at_first_rank(world, recording.slices);
+  std::vector<Slice> slices = gather_at_first_rank(recording.slices);
   if (world.rank_in_job != 0) return;
   // Perfetto drops what has a negative time, and the clocks agree only to microseconds.
   double earliest = 0;

@@ -1,5 +1,3 @@
-#include <venturi_mpi.h>
-
 #include "base/error.hpp"
 #include "codec/catalog.hpp"
 #include "tools/bench/transport.hpp"
@@ -18,7 +16,7 @@ VenturiTransport::VenturiTransport(const OptionOverrides& options, const Workben
   if (!gpu_free) take_own_gpu(world.rank_in_host);
   config.memory = workbench.space() == MemorySpace::host && gpu_free ? "host" : "auto";
   venturiComm_t comm = nullptr;
-  support::check_venturi(venturiCommInitMpi(&comm, MPI_COMM_WORLD, &config));
+  support::check_venturi(support::mpi().create(&comm, &config));
   comm_.reset(comm);
   if (world.parts == 1) return;
   support::check_venturi(venturiCommSplit(comm_.get(), world.color(), 0, &comm, nullptr));

@@ -9,10 +9,9 @@
 #include "comm/communicator.hpp"
 #include "comm/routing/survey.hpp"
 #include "comm/routing/trial/cache.hpp"
-#include "pipeline/transport/mpi/mpi.hpp"
-#include "tools/bench/world.hpp"
 #include "tools/info/links.hpp"
 #include "tools/info/machine.hpp"
+#include "tools/support/mpi.hpp"
 
 namespace venturi::info {
 namespace {
@@ -58,10 +57,10 @@ std::string describe_cache() {
 }
 
 /// Collective. It creates a communicator, and so holds a trial unless the verdict is known.
-std::string describe_verdict(const Options& options, int device) {
-  const auto make_origin = [&](double timeout_seconds) {
-    return Origin{.bootstrap = std::make_shared<MpiCommunicator>(MPI_COMM_WORLD, timeout_seconds),
-                  .device = device};
+std::string describe_verdict(const std::shared_ptr<Bootstrap>& ranks, const Options& options,
+                             int device) {
+  const auto make_origin = [&](double /*timeout_seconds*/) {
+    return Origin{.bootstrap = ranks, .device = device};
   };
   Communicator communicator(make_origin, [&] { return options; });
   const std::optional<Finding> finding = communicator.finding();
@@ -70,8 +69,8 @@ std::string describe_verdict(const Options& options, int device) {
 }
 
 /// Collective, and throws on all ranks or on none. It chooses as creation does.
-void report(int rank_in_host) {
-  MpiCommunicator ranks(MPI_COMM_WORLD, Options{}.timeout_seconds);
+void report(const std::shared_ptr<Bootstrap>& job, int rank_in_host) {
+  Bootstrap& ranks = *job;
   const auto print = [&](const std::string& text) {
     if (ranks.rank() == 0) std::cout << text << std::flush;
   };
@@ -89,19 +88,37 @@ void report(int rank_in_host) {
   try_ucx(ranks, survey);
   const Routing routing = choose_routing(survey.profiles);
   print(describe_links(routing, survey.profiles));
-  if (routing.needs_trial) print(describe_verdict(options, gpu.current));
+  if (routing.needs_trial) print(describe_verdict(job, options, gpu.current));
 }
 
+class OneRank final : public Bootstrap {
+ public:
+  [[nodiscard]] int rank() const override { return 0; }
+  [[nodiscard]] int ranks() const override { return 1; }
+
+ private:
+  void gather_bytes(const void* mine, void* all, size_t bytes_each) override {
+    std::memcpy(all, mine, bytes_each);
+  }
+};
+
 void run() {
-  const bench::World world(1);
+  const support::Mpi* mpi = nullptr;
   try {
-    report(world.rank_in_host);
+    mpi = &support::mpi();
   } catch (const Error&) {
-    bench::World::finalize();
-    if (world.rank == 0) throw;
+    return report(std::make_shared<OneRank>(), 0);  // It says why there is no MPI.
+  }
+  const int rank_in_host = mpi->start();
+  const std::shared_ptr<Bootstrap> job = mpi->split(0);
+  try {
+    report(job, rank_in_host);
+  } catch (const Error&) {
+    mpi->finalize();
+    if (job->rank() == 0) throw;
     return;
   }
-  bench::World::finalize();
+  mpi->finalize();
 }
 
 }  // namespace

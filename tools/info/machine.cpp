@@ -1,7 +1,5 @@
 #include "tools/info/machine.hpp"
 
-#include <mpi.h>
-
 #include <functional>
 #include <iomanip>
 
@@ -10,6 +8,7 @@
 #include "pipeline/transport/nccl/nccl.hpp"
 #include "pipeline/transport/net/interface.hpp"
 #include "pipeline/transport/ucx/ucx.hpp"
+#include "tools/support/mpi.hpp"
 #if VENTURI_WITH_CUDA
 #include "base/cuda.hpp"
 #endif
@@ -73,14 +72,6 @@ std::string describe_nccl() {
 #endif
 }
 
-std::string describe_mpi() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
-  int length = 0;
-  MPI_Get_library_version(text.data(), &length);
-  const std::string whole = text.data();
-  return whole.substr(0, whole.find_first_of(",\n")) + from_library_of(&PMPI_Get_library_version);
-}
-
 std::string describe_ucx() {
   open_ucx();  // A UCX that cannot open the network is of no use.
   auto* const version = SharedLibrary("libucp.so.0").find<const char*()>("ucp_get_version_string");
@@ -103,7 +94,7 @@ std::string describe_network() {
 std::string describe_machine() {
   std::string lines = describe_gpus();
   lines += line("NCCL", describe_nccl);
-  lines += line("MPI", describe_mpi);
+  lines += line("MPI", [] { return support::mpi().describe(); });
   lines += line("UCX", describe_ucx);
   return lines + line("network", describe_network);
 }

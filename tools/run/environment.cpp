@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/options.hpp"
+#include "tools/support/installation.hpp"
 
 namespace venturi::run {
 namespace {
@@ -57,7 +58,7 @@ void redirect_loaders(const fs::path& drop_in) {
 }  // namespace
 
 void set_up_environment(const std::string& tally_name) {
-  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib";
+  const fs::path folder = support::library_folder();
   const fs::path for_nccl = folder / "libventuri_nccl.so";
   std::vector<fs::path> libraries = {folder / "libventuri_mpi.so"};
   if (VENTURI_WITH_NCCL != 0) {

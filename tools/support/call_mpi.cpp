@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "base/error.hpp"
-#include "tools/support/callers.hpp"
+#include "tools/support/call_mpi.hpp"
 
 namespace venturi::support {
 namespace {

@@ -43,16 +43,11 @@ void submit(const Call& call, int rank, const Buffers& buffers, ncclRedOp_t op, 
 
 }  // namespace
 
-std::shared_ptr<ncclComm> make_stock_nccl(MPI_Comm ranks) {
-  int rank = 0;
-  int count = 0;
-  MPI_Comm_rank(ranks, &rank);
-  MPI_Comm_size(ranks, &count);
+std::shared_ptr<ncclComm> make_stock_nccl(Bootstrap& ranks) {
   ncclUniqueId id{};
-  if (rank == 0) VENTURI_NCCL(GetUniqueId, &id);
-  MPI_Bcast(&id, sizeof(id), MPI_BYTE, 0, ranks);
+  if (ranks.rank() == 0) VENTURI_NCCL(GetUniqueId, &id);
   ncclComm_t comm = nullptr;
-  VENTURI_NCCL(CommInitRank, &comm, count, id, rank);
+  VENTURI_NCCL(CommInitRank, &comm, ranks.ranks(), ranks.gather(id).front(), ranks.rank());
   return {comm, nccl().ncclCommDestroy};
 }
 

@@ -1,12 +1,11 @@
-// Ranks that come from MPI.
-#pragma once
-
+// libventuri_link_mpi: all that the library calls of MPI. venturiCommInitMpi loads it.
 #include "comm/setup.hpp"
 #include "pipeline/transport/mpi/mpi.hpp"
 
 namespace venturi {
+namespace {
 
-inline Origin origin_of(const std::shared_ptr<MpiCommunicator>& own) {
+Origin origin_of(const std::shared_ptr<MpiCommunicator>& own) {
   return {.bootstrap = own,
           .make_mpi_link = [own] { return make_mpi_link(own->peers()); },
           .split_mpi =
@@ -14,6 +13,12 @@ inline Origin origin_of(const std::shared_ptr<MpiCommunicator>& own) {
                 const std::shared_ptr<MpiCommunicator> part = own->split(color, key);
                 return part ? std::optional(origin_of(part)) : std::nullopt;
               }};
+}
+
+}  // namespace
+
+extern "C" void venturi_module_origin(MPI_Comm ranks, double timeout_seconds, Origin& origin) {
+  origin = origin_of(std::make_shared<MpiCommunicator>(ranks, timeout_seconds));
 }
 
 }  // namespace venturi
