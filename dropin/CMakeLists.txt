@@ -12,6 +12,7 @@ function(venturi_add_drop_in name folder)
 endfunction()
 
 if(VENTURI_WITH_NCCL)
+  venturi_compile_alone(nccl/api_others.cpp)
   venturi_add_drop_in(venturi_nccl nccl common.cpp
     nccl/api_communicators.cpp nccl/api_operations.cpp nccl/api_others.cpp nccl/wrapper.cpp
     nccl/config.cpp nccl/creation.cpp nccl/exports.cpp nccl/group.cpp nccl/pending_join.cpp

@@ -10,7 +10,7 @@ add_executable(venturi_tests
   codec/lz4_test.cpp codec/reduce_test.cpp codec/round_trip_test.cpp codec/spec_decoder.cpp
   codec/verify_test.cpp
   comm/api_test.cpp comm/c_header_probe.c comm/codec_api_test.cpp comm/cpp_api_test.cpp
-  comm/links_test.cpp comm/plans_test.cpp comm/routing_test.cpp comm/routing/trial_test.cpp
+  comm/links_test.cpp comm/plans_test.cpp comm/routing_test.cpp comm/trial_test.cpp
   pipeline/geometry_test.cpp pipeline/interface_test.cpp pipeline/lane_test.cpp pipeline/operations.cpp
   pipeline/round_link_test.cpp pipeline/simulator.cpp
   pipeline/ucx_reassembly_test.cpp pipeline/ucx_window_test.cpp

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "comm/routing/routing.hpp"
-#include "pipeline/plan/geometry.hpp"
+#include "pipeline/transport/transport.hpp"
 
 namespace venturi {
 

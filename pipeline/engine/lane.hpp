@@ -226,7 +226,7 @@ class Lane {
   VENTURI_SHARED void record(const Step& step, u64 now) {
     const codec::JobKind kind = codec::kind_of(step.work.reduces(step.operand_count),
                                                step.frame_count > 0, step.operands[0]);
-    endpoint_->record({step.begin_ns, now, static_cast<u32>(step.work.bytes), kind});
+    endpoint_->record(StepRecord{step.begin_ns, now, static_cast<u32>(step.work.bytes), kind});
   }
 
   /// Completes the slots that a finished step has filled, and counts them.
@@ -243,7 +243,7 @@ class Lane {
       ring.header(ring.end().finished) = SlotHeader::of(signature, step.frame_bytes);
       if (sinks[i].ring.peer == geometry.rank) continue;
       endpoint_->traffic.add(endpoint_->peer(sinks[i].ring.peer).route,
-                             {step.work.bytes, wire_bytes});
+                             Volume{step.work.bytes, wire_bytes});
     }
   }
 

@@ -87,14 +87,14 @@ TEST_CASE("the faster the link, the longer the messages that are left raw", "[co
 TEST_CASE("auto steps aside for NVLink and RDMA, and does without what is missing", "[comm]") {
   std::vector<Profile> profiles = cluster(1, 8);
   for (Profile& profile : profiles) profile.nvlink_to_all = true;
-  CHECK(choose_routing(profiles).!pacing);
+  CHECK_FALSE(choose_routing(profiles).pacing);
   profiles[5].why_no_nccl = Obstacle("no NCCL");
   CHECK(name_for(profiles) == "p2p");
   CHECK(choose_routing(profiles).small_bytes == 0);
 
   profiles = cluster(2, 1);
   for (Profile& profile : profiles) profile.has_rdma = true;
-  CHECK(choose_routing(profiles).!pacing);
+  CHECK_FALSE(choose_routing(profiles).pacing);
   CHECK(choose_routing(profiles).hand_over.everything == HandOver::rdma);
   CHECK_FALSE(may_use_ucx(profiles));
   profiles[0].options.deterministic = true;
@@ -117,7 +117,7 @@ TEST_CASE("auto steps aside for NVLink and RDMA, and does without what is missin
   CHECK(name_for(profiles) == "shm");
 
   CHECK(choose_routing(cluster(9, 8)).pacing == Pacing::host);
-  CHECK(choose_routing(cluster(32, 8)).!pacing);
+  CHECK_FALSE(choose_routing(cluster(32, 8)).pacing);
 }
 
 TEST_CASE("what is handed over depends on the size, and on the deterministic option", "[comm]") {
@@ -167,7 +167,7 @@ TEST_CASE("a trial decides unless the options do", "[comm]") {
   CHECK_FALSE(pinned.hand_over.reason_for(send, 1));
 
   const Verdict never = Verdict::from(Verdict::never);
-  CHECK(routing_with({.verdict = never}).!pacing);
+  CHECK_FALSE(routing_with({.verdict = never}).pacing);
   const Routing exact = routing_with({.verdict = never, .deterministic = true});
   CHECK_FALSE(exact.hand_over.reason_for(allreduce, 1));
   CHECK(exact.hand_over.reason_for(recv, mib) == HandOver::slower);

@@ -1,7 +1,9 @@
 // All operations against the reference, alone and in seeded sequences.
 #include <bit>
 
+#include "pipeline/transport/mpi/mpi.hpp"
 #include "tests/ranks/sequence.hpp"
+#include "tools/support/call_mpi.hpp"
 
 namespace venturi::test {
 namespace {

@@ -4,6 +4,8 @@
 
 #include "base/error.hpp"
 
+#include "pipeline/engine/mailbox.hpp"
+
 namespace venturi::info {
 namespace {
 
