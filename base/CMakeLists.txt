@@ -1,6 +1,8 @@
 venturi_add_layer(venturi_base
   cores.cpp error.cpp gpu_distance.cpp helper_threads.cpp limits.cpp log.cpp memory.cpp options.cpp
   parse.cpp postponed_frees.cpp surroundings.cpp trace.cpp verdict.cpp)
+# What takes only a little of it is then spared the CUDA runtime.
+set_target_properties(venturi_base PROPERTIES UNITY_BUILD OFF)
 set_source_files_properties(trace.cpp PROPERTIES
   COMPILE_DEFINITIONS VENTURI_WITH_NVTX=$<BOOL:${NVTX_INCLUDE_DIR}>)
 if(NVTX_INCLUDE_DIR)
@@ -16,6 +18,10 @@ if(VENTURI_WITH_CUDA)
   add_library(venturi_kernels SHARED kernels.cpp)
   target_link_libraries(venturi_kernels PRIVATE venturi_settings CUDA::cudart_static)
   target_compile_options(venturi_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>)
+  # Earlier toolkits run on drivers that could not read it.
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13)
+    target_compile_options(venturi_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--compress-mode=size>)
+  endif()
   target_link_options(venturi_kernels PRIVATE -static-libstdc++ LINKER:--no-undefined,-z,nodelete
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/kernels.map)
   set_target_properties(venturi_kernels PROPERTIES

@@ -29,7 +29,8 @@ if(VENTURI_WERROR)
     "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings;-Xcompiler=-Werror>")
 endif()
 
-# The presets join a target's files, which halves their time. These have names that clash.
+# The presets join a target's files, which halves their time. These have names that clash, or are
+# linked without the rest.
 function(venturi_compile_alone)
   set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()

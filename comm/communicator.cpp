@@ -89,7 +89,7 @@ bool Communicator::is_idle() {
 
 bool Communicator::kernels_are_over() const {
   const DeviceScope scope(device());
-  return !engines_.resident || engine::is_idle(*engines_.resident);
+  return !engines_.resident || engines_.resident->is_idle();
 }
 
 void Communicator::drain() {
@@ -274,8 +274,7 @@ std::vector<Span> Communicator::stop_timeline() {
   const DeviceScope scope(device());
   await_kernels();
   if (engines_.connections) {
-    engines_.connections->collect_steps(engines_.resident ? engine::clock_offset(*engines_.resident)
-                                                          : 0);
+    engines_.connections->collect_steps(engines_.resident ? engines_.resident->clock_offset() : 0);
   }
   std::vector<Span> spans = engines_.timeline->stop();
   std::ranges::sort(spans, {}, &Span::begin_ns);

@@ -56,7 +56,7 @@ struct Engines {
   std::unique_ptr<NcclCommunicator> nccl;
   std::unique_ptr<engine::Connections> connections;
   std::unique_ptr<engine::PolledExecutor> polled;
-  engine::ResidentExecutorPointer resident;
+  std::unique_ptr<engine::ResidentExecutor> resident;
 };
 
 struct Setup {

@@ -2,6 +2,7 @@ venturi_add_layer(venturi_pipeline
   plan/geometry.cpp plan/operation.cpp plan/plan.cpp
   engine/failure.cpp engine/program.cpp engine/polled/executor.cpp engine/polled/worker.cpp
   transport/bootstrap.cpp transport/connections.cpp)
+venturi_compile_alone(transport/bootstrap.cpp)
 target_link_libraries(venturi_pipeline PUBLIC venturi_codec)
 if(VENTURI_WITH_CUDA)
   target_sources(venturi_pipeline PRIVATE engine/polled/gpu_worker.cpp engine/resident/call_order.cpp

@@ -149,8 +149,7 @@ class RendezvousBootstrap final : public Bootstrap {
   /// With an objection of its `own`, it throws like all the other ranks.
   RendezvousBootstrap(const Invitation& invitation, int rank, int ranks, double timeout_seconds,
                       const Objection& own = {})
-      : rank_(rank),
-        ranks_(ranks),
+      : Bootstrap(rank, ranks),
         deadline_(timeout_seconds),
         answering_(answering_mutex(invitation)),
         socket_(Socket::connect(invitation, rank, deadline_)) {
@@ -163,9 +162,6 @@ class RendezvousBootstrap final : public Bootstrap {
     throw Error(objection.is_the_systems ? Status::system_error : Status::invalid_argument,
                 objection.text.str());
   }
-
-  [[nodiscard]] int rank() const override { return rank_; }
-  [[nodiscard]] int ranks() const override { return ranks_; }
 
  private:
   void gather_bytes(const void* mine, void* all, size_t bytes_each) override {
@@ -181,8 +177,6 @@ class RendezvousBootstrap final : public Bootstrap {
     const std::lock_guard all_are_answered(*answering_);
   }
 
-  int rank_;
-  int ranks_;
   Deadline deadline_;
   std::shared_ptr<std::mutex> answering_;
   Socket socket_;

@@ -13,10 +13,9 @@ namespace {
 class BootstrapOverCommunicator final : public Bootstrap {
  public:
   explicit BootstrapOverCommunicator(std::shared_ptr<Communicator> communicator)
-      : communicator_(std::move(communicator)), stream_(make_own_stream(communicator_->device())) {}
-
-  [[nodiscard]] int rank() const override { return communicator_->rank(); }
-  [[nodiscard]] int ranks() const override { return communicator_->ranks(); }
+      : Bootstrap(communicator->rank(), communicator->ranks()),
+        communicator_(std::move(communicator)),
+        stream_(make_own_stream(communicator_->device())) {}
 
  private:
   // With pageable buffers, an operation is complete when it returns.

@@ -59,8 +59,7 @@ class GroupRun {
     for (Part& part : parts_) {
       if (!part.lock) part.lock.lock();
       if (!part.launch || part.communicator->resident() == nullptr) continue;
-      attempt_on_device(
-          part, [&] { engine::join_resident(*part.communicator->resident(), *part.launch); });
+      attempt_on_device(part, [&] { part.communicator->resident()->join(*part.launch); });
     }
     await_pinned_buffers();
     for (Part& part : parts_) part.lock.unlock();
@@ -125,7 +124,7 @@ class GroupRun {
                             .has_nccl_work = part.forwards || part.hands_over(),
                             .forks = beside_forwarded || part.hands_over() || parts_.size() > 1};
       attempt_on_device(part, [&] {
-        engine::launch_resident(*part.communicator->resident(), part.work.own, launch);
+        part.communicator->resident()->launch(part.work.own, launch);
         part.launch = std::move(launch);
       });
     }
@@ -196,19 +195,18 @@ std::function<void()> run_forwarded(const std::shared_ptr<Communicator>& communi
     launch();
     return {};
   }
-  if (!engine::enter_eagerly(*resident, stream)) {
+  if (!resident->enter_eagerly(stream)) {
     lock.unlock();
     return run_group({}, {{{communicator, {stream}}}, launch});
   }
   if (launch()) {
-    engine::leave_eagerly(*resident, stream);
+    resident->leave_eagerly(stream);
     return {};
   }
   return [communicator, stream] {
     const auto held = communicator->lock();
     const DeviceScope scope(communicator->device());
-    if (communicator->resident() != nullptr)
-      engine::leave_eagerly(*communicator->resident(), stream);
+    if (communicator->resident() != nullptr) communicator->resident()->leave_eagerly(stream);
   };
 }
 

@@ -124,9 +124,6 @@ class Gathering final : public Bootstrap {
     PMPI_Comm_size(comm, &ranks_);
   }
 
-  [[nodiscard]] int rank() const override { return rank_; }
-  [[nodiscard]] int ranks() const override { return ranks_; }
-
  private:
   void gather_bytes(const void* mine, void* all, size_t bytes_each) override {
     const auto count = static_cast<int>(bytes_each);
@@ -134,8 +131,6 @@ class Gathering final : public Bootstrap {
   }
 
   MPI_Comm comm_;
-  int rank_ = 0;
-  int ranks_ = 0;
 };
 
 /// This rank's tags on one link.

@@ -30,10 +30,11 @@ struct FixedText {
 /// Every call is collective, and has a deadline.
 class Bootstrap {
  public:
+  explicit Bootstrap(int rank = 0, int ranks = 1) : rank_(rank), ranks_(ranks) {}
   virtual ~Bootstrap() = default;
 
-  [[nodiscard]] virtual int rank() const = 0;
-  [[nodiscard]] virtual int ranks() const = 0;
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int ranks() const { return ranks_; }
 
   /// Each rank's record, by rank.
   template <class Record>
@@ -46,6 +47,10 @@ class Bootstrap {
 
   /// Runs a local step on each rank. If it throws on any, this throws on all.
   void together(const std::function<void()>& step);
+
+ protected:
+  int rank_;
+  int ranks_;
 
  private:
   virtual void gather_bytes(const void* mine, void* all, size_t bytes_each) = 0;

@@ -241,8 +241,6 @@ TEST_CASE("a drop-in leaves to NCCL what its rings within a host could not hold"
 
 TEST_CASE("peer access that drops writes is found out", "[comm]") {
   struct Alone final : Bootstrap {
-    [[nodiscard]] int rank() const override { return 0; }
-    [[nodiscard]] int ranks() const override { return 1; }
     void gather_bytes(const void* mine, void* all, size_t bytes) override {
       std::memcpy(all, mine, bytes);
     }
@@ -324,14 +322,13 @@ TEST_CASE("a rank of another release is named at the start", "[comm]") {
   /// Rank 1 says the same as rank 0, but for one byte.
   struct Pair final : Bootstrap {
     size_t changed = 0;
-    [[nodiscard]] int rank() const override { return 0; }
-    [[nodiscard]] int ranks() const override { return 2; }
+    using Bootstrap::Bootstrap;
     void gather_bytes(const void* mine, void* all, size_t bytes) override {
       auto* records = static_cast<u8*>(all);
       for (const size_t rank : {0, 1}) std::memcpy(records + rank * bytes, mine, bytes);
       if (changed < bytes) ++records[bytes + changed];
     }
-  } pair;
+  } pair(0, 2);
   for (const size_t changed : {0, 4}) {
     pair.changed = changed;
     CHECK_THROWS_WITH(check_same_versions(pair),

@@ -64,11 +64,27 @@ expect 0 "$prefix/bin/../lib/libventuri.so.0" ldd "$venturi"
   fail 'what is installed refers to the checkout'
 [[ -f $prefix/share/doc/venturi/LICENSE ]] || fail 'there is no licence'
 for library in "$prefix"/lib/*.so; do
-  expect 0 "[${library##*/}.0]" readelf --dynamic "$library"
+  [[ ! -L $library ]] || expect 0 "[${library##*/}.0]" readelf --dynamic "$library"
   nm --dynamic --defined-only "$library" >"$folder/out"
-  ! grep -qvE ' (venturi[A-Z]|venturi_MPI_|P?MPI_|p?nccl|accept$)' "$folder/out" || fail "$library exports more than an API"
+  ! grep -qvE ' (venturi[A-Z]|venturi_MPI_|venturi_module_|_ZN7venturi.*_kernel|P?MPI_|p?nccl|accept$)' "$folder/out" || fail "$library exports more than an API"
 done
 [[ $way == prefix ]] || exit 0
+
+(($(readelf --sections "$prefix"/lib/*.so | grep -c '\.nv_fatbin') <= 1)) || fail 'the kernels are there twice'
+
+# As where no MPI is installed: the loader finds one that it cannot load.
+! ldd "$venturi" "$prefix/lib/libventuri.so" | grep libmpi || fail 'the library or the command links MPI'
+mkdir "$folder/broken"
+touch "$folder/broken/$(ldd "$prefix/lib/libventuri_link_mpi.so" | awk '$1 ~ /^libmpi/ { print $1; exit }')"
+without_mpi=(env "LD_LIBRARY_PATH=$folder/broken" "$venturi")
+expect 0 'MPI      none: cannot load' "${without_mpi[@]}" info
+expect 0 'it ran' "${without_mpi[@]}" run echo it ran
+expect 0 ratio "${without_mpi[@]}" bench codec --memory host --bytes 64K
+expect 0 ratio "${without_mpi[@]}" inspect allreduce.c
+run "${without_mpi[@]}" pack allreduce.c packed.vt
+run "${without_mpi[@]}" unpack packed.vt unpacked.c
+run cmp allreduce.c unpacked.c
+expect 2 'cannot load' "${without_mpi[@]}" bench allreduce
 
 # pkg-config cannot quote a space.
 mv "$prefix" "$folder/plain"

@@ -92,11 +92,6 @@ void report(const std::shared_ptr<Bootstrap>& job, int rank_in_host) {
 }
 
 class OneRank final : public Bootstrap {
- public:
-  [[nodiscard]] int rank() const override { return 0; }
-  [[nodiscard]] int ranks() const override { return 1; }
-
- private:
   void gather_bytes(const void* mine, void* all, size_t bytes_each) override {
     std::memcpy(all, mine, bytes_each);
   }

@@ -9,10 +9,11 @@
 #include "pipeline/engine/resident/shared_gpu.hpp"
 
 namespace venturi::engine {
+namespace {
 
-class ResidentExecutor {
+class CudaExecutor final : public ResidentExecutor {
  public:
-  ResidentExecutor(Connections& connections, SmLimits limits)
+  CudaExecutor(Connections& connections, SmLimits limits)
       : connections_(connections),
         limits_(limits),
         memory_(MemorySpace::device, sizeof(Workspace)) {
@@ -31,14 +32,14 @@ class ResidentExecutor {
     VENTURI_CUDA(cudaStreamSynchronize(stream));
   }
 
-  [[nodiscard]] bool is_idle() const { return order_.is_idle(); }
+  [[nodiscard]] bool is_idle() const override { return order_.is_idle(); }
 
-  [[nodiscard]] u64 clock_offset() const {
+  [[nodiscard]] u64 clock_offset() const override {
     return ResidentKernel::clock_offset(&connections_.endpoint().status->clock_reading,
                                         order_.own_stream());
   }
 
-  void launch(const Batch& batch, Launch& launch) {
+  void launch(const Batch& batch, Launch& launch) override {
     const trace::Range range("launch");
     launch.forks = launch.forks && !batch.operations.empty();
     cudaStream_t stream = order_.begin(launch);
@@ -65,7 +66,9 @@ class ResidentExecutor {
     order_.resume(launch);
   }
 
-  [[nodiscard]] CallOrder& order() { return order_; }
+  void join(const Launch& launch) override { order_.join(launch); }
+  bool enter_eagerly(cudaStream_t stream) override { return order_.enter_eagerly(stream); }
+  void leave_eagerly(cudaStream_t stream) override { order_.leave_eagerly(stream); }
 
  private:
   /// A program that the workspace cannot hold, which the kernel reads from pinned memory. Freeing
@@ -140,9 +143,7 @@ class ResidentExecutor {
   std::map<u64, std::weak_ptr<GraphCalls>> graphs_;  ///< By their captures.
 };
 
-void ResidentExecutorDelete::operator()(ResidentExecutor* executor) const noexcept {
-  delete executor;
-}
+}  // namespace
 
 void load_kernels() { SharedGpu::current(); }
 
@@ -160,28 +161,9 @@ u64 load_from_device(const u64* word) {
   return value;
 }
 
-ResidentExecutorPointer make_resident_executor(Connections& connections, SmLimits limits) {
-  return ResidentExecutorPointer(new ResidentExecutor(connections, limits));
-}
-
-bool is_idle(const ResidentExecutor& executor) { return executor.is_idle(); }
-
-u64 clock_offset(const ResidentExecutor& executor) { return executor.clock_offset(); }
-
-void launch_resident(ResidentExecutor& executor, const Batch& batch, Launch& launch) {
-  executor.launch(batch, launch);
-}
-
-void join_resident(ResidentExecutor& executor, const Launch& launch) {
-  executor.order().join(launch);
-}
-
-bool enter_eagerly(ResidentExecutor& executor, CUstream_st* stream) {
-  return executor.order().enter_eagerly(stream);
-}
-
-void leave_eagerly(ResidentExecutor& executor, CUstream_st* stream) {
-  executor.order().leave_eagerly(stream);
+std::unique_ptr<ResidentExecutor> make_resident_executor(Connections& connections,
+                                                         SmLimits limits) {
+  return std::make_unique<CudaExecutor>(connections, limits);
 }
 
 }  // namespace venturi::engine

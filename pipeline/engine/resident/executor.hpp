@@ -18,30 +18,12 @@ struct SmLimits {
   size_t waiting = 0;  ///< See WaitingBudget.
 };
 
-class ResidentExecutor;
-
-struct ResidentExecutorDelete {
-  void operator()(ResidentExecutor* executor) const noexcept;
-};
-
-/// It borrows its connections, and must be idle when it is destroyed.
-using ResidentExecutorPointer = std::unique_ptr<ResidentExecutor, ResidentExecutorDelete>;
-
 /// On the current device, as making an executor does. The first load waits for all running kernels.
 void load_kernels();
 
 // On the current device. Each is complete when it returns, and waits for no other work.
 void store_by_kernel(u64* word, u64 value);
 u64 load_from_device(const u64* word);
-
-/// On the current device.
-ResidentExecutorPointer make_resident_executor(Connections& connections, SmLimits limits);
-
-/// Whether all its kernels are over, or can never run because the device has failed.
-bool is_idle(const ResidentExecutor& executor);
-
-/// What to add to its GPU's clock to get the host's, modulo 2^64. It must be idle.
-u64 clock_offset(const ResidentExecutor& executor);
 
 /// A communicator's share of a group, from its launch until its streams wait for it.
 struct Launch {
@@ -51,15 +33,30 @@ struct Launch {
   u64 capture = 0;
 };
 
-/// On the executor's device. Launches a kernel for the batch, unless that is empty. It and NCCL's
-/// work start after the streams' earlier work, and after the communicator's earlier calls.
-void launch_resident(ResidentExecutor& executor, const Batch& batch, Launch& launch);
+/// It must be idle when it is destroyed.
+class ResidentExecutor {
+ public:
+  virtual ~ResidentExecutor() = default;
 
-/// Once NCCL's work is on the streams: has them and the communicator's next call wait for it all.
-void join_resident(ResidentExecutor& executor, const Launch& launch);
+  /// Whether all its kernels are over, or can never run because the device has failed.
+  [[nodiscard]] virtual bool is_idle() const = 0;
 
-/// In place of those two, for NCCL's work alone on one stream. See CallOrder.
-bool enter_eagerly(ResidentExecutor& executor, CUstream_st* stream);
-void leave_eagerly(ResidentExecutor& executor, CUstream_st* stream);
+  /// What to add to its GPU's clock to get the host's, modulo 2^64. It must be idle.
+  [[nodiscard]] virtual u64 clock_offset() const = 0;
+
+  /// On its device. Launches a kernel for the batch, unless that is empty. It and NCCL's work start
+  /// after the streams' earlier work, and after the communicator's earlier calls.
+  virtual void launch(const Batch& batch, Launch& launch) = 0;
+
+  /// Once NCCL's work is on the streams: has them and the communicator's next call wait for it all.
+  virtual void join(const Launch& launch) = 0;
+
+  /// In place of those two, for NCCL's work alone on one stream. See CallOrder.
+  virtual bool enter_eagerly(CUstream_st* stream) = 0;
+  virtual void leave_eagerly(CUstream_st* stream) = 0;
+};
+
+/// On the current device. It borrows the connections.
+std::unique_ptr<ResidentExecutor> make_resident_executor(Connections& connections, SmLimits limits);
 
 }  // namespace venturi::engine

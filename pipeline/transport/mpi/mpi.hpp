@@ -38,8 +38,6 @@ class MpiCommunicator final : public Bootstrap,
   MpiCommunicator& operator=(const MpiCommunicator&) = delete;
 
   [[nodiscard]] MPI_Comm get() const { return handle_; }
-  [[nodiscard]] int rank() const override { return rank_; }
-  [[nodiscard]] int ranks() const override { return ranks_; }
 
   /// Collective, and has no deadline, so all ranks must be known to come. Null for a negative
   /// color.
@@ -56,8 +54,6 @@ class MpiCommunicator final : public Bootstrap,
 
   double timeout_seconds_;
   MPI_Comm handle_ = MPI_COMM_NULL;
-  int rank_ = 0;
-  int ranks_ = 0;
 };
 
 /// Moves slots in host memory, pinned or not.

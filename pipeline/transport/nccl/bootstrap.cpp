@@ -75,8 +75,6 @@ class BootstrapOverNccl final : public NcclBootstrap {
     });
   }
 
-  [[nodiscard]] int rank() const override { return rank_; }
-  [[nodiscard]] int ranks() const override { return ranks_; }
   [[nodiscard]] int device() const override { return device_; }
 
   void reserve_stack() override {
@@ -176,8 +174,6 @@ class BootstrapOverNccl final : public NcclBootstrap {
   double timeout_seconds_;
   std::shared_ptr<NcclLease> lease_;
   std::shared_ptr<CUstream_st> stream_;  ///< Null without a GPU.
-  int rank_ = 0;
-  int ranks_ = 0;
   int device_ = no_device;
 };
 
