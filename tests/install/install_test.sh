@@ -70,7 +70,8 @@ for library in "$prefix"/lib/*.so; do
 done
 [[ $way == prefix ]] || exit 0
 
-(($(readelf --sections "$prefix"/lib/*.so | grep -c '\.nv_fatbin') <= 1)) || fail 'the kernels are there twice'
+size -A "$prefix"/lib/*.so "$venturi" | awk '$1 == ".nv_fatbin" && $2 > 100000 { ++copies } END { exit copies > 1 }' ||
+  fail 'the kernels are there twice'
 
 # As where no MPI is installed: the loader finds one that it cannot load.
 ! ldd "$venturi" "$prefix/lib/libventuri.so" | grep libmpi || fail 'the library or the command links MPI'

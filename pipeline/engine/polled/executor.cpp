@@ -77,12 +77,11 @@ std::vector<Failure> PolledExecutor::waits() {
   if (!batch_.streams.empty()) return {{.rank = rank, .phase = Failure::Phase::stream}};
   std::vector<Failure> waits;
   for (const Transport* transport : connections_.transports()) transport->add_waits(waits);
+  auto place = std::ranges::find(waits, Failure::Phase::last_frames, &Failure::phase);
   for (Lane<Worker::Step>& lane : lanes_) {
     if (const Failure wait = lane.wait(); wait.peer != nobody && wait.peer != rank)
-      waits.push_back(wait);
+      place = waits.insert(place, wait) + 1;
   }
-  std::ranges::stable_partition(
-      waits, [](const Failure& wait) { return wait.phase != Failure::Phase::last_frames; });
   waits.push_back({.rank = rank});
   return waits;
 }
