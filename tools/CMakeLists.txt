@@ -1,7 +1,7 @@
 # The tests use it too.
 venturi_add_layer(venturi_support
   support/buffer.cpp support/call.cpp support/generate.cpp support/reference.cpp)
-venturi_compile_alone(support/call.cpp)
+venturi_compile_alone(support/buffer.cpp)
 target_link_libraries(venturi_support PUBLIC venturi_base)
 if(VENTURI_WITH_CUDA)
   target_sources(venturi_support PRIVATE support/busy.cu support/same_bytes.cu)
