@@ -22,7 +22,7 @@ struct Flow {
 Flow flow_over(Clock::duration round_trip) {
   constexpr auto frame_time = 200us;
   constexpr int frames = 20000;
-  ReceiveWindow window(2 * mib);
+  ReceiveWindow window(frame_bytes + 1);
   std::deque<std::pair<ReceiveWindow::Transfer, Clock::time_point>> moving;
   ReceiveWindow::Transfer next = window.line_up(frame_bytes);
   Clock::time_point now = start;
@@ -45,7 +45,7 @@ Flow flow_over(Clock::duration round_trip) {
 }  // namespace
 
 TEST_CASE("a window keeps a near link's queue short, and fills a distant link", "[pipeline]") {
-  CHECK(flow_over(50us).most_frames <= 9);
+  CHECK(flow_over(50us).most_frames <= 3);
   CHECK(flow_over(50us).share_of_link > 0.99);
   CHECK(flow_over(20ms).most_frames < 200);
   CHECK(flow_over(20ms).share_of_link > 0.9);

@@ -76,7 +76,8 @@ std::shared_ptr<const UcxConnection> UcxProxy::connect(const UcxAddress& address
 UcxProxy::Client& UcxProxy::add(const UcxSettings& settings, std::span<const PeerPlace> peers) {
   const auto held = lock();
   Client& client = clients_.emplace_back(Client{settings});
-  const ReceiveWindow receiving(2 * std::max(mib, settings.geometry.chunk_bytes));
+  // Two frames keep a near link busy. More would only lengthen its queue, and TCP would resend.
+  const ReceiveWindow receiving(std::max(256 * kib, settings.geometry.slot_bytes + 1));
   Windows* const windows =
       peers.size() > 1 ? &client.windows.emplace(Windows{{}, receiving}) : nullptr;
   for (const PeerPlace& place : peers)
