@@ -33,8 +33,10 @@ class Model final : public Stopwatch {
     const double rate = sample == Sample::tensor ? path.tensor_rate : path.noise_rate;
     const bool is_slowed = side == Side::ours && kind == slow_kind;
     const double moved = static_cast<double>(bytes) * (kind == allreduce || is_slowed ? 2 : 1);
+    const double latency =
+        path.latency + (side == Side::ours && kind == broadcast ? chain_seconds : 0);
     const double jitter = std::uniform_real_distribution(1.0, 1.05)(random_);
-    double seconds = static_cast<double>(repeats) * (path.latency + moved / rate / 1e9) * jitter;
+    double seconds = static_cast<double>(repeats) * (latency + moved / rate / 1e9) * jitter;
     if (calls_++ == hiccup_at) seconds += 0.01;
     const bool has_paused = std::exchange(last_sample_, sample) != sample;
     if (has_paused) seconds = std::max(seconds - burst_seconds, seconds / 4);
@@ -57,6 +59,7 @@ class Model final : public Stopwatch {
   size_t comparisons = 0;
   int hiccup_at = -1;
   std::optional<OperationKind> slow_kind;
+  double chain_seconds = 0;  ///< What its hops add to a broadcast of ours.
   double burst_seconds = 0;  ///< What a shaper's full bucket saves the first call after a pause.
 
  private:
@@ -124,6 +127,16 @@ TEST_CASE("among many ranks, latency neither hides a gain nor feigns one", "[com
     slow.hiccup_at = static_cast<int>(seed);
     CHECK(std::ranges::max(parse_verdict("", slow.verdict(16)).from_bytes) <= 16 * mib);
     CHECK(Model({1.5e-3, 1.6}, {0.6e-3, 1.3}, seed).verdict(16) == "never");
+  }
+}
+
+TEST_CASE("a chain's latency does not lose it the large messages", "[comm]") {
+  for (u64 seed = 0; seed < 50; ++seed) {
+    CAPTURE(seed);
+    Model model({0.3e-3, 0.085}, {0.5e-3, 0.126, 0.085}, seed);
+    model.chain_seconds = 2.8e-3;
+    CHECK(std::ranges::max(parse_verdict("", model.verdict(16)).from_bytes) <= 16 * mib);
+    CHECK(model.elapsed() < 0.5);
   }
 }
 

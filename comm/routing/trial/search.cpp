@@ -16,6 +16,9 @@ constexpr double least_gain_on_noise = 0.92;
 /// Two kinds in a row below this are no hiccup, and a second look would take long.
 constexpr double hopeless_gain = 0.5;
 
+/// Among many ranks, latency alone can hold a chain's gain down to this.
+constexpr double close_gain = 0.8;
+
 // How long the stock library's calls of one timing take.
 constexpr double largest_size_seconds = 0.006;
 constexpr double smaller_size_seconds = 0.002;
@@ -52,7 +55,7 @@ u64 largest_size(int ranks, double pace) {
 class Duel {
  public:
   Duel(Stopwatch& stopwatch, Sample sample, OperationKind kind, u64 bytes, size_t repeats)
-      : stopwatch_(stopwatch), sample_(sample), kind_(kind), bytes_(bytes), repeats_(repeats) {}
+      : stopwatch_(&stopwatch), sample_(sample), kind_(kind), bytes_(bytes), repeats_(repeats) {}
 
   /// The sides take turns until `suffices` or they have had `most` each. A shaper's bucket fills in
   /// the pause before a duel, so the very first timing counts only until there is another.
@@ -62,7 +65,7 @@ class Duel {
       if (round == 2) ours_ = std::numeric_limits<double>::infinity();
       for (const Side side : {Side::ours, Side::stock}) {
         double& best = side == Side::ours ? ours_ : stock_;
-        best = std::min(best, stopwatch_.time(side, sample_, kind_, bytes_, repeats_) /
+        best = std::min(best, stopwatch_->time(side, sample_, kind_, bytes_, repeats_) /
                                   static_cast<double>(repeats_));
       }
       if (suffices(round)) return;
@@ -85,7 +88,7 @@ class Duel {
   }
 
  private:
-  Stopwatch& stopwatch_;
+  Stopwatch* stopwatch_;
   Sample sample_;
   OperationKind kind_;
   u64 bytes_;
@@ -187,7 +190,7 @@ class Search {
       const Duel duel = duel_on_tensor(kind, largest_, !may_go_up);
       stopwatch_.compare(largest_);
       finding_.rates.at(verdict_kind_of(kind)) = duel.rates();
-      const bool is_close = may_go_up && duel.gain() >= least_gain_ && duel.gain() < safe_gain_;
+      const bool is_close = may_go_up && duel.gain() >= close_gain && duel.gain() < safe_gain_;
       // A send's size is already that for one rank, and an all-to-all would have to be much larger.
       if ((!is_close || kind == OperationKind::send) && wins(duel)) return winning.push_back(kind);
       (is_close ? close : lost).push_back(duel);
@@ -195,20 +198,27 @@ class Search {
     std::ranges::for_each(plan_.kinds, judge);
     // A verdict lasts, so one kind alone does not lose by a hiccup.
     if (lost.size() == 1 && lost.front().gain() >= hopeless_gain) judge(lost.front().kind());
-    settle(close);
+    settle(std::move(close));
     return winning;
   }
 
-  /// Where one of these kinds gains in full at a larger size, latency was what kept them all from
-  /// it.
-  void settle(std::span<const Duel> close) {
-    constexpr size_t most_tries = 2;
-    for (const Duel& smaller : close.first(std::min(close.size(), most_tries))) {
-      const Duel duel = duel_on_tensor(smaller.kind(), size_step * largest_, true);
+  /// Where a kind gains in full at a larger size, latency was what kept it from that. The same then
+  /// holds for those that came as close, or that won. So the weakest is tried, and then a winner.
+  void settle(std::vector<Duel> close) {
+    if (close.empty()) return;
+    std::ranges::sort(close, {}, &Duel::gain);
+    const auto winner = std::find_if(close.begin() + 1, close.end(),
+                                     [&](const Duel& duel) { return duel.gain() >= least_gain_; });
+    for (const auto smaller : {close.begin(), winner}) {
+      if (smaller == close.end()) return;
+      const Duel duel = duel_on_tensor(smaller->kind(), size_step * largest_, true);
       const bool suffices = duel.gain() >= safe_gain_;
-      if (!suffices && (duel.gain() < least_gain_ || duel.gain_beyond(smaller) < safe_gain_))
+      if (!suffices && (duel.gain() < least_gain_ || duel.gain_beyond(*smaller) < safe_gain_))
         continue;
-      for (const Duel& each : close) take(each.kind(), duel.bytes() * (suffices ? 1 : size_step));
+      for (const Duel& each : close) {
+        if (each.gain() >= std::min(smaller->gain(), least_gain_))
+          take(each.kind(), duel.bytes() * (suffices ? 1 : size_step));
+      }
       return;
     }
   }
