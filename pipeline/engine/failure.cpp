@@ -10,6 +10,7 @@ std::string describe_wait(const Failure& wait) {
   if (wait.phase == joining) return concat("rank ", wait.peer, " to join the ", operation);
   if (wait.phase == last_frames)
     return concat("rank ", wait.peer, " to take the last frames of the ", operation);
+  if (wait.stage_bytes == 0) return concat("rank ", wait.peer, " in the ", operation);
   return concat("rank ", wait.peer, " in the ", operation, ", after ", wait.done_bytes,
                 " of their ", wait.stage_bytes, " bytes");
 }

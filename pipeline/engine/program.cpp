@@ -45,8 +45,8 @@ void ProgramBuilder::add_stage(const Stage& stage, const Operation& operation) {
     }
     return static_cast<u16>(count_of(ports_) - before);
   };
-  const u8 sources = add_ports(stage.sources);
-  const u8 sinks = add_ports(stage.sinks);
+  const u16 sources = add_ports(stage.sources);
+  const u16 sinks = add_ports(stage.sinks);
   stages_.push_back({operation.signature, operation.late_factor, stage.bytes, stage.scaling,
                      stage.operation, stage.fence, first_port, sources, sinks, stage.forwards()});
   tiles_ += codec::tile_count(stage.bytes);

@@ -88,7 +88,7 @@ class Transport {
   virtual void start(engine::Program& /*program*/) {}
   /// Never blocks, and returns whether anything happened.
   virtual bool poll() { return false; }
-  /// Those that no lane knows of.
+  /// Those that no lane may know of, the likeliest cause of a stall first.
   virtual void add_waits(std::vector<engine::Failure>& /*waits*/) const {}
   /// Once the lanes are done. Returns whether nothing of the call is left.
   virtual bool finish() { return true; }

@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "codec/frame.hpp"
+#include "comm/calls/plans.hpp"
 #include "pipeline/transport/connections.hpp"
 #include "tests/harness/harness.hpp"
 
@@ -25,6 +26,24 @@ TEST_CASE("staging fits its limit at any number of ranks", "[pipeline]") {
         128 * mib);
   CHECK(geometry.chunk_bytes % codec::tile_bytes == 0);
   CHECK(geometry.slot_bytes >= codec::max_frame_bytes(geometry.chunk_bytes));
+}
+
+TEST_CASE("a program keeps all the ports of a step among hundreds of ranks", "[pipeline]") {
+  const size_t ranks = GENERATE(256, 600);
+  std::vector<u8> data(mib);
+  const Operation allreduce{{.count = data.size(), .kind = OperationKind::allreduce},
+                            every_rank,
+                            {data.data()},
+                            {data.data()}};
+  const std::vector<u64> words =
+      engine::ProgramBuilder(
+          {}, {{allreduce}, plan_group(1, Topology(std::vector<u64>(ranks)), {&allreduce, 1})})
+          .build();
+  const auto& program = *reinterpret_cast<const engine::Program*>(words.data());
+  const engine::FlatStage widest = std::ranges::max(
+      std::span(program.stages(), program.stage_count), {}, &engine::FlatStage::sources);
+  CHECK(widest.sources == ranks);
+  CHECK(size_t{widest.sinks} == ranks);
 }
 
 TEST_CASE("sizes that cannot work name their option", "[pipeline]") {

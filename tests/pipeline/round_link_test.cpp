@@ -1,5 +1,6 @@
 // The polled executor over the nccl link's protocol, with ranks as threads.
 #include <future>
+#include <latch>
 #include <random>
 
 #include "comm/bootstrap/rendezvous.hpp"
@@ -194,6 +195,37 @@ TEST_CASE("a rank that waits for one that has gone is told so", "[pipeline]") {
   });
   CHECK_THAT(results[0], mentions("waited for rank 1 to join the receive of 50 bf16") &&
                              mentions(orderly ? "destroyed its communicator" : "failed or exited"));
+}
+
+// Rank 0's reduction waits first for rank 1, which has joined but then stands still.
+TEST_CASE("a dead rank is noticed while a lane waits for another", "[pipeline]") {
+  std::latch has_noticed(1);
+  const auto results = on_threads(3, false, [&](ThreadRank& self) -> std::string {
+    Bytes block(chunk_bytes);
+    const Bytes input(3 * block.size());
+    const std::vector<Operation> group = {{signature_of(OperationKind::reducescatter, block),
+                                           every_rank,
+                                           {input.data()},
+                                           {block.data()}}};
+    const Topology one_host(std::vector<u64>(3));
+    const Plan whole = plan_group(self.rank, one_host, group);
+    Plan::Lanes lanes = whole.lanes();
+    // No rank sends.
+    std::erase_if(lanes, [&](const auto& lane) {
+      return self.rank != 0 || lane.first.role == LaneId::Role::put;
+    });
+    Plan plan;
+    plan.add_operation(lanes);
+    const std::shared_ptr<void> at_end(nullptr, [&](void*) {
+      if (self.rank == 0) has_noticed.count_down();
+    });
+    self.executor.begin({group, plan});
+    while (self.executor.poll() != Progress::done) std::this_thread::yield();
+    if (self.rank == 2) self.executor.abort();
+    has_noticed.wait();
+    return "";
+  });
+  CHECK_THAT(results[0], mentions("waited for rank 2") && mentions("failed or exited"));
 }
 
 TEST_CASE("a rank that fails in the middle of a transfer is named", "[pipeline]") {

@@ -39,7 +39,7 @@ bool PolledExecutor::poll_transports() {
     return std::ranges::count_if(connections_.transports(), &Transport::poll) > 0;
   } catch (const Error& error) {
     throw Error(error.status(), error.what(), "; rank ", endpoint_.geometry.rank,
-                " was waiting for ", describe_wait(waits().front()));
+                " was waiting for ", describe_wait(likeliest_wait()));
   }
 }
 
@@ -59,6 +59,7 @@ Progress PolledExecutor::poll() {
   bool moved = std::erase_if(batch_.streams, stream_idle) > 0;
   if (batch_.streams.empty() && program_.empty()) start();
   moved = poll_transports() || moved;
+  if (moved) endpoint_.note_progress(host_clock_ns());
   moved = advance_lanes() || moved;
   const u64 now = host_clock_ns();
   if (moved) endpoint_.note_progress(now);
@@ -72,18 +73,21 @@ Progress PolledExecutor::poll() {
   return Progress::done;
 }
 
-std::vector<Failure> PolledExecutor::waits() {
-  const int rank = endpoint_.geometry.rank;
-  if (!batch_.streams.empty()) return {{.rank = rank, .phase = Failure::Phase::stream}};
+std::vector<Failure> PolledExecutor::waits_of_transports() const {
   std::vector<Failure> waits;
   for (const Transport* transport : connections_.transports()) transport->add_waits(waits);
-  auto place = std::ranges::find(waits, Failure::Phase::last_frames, &Failure::phase);
-  for (Lane<Worker::Step>& lane : lanes_) {
-    if (const Failure wait = lane.wait(); wait.peer != nobody && wait.peer != rank)
-      place = waits.insert(place, wait) + 1;
-  }
-  waits.push_back({.rank = rank});
   return waits;
+}
+
+Failure PolledExecutor::likeliest_wait() {
+  const int rank = endpoint_.geometry.rank;
+  if (!batch_.streams.empty()) return {.rank = rank, .phase = Failure::Phase::stream};
+  const std::vector<Failure> others = waits_of_transports();
+  if (!others.empty() && others.front().phase != Failure::Phase::last_frames) return others.front();
+  for (Lane<Worker::Step>& lane : lanes_) {
+    if (const Failure wait = lane.wait(); wait.peer != nobody && wait.peer != rank) return wait;
+  }
+  return others.empty() ? Failure{.rank = rank} : others.front();
 }
 
 // The lanes watch their own waits.
@@ -91,11 +95,12 @@ void PolledExecutor::watch(u64 now) {
   constexpr u64 interval_ns = 1'000'000;
   if (now - last_watch_ns_ < interval_ns) return;
   last_watch_ns_ = now;
-  std::vector<Failure> all = waits();
-  for (const Failure& wait : all)
-    endpoint_.watch(wait, now, [&] { return wait.phase != Failure::Phase::transfer; });
-  all.front().kind = Failure::Kind::timeout;
-  if (endpoint_.is_overdue(now)) endpoint_.fail(all.front());
+  if (endpoint_.is_overdue(now)) {
+    Failure wait = likeliest_wait();
+    wait.kind = Failure::Kind::timeout;
+    return endpoint_.fail(wait);
+  }
+  for (const Failure& wait : waits_of_transports()) endpoint_.watch(wait, now, [] { return true; });
 }
 
 void PolledExecutor::abort() noexcept {

@@ -35,8 +35,9 @@ class PolledExecutor {
   void start();
   bool poll_transports();
   bool advance_lanes();
-  /// The likeliest cause comes first, since many ranks may be waiting for one.
-  std::vector<Failure> waits();
+  [[nodiscard]] std::vector<Failure> waits_of_transports() const;
+  /// Many ranks may be waiting for one.
+  Failure likeliest_wait();
   void watch(u64 now);
 
   Connections& connections_;

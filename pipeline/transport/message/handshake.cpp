@@ -36,7 +36,8 @@ void Handshake::match(int peer, Meeting& meeting) {
     const size_t index = meeting.ours.front();
     State& state = states_[index];
     const Signature& ours = operations_[index].signature;
-    const Signature& theirs = state.theirs[peer] = meeting.theirs.front();
+    const Signature& theirs = meeting.theirs.front();
+    if (std::memcmp(&ours, &theirs, sizeof(Signature)) != 0) state.theirs[peer] = theirs;
     if (!ours.agrees_with(theirs)) {
       state.refused = true;
       if (refusal_.empty()) refusal_ = describe_mismatch(rank_, ours, peer, theirs);

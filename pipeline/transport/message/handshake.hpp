@@ -34,7 +34,8 @@ class Handshake {
 
   /// What `peer` announced for an operation that was agreed.
   [[nodiscard]] const Signature& signature_of(int peer, size_t operation) const {
-    return states_[operation].theirs.at(peer);
+    const std::map<int, Signature>& theirs = states_[operation].theirs;
+    return theirs.contains(peer) ? theirs.at(peer) : operations_[operation].signature;
   }
 
   /// The first operation for which `peer`'s signature is still missing.
@@ -55,7 +56,7 @@ class Handshake {
   struct State {
     size_t missing = 0;
     bool refused = false;
-    std::map<int, Signature> theirs;
+    std::map<int, Signature> theirs;  ///< Those that are not the same as ours.
   };
 
   static Queue queue_of(OperationKind kind);

@@ -84,6 +84,11 @@ class MessageTransport final : public Transport, private MessageListener {
                        .phase = phase,
                        .ours = operations_[operation].signature});
     };
+    // A transfer from a peer that has died can hold up those that the lanes wait for.
+    for (const auto& [ring, in] : incoming_) {
+      if (!in.receiving.empty() && endpoint_.peer(ring.peer).in.mailbox->notice.is_posted())
+        add(ring.peer, Failure::Phase::transfer, in.receiving.front());
+    }
     for (const int peer : peers_) {
       if (const auto operation = handshake_.awaited_from(peer))
         add(peer, Failure::Phase::joining, *operation);
@@ -118,8 +123,8 @@ class MessageTransport final : public Transport, private MessageListener {
 
   // The rings of this call. Their counters say how far they are.
   struct Incoming {
-    std::map<size_t, u64> due;        ///< By operation: the frames that have no receive yet.
-    std::deque<Signature> receiving;  ///< For the slots from `published` on.
+    std::map<size_t, u64> due;     ///< By operation: the frames that have no receive yet.
+    std::deque<size_t> receiving;  ///< The operations of the slots from `published` on.
   };
 
   struct Outgoing {
@@ -180,7 +185,7 @@ class MessageTransport final : public Transport, private MessageListener {
           next - ring.counters().released == geometry_.slots)
         return;
       link_->receive(id, ring.frame(next), geometry_.slot_bytes);
-      in.receiving.push_back(handshake_.signature_of(id.peer, operation));
+      in.receiving.push_back(operation);
       --frames;
     }
   }
@@ -231,9 +236,10 @@ class MessageTransport final : public Transport, private MessageListener {
   }
 
   void on_received(RingId id, size_t bytes) override {
-    std::deque<Signature>& receiving = incoming_.at(id).receiving;
+    std::deque<size_t>& receiving = incoming_.at(id).receiving;
     const engine::Ring ring = endpoint_.ring(id, true);
-    ring.header(ring.counters().published++) = engine::SlotHeader::of(receiving.front(), bytes);
+    ring.header(ring.counters().published++) =
+        engine::SlotHeader::of(handshake_.signature_of(id.peer, receiving.front()), bytes);
     receiving.pop_front();
     moved_ = true;
   }

@@ -83,8 +83,10 @@ bool UcxPeer::complete(Channel channel) {
       has_failed_ = true;
       break;
     }
-    if (windows_ != nullptr) windows_->sending.finish(oldest.sent_bytes);
-    if (oldest.paced) windows_->receiving.finish(*oldest.paced, ReceiveWindow::Clock::now());
+    if (windows_ != nullptr) {
+      windows_->sending.finish(oldest.sent_bytes);
+      if (oldest.paced) windows_->receiving.finish(*oldest.paced, ReceiveWindow::Clock::now());
+    }
     queue.completed += reassembly_.stripes();
     if (direction_ == Direction::outgoing) queue.timer.on_arrival(timeline_);
   }
