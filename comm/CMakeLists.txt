@@ -1,5 +1,5 @@
 venturi_add_layer(venturi_comm
-  communicator.cpp ending.cpp setup.cpp
+  communicator.cpp setup.cpp
   bootstrap/agreement.cpp bootstrap/rendezvous.cpp bootstrap/split.cpp
   calls/group.cpp calls/operators.cpp calls/pinning.cpp calls/plans.cpp calls/requests.cpp
   fallback/buffering.cpp fallback/hand_over.cpp fallback/nccl_settings.cpp

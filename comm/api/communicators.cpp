@@ -5,7 +5,6 @@
 #include "comm/api/handles.hpp"
 #include "comm/bootstrap/rendezvous.hpp"
 #include "comm/bootstrap/split.hpp"
-#include "comm/ending.hpp"
 
 namespace venturi {
 namespace {

@@ -1,5 +1,4 @@
 // The functions of NCCL's that create, watch and end communicators.
-#include "comm/ending.hpp"
 #include "dropin/nccl/group.hpp"
 #include "dropin/nccl/registry.hpp"
 #include "dropin/nccl/sockets.hpp"

@@ -4,7 +4,6 @@
 
 #include <vector>
 
-#include "pipeline/engine/batch.hpp"
 #include "pipeline/engine/endpoint.hpp"
 
 namespace venturi::engine {

@@ -1,6 +1,7 @@
 // What a caller asked for.
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "base/device.hpp"
@@ -106,5 +107,16 @@ struct Operation {
   /// Whether `other`, a rank that is not this one, takes part.
   [[nodiscard]] bool involves(int other) const { return peer == every_rank || peer == other; }
 };
+
+/// One communicator's share of a group.
+struct Batch {
+  std::vector<Operation> operations;
+  Plan plan;
+  std::vector<CUstream_st*> streams;  ///< Each once. None on a rank without a GPU.
+};
+
+inline void add_stream(CUstream_st* stream, std::vector<CUstream_st*>& streams) {
+  if (std::ranges::count(streams, stream) == 0) streams.push_back(stream);
+}
 
 }  // namespace venturi

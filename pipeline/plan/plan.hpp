@@ -60,7 +60,6 @@ struct Stage {
   u32 operation = 0;  ///< Its position in the group.
   u32 fence = 0;      ///< How many tasks of collectives must have finished before it starts.
 
-  [[nodiscard]] u64 steps(u64 chunk_bytes) const { return ceil_div(bytes, chunk_bytes); }
   [[nodiscard]] bool reduces() const { return sources.size() > 1 || scaling.operands > 0; }
   [[nodiscard]] bool forwards() const;
 };

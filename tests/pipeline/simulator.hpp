@@ -8,8 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/engine/batch.hpp"
-
 namespace venturi::test {
 
 struct Simulation {

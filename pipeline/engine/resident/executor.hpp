@@ -5,7 +5,6 @@
 #include <memory>
 #include <vector>
 
-#include "pipeline/engine/batch.hpp"
 #include "pipeline/transport/connections.hpp"
 
 namespace venturi::engine {

@@ -1,8 +1,7 @@
 // What a host-paced link does: it moves slots and signatures, and knows nothing of what they hold.
 #pragma once
 
-#include "pipeline/plan/operation.hpp"
-#include "pipeline/plan/plan.hpp"
+#include "pipeline/transport/transport.hpp"
 
 namespace venturi {
 
@@ -37,5 +36,12 @@ class MessageLink {
   /// Stops for good, after a failure. Returns false if a transfer may still touch its slot.
   virtual bool abort() noexcept = 0;
 };
+
+/// Collective. Makes the link a transport, in which the calling thread is the consumer of the
+/// rank's outboxes and the producer of its inboxes. The link must be able to move memory in
+/// `space`.
+std::unique_ptr<Transport> connect_by_messages(const TransportContext& context,
+                                               std::unique_ptr<MessageLink> link,
+                                               MemorySpace space);
 
 }  // namespace venturi

@@ -1,5 +1,3 @@
-#include "pipeline/transport/message/transport.hpp"
-
 #include <algorithm>
 
 #include "base/trace.hpp"

@@ -1,5 +1,5 @@
 // The part of the mpi link that calls no MPI.
-#include "pipeline/transport/message/transport.hpp"
+#include "pipeline/transport/message/link.hpp"
 
 namespace venturi {
 

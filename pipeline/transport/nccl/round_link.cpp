@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "base/error.hpp"
-#include "pipeline/transport/message/transport.hpp"
 #include "pipeline/transport/nccl/mesh.hpp"
 #include "pipeline/transport/nccl/nccl.hpp"
 
