@@ -39,5 +39,7 @@ for job in first second; do
   grep 'refused .*call' "$folder/out" >"$folder/$job" || fail 'there was no roll call'
 done
 ! cmp -s "$folder/first" "$folder/second" || fail 'two jobs that share a name service would clash'
-expect 1 'some ranks do not run under' env VENTURI_TIMEOUT=0.2 "${ranks[@]}" env LD_PRELOAD="$without_names" \
-  "${one_rank[@]}" 1 env "$venturi" "$program"
+# At an abort, MPICH's launcher can drop what the ranks wrote last. So that goes to a file.
+expect 1 '' env VENTURI_TIMEOUT=0.2 "${ranks[@]}" sh -c 'echo >&2; exec "$@" 2>>"$0"' "$folder/errors" \
+  env LD_PRELOAD="$without_names" "${one_rank[@]}" 1 env "$venturi" "$program"
+expect 0 'some ranks do not run under' cat "$folder/errors"

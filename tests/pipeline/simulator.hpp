@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/plan/operation.hpp"
+
 namespace venturi::test {
 
 struct Simulation {
