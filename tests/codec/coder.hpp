@@ -51,7 +51,7 @@ Bytes payload_of(const Bytes& frame, u64 tile);
 Bytes frame_with(Codec codec, ElementType type, Bytes payload, size_t bytes);
 
 /// Empty if two encoders made the same of each tile. LZ4 blocks are left out, since the GPU finds
-/// other matches than liblz4, and so are bytes under `auto` once a last_choice can have formed.
+/// other matches than liblz4, and so are bytes under `auto` once a LastChoice is reused.
 std::string tile_difference(const Bytes& frame, const Bytes& other, bool has_habits);
 
 }  // namespace venturi::test
