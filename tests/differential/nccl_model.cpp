@@ -274,10 +274,12 @@ size_t Capacity::room_for(Pattern pattern, size_t longest_bytes) const {
   return std::min(messages.at(limit - limits.begin()), in_all / std::max<size_t>(longest_bytes, 1));
 }
 
-// Two ranks were seen to finish 100, 49, 13 and 3. More ranks may have fewer sockets for each pair.
-// A broadcast may take one socket, with a protocol that doubles its bytes.
+// A connection is sure to hold 5 MiB: NCCL's 8 steps of 128 KiB, and Linux's send buffer of 4 MiB.
+// It holds more only if earlier traffic has grown its receive buffer. Two ranks spread a long
+// message over two connections. Short messages and broadcasts may take a protocol that doubles
+// their bytes.
 Capacity Capacity::of_sockets(int ranks) {
-  return {{90, 44, 11, 2}, ranks == 2 ? 11 * mib : 5 * mib, 1280 * kib};
+  return {{90, 40, 9, 2}, (ranks == 2 ? 10 : 5) * mib, 1280 * kib};
 }
 
 Capacity Capacity::within_host() { return {{8, 8, 8, 0}, 512 * kib, 32 * kib}; }
