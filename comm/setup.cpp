@@ -131,11 +131,12 @@ class Builder {
   /// Slots are the same size everywhere, so the rank that needs the most decides.
   void fit(size_t interfaces) {
     Geometry& geometry = setup_.facts.geometry;
-    geometry.has_frames_apart = routing_.pacing == Pacing::host;
+    const bool is_host_paced = routing_.pacing == Pacing::host;
+    geometry.has_frames_apart = is_host_paced;
     size_t mailboxes = 0;
-    for (int rank = 0; rank < (geometry.has_frames_apart ? 1 : geometry.ranks); ++rank)
+    for (int rank = 0; rank < (is_host_paced ? 1 : geometry.ranks); ++rank)
       mailboxes = std::max(mailboxes, engine::mailboxes_needed(routes_of(rank, 0), rank));
-    if (!geometry.has_frames_apart)
+    if (!is_host_paced)
       geometry.least_searched_bytes = least_searched_bytes(routing_, survey_.profiles);
     if (options_.policies.buffers_like_nccl &&
         (routing_.uses(LinkKind::p2p) || routing_.uses(LinkKind::shm)))

@@ -18,11 +18,11 @@ std::string first_clash(Profiles profiles, const char* what, Clash clash) {
   return {};
 }
 
+}  // namespace
+
 bool have_peer_access(Profiles profiles, size_t a, size_t b) {
   return ((profiles[a].accessible >> b) & (profiles[b].accessible >> a) & 1) != 0;
 }
-
-}  // namespace
 
 std::string first_obstacle(Profiles profiles, Obstacle Profile::* field) {
   for (size_t rank = 0; rank < profiles.size(); ++rank) {

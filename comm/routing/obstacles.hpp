@@ -13,6 +13,9 @@ std::string obstacle_to(LinkKind link, Profiles profiles);
 
 std::string obstacle_to_device_pacing(Profiles profiles);
 
+/// Each to the other's GPU. It is known only where device-paced links are possible.
+bool have_peer_access(Profiles profiles, size_t a, size_t b);
+
 /// The nearest device-paced link. Beside a program's NCCL, it is the way that NCCL would go.
 LinkKind link_between(Profiles profiles, size_t a, size_t b);
 

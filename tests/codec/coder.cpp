@@ -89,12 +89,12 @@ Bytes frame_with(Codec codec, ElementType type, Bytes payload, size_t bytes) {
   return frame;
 }
 
-std::string tile_difference(const Bytes& frame, const Bytes& other, bool has_habits) {
+std::string tile_difference(const Bytes& frame, const Bytes& other, bool reuses_choices) {
   const auto name = [](const codec::TileEntry& entry) {
     return name_of(codec::codec_of(entry.scheme));
   };
   const u64 tiles = codec::tile_count(load<codec::FrameHeader>(frame.data()).raw_bytes);
-  for (u64 tile = 0; tile < (has_habits ? std::min<u64>(tiles, 2) : tiles); ++tile) {
+  for (u64 tile = 0; tile < (reuses_choices ? std::min<u64>(tiles, 2) : tiles); ++tile) {
     const codec::TileEntry ours = entry_of(frame, tile);
     const codec::TileEntry theirs = entry_of(other, tile);
     if (name(ours).starts_with("lz4") || name(theirs).starts_with("lz4")) continue;

@@ -52,6 +52,6 @@ Bytes frame_with(Codec codec, ElementType type, Bytes payload, size_t bytes);
 
 /// Empty if two encoders made the same of each tile. LZ4 blocks are left out, since the GPU finds
 /// other matches than liblz4, and so are bytes under `auto` once a LastChoice is reused.
-std::string tile_difference(const Bytes& frame, const Bytes& other, bool has_habits);
+std::string tile_difference(const Bytes& frame, const Bytes& other, bool reuses_choices);
 
 }  // namespace venturi::test

@@ -245,7 +245,7 @@ TEST_CASE("communicators share threads and connections, and one's end spares the
     return errors + difference(data, message);
   };
   std::barrier with_main(3);
-  auto lasting = std::async(std::launch::async, [&] {
+  auto survivors = std::async(std::launch::async, [&] {
     return on_threads(2, [&](const Rank& self) {
       with_main.arrive_and_wait();
       with_main.arrive_and_wait();
@@ -281,9 +281,10 @@ TEST_CASE("communicators share threads and connections, and one's end spares the
     CHECK_THAT(results[0], mentions("abort") || mentions("destroyed"));
   }
   std::this_thread::sleep_for(200ms);
-  CHECK(mappings_of_staging() == 4);  // The status page and the mailboxes of each lasting rank.
+  CHECK(mappings_of_staging() ==
+        4);  // The status page and the mailboxes of each rank that is left.
   with_main.arrive_and_wait();
-  CHECK(lasting.get() == Results(2));
+  CHECK(survivors.get() == Results(2));
 }
 
 TEST_CASE("a UCX that finds no device is an error that says so", "[ucx]") {

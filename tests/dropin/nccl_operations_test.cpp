@@ -7,13 +7,6 @@
 #include "tools/support/busy.hpp"
 
 namespace venturi::test {
-namespace {
-
-constexpr ElementType type = ElementType::f32;
-
-void synchronize(const Stream& stream) { VENTURI_CUDA(cudaStreamSynchronize(stream.get())); }
-
-}  // namespace
 
 TEST_CASE("every large operation is compressed and exact, in place or not",
           "[operations][any-link]") {

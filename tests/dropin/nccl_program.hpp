@@ -3,6 +3,7 @@
 
 #include <nccl.h>
 
+#include "base/cuda.hpp"
 #include "tests/dropin/counted.hpp"
 #include "tests/ranks/trial.hpp"
 
@@ -10,6 +11,9 @@
 #define CHECK_NCCL(call) CHECK(::venturi::test::nccl_error(call) == "")
 
 namespace venturi::test {
+
+/// What the tests send, unless they are about types.
+inline constexpr ElementType type = ElementType::f32;
 
 /// Elements of f32 that no link takes for a small message.
 inline constexpr size_t large = 270001;
@@ -23,6 +27,8 @@ ncclConfig_t config_that(bool blocks);
 
 /// Polls while the communicator is in progress.
 ncclResult_t await(ncclComm_t comm);
+
+inline void synchronize(const Stream& stream) { VENTURI_CUDA(cudaStreamSynchronize(stream.get())); }
 
 class NcclWorld : public Seat {
  public:

@@ -12,11 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr ElementType type = ElementType::f32;
-
 Stream usual_stream() { return make_stream(StreamPriority::usual); }
-
-void synchronize(const Stream& stream) { VENTURI_CUDA(cudaStreamSynchronize(stream.get())); }
 
 }  // namespace
 

@@ -119,7 +119,6 @@ add_executable(venturi_nccl_program
   dropin/nccl_program.cpp dropin/nccl_creation_test.cpp dropin/nccl_ending_test.cpp
   dropin/nccl_matching_test.cpp dropin/nccl_operations_test.cpp dropin/nccl_settings_test.cpp
   dropin/nccl_streams_test.cpp dropin/nccl_verdict_test.cpp)
-venturi_compile_alone(dropin/nccl_streams_test.cpp)
 target_include_directories(venturi_nccl_program SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
 target_link_libraries(venturi_nccl_program PRIVATE venturi_rank_harness venturi_tally ${NCCL_LIBRARY})
 # Unlike an RPATH, this lets LD_LIBRARY_PATH put the mock in NCCL's place.

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "base/error.hpp"
-
+#include "comm/routing/obstacles.hpp"
 #include "pipeline/engine/mailbox.hpp"
 
 namespace venturi::info {
@@ -20,14 +20,13 @@ std::string as_ranges(const std::vector<size_t>& ranks) {
   return text;
 }
 
-/// What lies between two ranks. Peer access is known only where device-paced links are possible.
+/// What lies between two ranks.
 const char* relation(std::span<const Profile> profiles, size_t a, size_t b) {
   if (profiles[a].host != profiles[b].host) return "another host";
   if (!profiles[a].gpu || !profiles[b].gpu || profiles.size() > engine::max_ranks)
     return "same host";
   if (profiles[a].gpu == profiles[b].gpu) return "same GPU";
-  const bool mutual = ((profiles[a].accessible >> b) & (profiles[b].accessible >> a) & 1) != 0;
-  return mutual ? "peer access" : "same host, no peer access";
+  return have_peer_access(profiles, a, b) ? "peer access" : "same host, no peer access";
 }
 
 std::string describe_peers(const Routing& routing, std::span<const Profile> profiles, size_t rank) {

@@ -9,6 +9,7 @@
 #include "pipeline/transport/net/interface.hpp"
 #include "pipeline/transport/ucx/ucx.hpp"
 #include "tools/support/mpi.hpp"
+#include "tools/support/origin.hpp"
 #if VENTURI_WITH_CUDA
 #include "base/cuda.hpp"
 #endif
@@ -26,13 +27,6 @@ std::string line(const std::string& name, const std::function<std::string()>& fi
   } catch (const Error& error) {
     return concat(start, "none: ", error.what(), '\n');
   }
-}
-
-template <class Function>
-std::string from_library_of(Function* function) {
-  Dl_info found{};
-  const bool known = dladdr(reinterpret_cast<void*>(function), &found) != 0;
-  return known ? concat(", from ", found.dli_fname) : "";
 }
 
 std::string describe_gpu(int device, int count) {
@@ -66,7 +60,7 @@ std::string describe_gpus() {
 
 std::string describe_nccl() {
 #if VENTURI_WITH_NCCL
-  return nccl_release() + from_library_of(nccl().ncclGetVersion);
+  return nccl_release() + support::from_library_of(nccl().ncclGetVersion);
 #else
   return "none: " + why_no_nccl();
 #endif
@@ -75,7 +69,7 @@ std::string describe_nccl() {
 std::string describe_ucx() {
   open_ucx();  // A UCX that cannot open the network is of no use.
   auto* const version = SharedLibrary("libucp.so.0").find<const char*()>("ucp_get_version_string");
-  return version() + from_library_of(version);
+  return version() + support::from_library_of(version);
 }
 
 std::string describe_network() {

@@ -1,5 +1,4 @@
 // libventuri_tools_mpi.
-#include <dlfcn.h>
 #include <venturi_mpi.h>
 
 #include <numeric>
@@ -9,6 +8,7 @@
 #include "pipeline/transport/mpi/mpi.hpp"
 #include "tools/support/call_mpi.hpp"
 #include "tools/support/mpi.hpp"
+#include "tools/support/origin.hpp"
 
 namespace venturi::support {
 namespace {
@@ -26,9 +26,7 @@ class LinkedMpi final : public Mpi {
     int length = 0;
     MPI_Get_library_version(text.data(), &length);
     const std::string whole = text.data();
-    Dl_info found{};
-    dladdr(reinterpret_cast<void*>(&PMPI_Get_library_version), &found);
-    return concat(whole.substr(0, whole.find_first_of(",\n")), ", from ", found.dli_fname);
+    return whole.substr(0, whole.find_first_of(",\n")) + from_library_of(PMPI_Get_library_version);
   }
 
   [[nodiscard]] int start() const override {
