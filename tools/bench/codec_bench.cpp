@@ -53,11 +53,14 @@ void add_peers(Row& row, const std::vector<PeerResult>& peers, size_t total) {
   }
 }
 
-std::string describe(const PeerResult& peer, size_t total) {
+std::string describe(const PeerResult& peer, const CodecResult& ours, size_t total) {
   const CodecResult& result = peer.result;
   return concat(std::fixed, std::setprecision(3), peer.name, ": ratio ", result.ratio,
                 std::setprecision(2), ", encode ", gbps(total, result.encode_seconds), ", decode ",
-                gbps(total, result.decode_seconds), result.wrong == 0 ? "" : ", WRONG");
+                gbps(total, result.decode_seconds), result.wrong == 0 ? "" : ", WRONG",
+                "; ours are ", ours.ratio / result.ratio, ", ",
+                result.encode_seconds / ours.encode_seconds, " and ",
+                result.decode_seconds / ours.decode_seconds, " times these");
 }
 
 void measure_case(const Settings& settings, const Sample& sample, Report& report) {
@@ -91,7 +94,7 @@ void measure_case(const Settings& settings, const Sample& sample, Report& report
     if (settings.peers) peers = measure_peers({*workbench, sample, bytes, chunks, settings.runs});
     add_peers(row, peers, total);
     report.add(row);
-    for (const PeerResult& peer : peers) report.comment(describe(peer, total));
+    for (const PeerResult& peer : peers) report.comment(describe(peer, ours, total));
   }
 }
 

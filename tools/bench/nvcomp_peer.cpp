@@ -138,18 +138,58 @@ nvcompType_t integer_type(ElementType type) {
   }
 }
 
+nvcompType_t ans_type(ElementType type) {
+  if (is_float(type) && element_bytes(type) == 2) return NVCOMP_TYPE_FLOAT16;
+#if NVCOMP_VER_MAJOR > 5
+  if (type == ElementType::f32) return NVCOMP_TYPE_FLOAT32;
+  if (type == ElementType::e4m3) return NVCOMP_TYPE_FLOAT8_E4M3;
+#endif
+  return NVCOMP_TYPE_CHAR;
+}
+
+/// Each figure is the best of any setting, so no one setting need give all three.
+CodecResult measure_ans(const Trial& trial) {
+  auto encoding = nvcompBatchedANSCompressDefaultOpts;
+  auto decoding = nvcompBatchedANSDecompressDefaultOpts;
+  // As bytes, floats with empty low bytes can have the better ratio.
+  CodecResult best = Batched("ANS", encoding, decoding).measure(trial);
+  const auto try_setting = [&] {
+    const CodecResult result = Batched("ANS", encoding, decoding).measure(trial);
+    best = {std::max(best.ratio, result.ratio),
+            std::min(best.encode_seconds, result.encode_seconds),
+            std::min(best.decode_seconds, result.decode_seconds), best.wrong + result.wrong};
+  };
+  encoding.data_type = ans_type(trial.sample.type);
+  try_setting();
+#if NVCOMP_VER_MAJOR > 5
+  // A decoder that is told the settings has a faster kernel.
+  decoding.data_type = encoding.data_type;
+  for (const u8 sub_chunks : {4, 8}) {
+    for (const u8 states : {1, 2}) {
+      for (const u8 reduction : {0, 3}) {
+        encoding.max_sub_chunk_count = decoding.max_sub_chunk_count = sub_chunks;
+        encoding.states_per_lane = decoding.states_per_lane = states;
+        encoding.histogram_reduction_log2 = reduction;
+        try_setting();
+      }
+    }
+  }
+#endif
+  return best;
+}
+
 }  // namespace
 
-// Each codec has its default options, and is told the element type where it takes one.
+// The codecs other than ANS have their default options, and are told the elements' width.
 std::vector<PeerResult> measure_nvcomp(const Trial& trial) {
   if (trial.chunks > 1 && trial.chunk_bytes % 16 != 0) {
     throw Error(Status::invalid_argument, "nvCOMP needs its chunks aligned to 16 bytes");
   }
   const ElementType type = trial.sample.type;
   std::vector<PeerResult> results;
+  const std::string release = concat("nvCOMP ", NVCOMP_VER_MAJOR, '.', NVCOMP_VER_MINOR, ' ');
   const auto run = [&](const char* codec, auto encoding, auto decoding) {
-    results.push_back({concat("nvCOMP ", NVCOMP_VER_MAJOR, '.', NVCOMP_VER_MINOR, ' ', codec),
-                       Batched(codec, encoding, decoding).measure(trial)});
+    results.push_back({release + codec, Batched(codec, encoding, decoding).measure(trial)});
   };
   auto cascaded = nvcompBatchedCascadedCompressDefaultOpts;
   auto uncascaded = nvcompBatchedCascadedDecompressDefaultOpts;
@@ -161,9 +201,7 @@ std::vector<PeerResult> measure_nvcomp(const Trial& trial) {
 #endif
   run("Cascaded", cascaded, uncascaded);
   run("LZ4", nvcompBatchedLZ4CompressDefaultOpts, nvcompBatchedLZ4DecompressDefaultOpts);
-  auto ans = nvcompBatchedANSCompressDefaultOpts;
-  if (is_float(type) && element_bytes(type) == 2) ans.data_type = NVCOMP_TYPE_FLOAT16;
-  run("ANS", ans, nvcompBatchedANSDecompressDefaultOpts);
+  results.push_back({release + "ANS, best of its settings", measure_ans(trial)});
   auto bitcomp = nvcompBatchedBitcompCompressDefaultOpts;
   bitcomp.data_type = integer_type(type);
   run("Bitcomp", bitcomp, nvcompBatchedBitcompDecompressDefaultOpts);
