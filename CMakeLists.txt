@@ -27,6 +27,8 @@ include(cmake/layer.cmake)
 # Includes point only up this list.
 add_subdirectory(base)
 add_subdirectory(codec)
+# Only the codec has loops that gain from -O3.
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_subdirectory(pipeline)
 add_subdirectory(comm)
 add_subdirectory(dropin)

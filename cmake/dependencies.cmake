@@ -17,7 +17,7 @@ if(VENTURI_CUDA)
   endif()
   if(CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX} OR NOT VENTURI_CUDA STREQUAL "AUTO")
     if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-      # The GPUs of this machine, or Hopper if it has none.
+      # The GPUs of this machine, or Hopper if it has none. PTX would be a second copy of the kernels.
       execute_process(
         COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
         OUTPUT_VARIABLE capabilities ERROR_QUIET)
@@ -27,6 +27,7 @@ if(VENTURI_CUDA)
       if(NOT capabilities)
         set(capabilities 90)
       endif()
+      list(TRANSFORM capabilities APPEND -real)
       set(CMAKE_CUDA_ARCHITECTURES ${capabilities} CACHE STRING "GPU architectures")
     endif()
     enable_language(CUDA)

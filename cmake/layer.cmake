@@ -35,6 +35,13 @@ function(venturi_compile_alone)
   set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
+# For code that touches no message's bytes.
+function(venturi_optimise_for_size name)
+  if(CMAKE_CXX_FLAGS_RELEASE MATCHES -O2)
+    target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-Os>)
+  endif()
+endfunction()
+
 # A part that is loaded when it is used, so that nothing else links what it needs.
 function(venturi_add_module name)
   add_library(${name} MODULE ${ARGN})

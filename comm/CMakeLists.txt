@@ -9,6 +9,7 @@ venturi_add_layer(venturi_comm
 set_source_files_properties(routing/trial/placement.cpp PROPERTIES
   COMPILE_DEFINITIONS VENTURI_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(venturi_comm PUBLIC venturi_pipeline)
+venturi_optimise_for_size(venturi_comm)
 
 add_library(venturi SHARED
   api/api_group.cpp api/codec.cpp api/communicators.cpp api/handles.cpp api/operations.cpp)

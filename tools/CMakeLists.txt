@@ -54,6 +54,7 @@ if(VENTURI_WITH_NCCL)
   target_sources(venturi_command PRIVATE bench/nccl_peer.cpp)
 endif()
 set_target_properties(venturi_command PROPERTIES OUTPUT_NAME venturi EXPORT_NAME command)
+venturi_optimise_for_size(venturi_command)
 add_executable(venturi::command ALIAS venturi_command)
 target_link_libraries(venturi_command PRIVATE
   venturi_bench_runs venturi_link_text venturi_tally CLI11::CLI11
