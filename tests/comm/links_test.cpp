@@ -281,8 +281,7 @@ TEST_CASE("communicators share threads and connections, and one's end spares the
     CHECK_THAT(results[0], mentions("abort") || mentions("destroyed"));
   }
   std::this_thread::sleep_for(200ms);
-  CHECK(mappings_of_staging() ==
-        4);  // The status page and the mailboxes of each rank that is left.
+  CHECK(mappings_of_staging() == 4);  // The status page and the mailboxes of each survivor.
   with_main.arrive_and_wait();
   CHECK(survivors.get() == Results(2));
 }
