@@ -67,23 +67,20 @@ inline bool has_passed(const Event& event) {
 
 // For the kernels of libventuri_kernels.
 
+/// Returns whether it is built for sm_90 or later.
 template <class... Parameters>
-void preload(void (*kernel)(Parameters...), size_t shared_bytes = 0) {
-  check_cuda(load_kernel(reinterpret_cast<const void*>(kernel), shared_bytes), "loading a kernel");
+bool preload(void (*kernel)(Parameters...), size_t shared_bytes = 0) {
+  cudaFuncAttributes attributes{};
+  check_cuda(load_kernel(reinterpret_cast<const void*>(kernel), shared_bytes, attributes),
+             "loading a kernel");
+  return attributes.ptxVersion >= 90;
 }
-
-struct Grid {
-  u32 blocks = 1;
-  u32 threads = 1;
-  size_t shared_bytes = 0;
-};
 
 template <class... Parameters>
 void enqueue(void (*kernel)(Parameters...), Grid grid, cudaStream_t stream,
              const Parameters&... arguments) {
   void* pointers[] = {const_cast<void*>(static_cast<const void*>(&arguments))...};
-  check_cuda(launch_kernel(reinterpret_cast<const void*>(kernel), grid.blocks, grid.threads,
-                           pointers, grid.shared_bytes, stream),
+  check_cuda(launch_kernel(reinterpret_cast<const void*>(kernel), grid, pointers, stream),
              "launching a kernel");
 }
 

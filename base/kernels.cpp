@@ -2,16 +2,20 @@
 
 namespace venturi {
 
-cudaError_t load_kernel(const void* kernel, size_t shared_bytes) {
-  cudaFuncAttributes attributes{};
-  if (shared_bytes == 0) return cudaFuncGetAttributes(&attributes, kernel);
+cudaError_t load_kernel(const void* kernel, size_t shared_bytes, cudaFuncAttributes& attributes) {
+  const cudaError_t result = cudaFuncGetAttributes(&attributes, kernel);
+  if (result != cudaSuccess || shared_bytes == 0) return result;
   return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                               static_cast<int>(shared_bytes));
 }
 
-cudaError_t launch_kernel(const void* kernel, u32 blocks, u32 threads, void** arguments,
-                          size_t shared_bytes, cudaStream_t stream) {
-  return cudaLaunchKernel(kernel, blocks, threads, arguments, shared_bytes, stream);
+cudaError_t launch_kernel(const void* kernel, const Grid& grid, void** arguments,
+                          cudaStream_t stream) {
+  cudaLaunchAttribute overlap{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{grid.blocks, grid.threads, grid.shared_bytes,
+                                  stream,      &overlap,     grid.overlaps ? 1U : 0U};
+  return cudaLaunchKernelExC(&config, kernel, arguments);
 }
 
 }  // namespace venturi

@@ -13,10 +13,18 @@ namespace venturi {
 
 /// On the current device, so that no launch has to. It may then take `shared_bytes` of dynamic
 /// shared memory.
-VENTURI_KERNELS_API cudaError_t load_kernel(const void* kernel, size_t shared_bytes);
+VENTURI_KERNELS_API cudaError_t load_kernel(const void* kernel, size_t shared_bytes,
+                                            cudaFuncAttributes& attributes);
 
-VENTURI_KERNELS_API cudaError_t launch_kernel(const void* kernel, u32 blocks, u32 threads,
-                                              void** arguments, size_t shared_bytes,
-                                              cudaStream_t stream);
+struct Grid {
+  u32 blocks = 1;
+  u32 threads = 1;
+  size_t shared_bytes = 0;
+  /// The kernel may start before the last one has ended, since it waits for that itself.
+  bool overlaps = false;
+};
+
+VENTURI_KERNELS_API cudaError_t launch_kernel(const void* kernel, const Grid& grid,
+                                              void** arguments, cudaStream_t stream);
 
 }  // namespace venturi

@@ -8,6 +8,7 @@
 #include "base/portable.hpp"
 
 #ifdef __CUDACC__
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #endif
 
@@ -45,9 +46,13 @@ struct Bfloat16Arithmetic {
   static VENTURI_SHARED float widen(u16 bits) { return same_bits<float>(u32{bits} << 16); }
 
   static VENTURI_SHARED u16 narrow(float value) {
+#ifdef __CUDA_ARCH__
+    return __bfloat16_as_ushort(__float2bfloat16_rn(value));
+#else
     const auto bits = same_bits<u32>(value);
     const u32 nearest_even = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
     return static_cast<u16>(is_nan(value) ? 0x7FFF : nearest_even);
+#endif
   }
 };
 

@@ -38,6 +38,11 @@ SchemeSet schemes_that_outrun(double gigabytes_per_second, size_t sms) {
   return set;
 }
 
+SchemeSet gpu_candidates(Work work) {
+  work.allowed.on_cpu = work.allowed.on_gpu;
+  return candidates_for(work);
+}
+
 bool needs_all_schemes(Codec codec, ElementType type) {
   const SchemeSet candidates = candidates_for({.type = type, .codec = codec});
   return (candidates & ~(is_float(type) ? only(Scheme::floats) : 0)) != 0;

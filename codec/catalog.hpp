@@ -23,6 +23,9 @@ inline constexpr double headroom = 1.5;
 /// The schemes that outrun a link of `gigabytes_per_second` on so many SMs, or with 0 on one core.
 SchemeSet schemes_that_outrun(double gigabytes_per_second, size_t sms);
 
+/// What a GPU may make of the work's tiles, apart from raw ones.
+SchemeSet gpu_candidates(Work work);
+
 /// Whether frames of this codec and type can have more than raw tiles and float tiles of that very
 /// type. If not, kernels without the other schemes serve, which are faster.
 bool needs_all_schemes(Codec codec, ElementType type);

@@ -1,8 +1,7 @@
 // Chooses a tile's scheme, and runs the scheme that a choice or a frame names. This is team code.
 #pragma once
 
-#include "codec/job.hpp"
-#include "codec/schemes/registry.hpp"
+#include "codec/last_choice.hpp"
 
 namespace venturi::codec {
 
@@ -20,24 +19,10 @@ struct Choice {
   }
 };
 
-/// The schemes that the work's codec and link leave it.
-VENTURI_TEAM SchemeSet permitted_for(const Work& work) {
-  if (work.codec != Codec::automatic) return only(scheme_of(work.codec)) & ~only(Scheme::raw);
-  return on_gpu ? work.allowed.on_gpu : work.allowed.on_cpu;
-}
-
-/// What a tile of the work may become, apart from raw.
-VENTURI_TEAM SchemeSet candidates_for(const Work& work) {
-  SchemeSet competing = 0;
-  for_each_scheme([&]<class S>(S) VENTURI_INLINED {
-    competing |= work.codec != Codec::automatic || S::competes_for(work.type) ? only(S::id) : 0;
-  });
-  return competing & permitted_for(work);
-}
-
 /// Whether the choice is the float scheme, or raw if that is no shorter, without a look at the
 /// tile.
 VENTURI_TEAM bool is_plain_floats(SchemeSet candidates, ElementType type, u32 bytes) {
+  if (is_binned(type)) return candidates == only(Scheme::floats) && bytes == tile_bytes;
   return (candidates & only(Scheme::floats)) != 0 && is_float(type) &&
          (bytes & (element_bytes(type) - 1)) == 0 &&
          (candidates == only(Scheme::floats) || sample_count(bytes) == 0);
@@ -64,44 +49,6 @@ VENTURI_TEAM Choice choose_scheme(Team& team, SchemeSet candidates, ElementType 
   });
   return choice;
 }
-
-/// Spares a team that encodes many tiles of bytes most of the search for their type. While its
-/// tiles keep their scheme, their type and about their size, it searches only now and then.
-class LastChoice {
- public:
-  /// Returns whether it narrowed the search.
-  VENTURI_TEAM bool narrow(const Work& work, SchemeSet& candidates, ElementType& type) const {
-    const bool available = scheme_ == Scheme::raw || (candidates & only(scheme_)) != 0;
-    if (streak_ % period == 0 || !available || !applies_to(work)) return false;
-    candidates &= only(scheme_);
-    type = type_;
-    return true;
-  }
-
-  /// Returns whether the tile was like the one before.
-  VENTURI_TEAM bool note(const Work& work, const TileEntry& entry) {
-    const u32 units = entry.payload_units;
-    const bool alike = entry.scheme == scheme_ && entry.type == type_ && 8 * units <= 9U * units_ &&
-                       9 * units >= 8U * units_;
-    streak_ = alike && applies_to(work) ? streak_ + 1 : 0;
-    scheme_ = entry.scheme;
-    type_ = entry.type;
-    units_ = entry.payload_units;
-    return alike;
-  }
-
- private:
-  static constexpr u32 period = 16;
-
-  static VENTURI_TEAM bool applies_to(const Work& work) {
-    return is_bytes(work.type) && work.codec == Codec::automatic;
-  }
-
-  u8 streak_ = 0;
-  Scheme scheme_ = Scheme::raw;
-  ElementType type_ = ElementType::u8;
-  u16 units_ = 0;
-};
 
 VENTURI_TEAM bool is_float_tile(const TileEntry& entry) {
   return entry.scheme == Scheme::floats && FloatScheme::takes(entry.type);

@@ -27,6 +27,19 @@ VENTURI_SHARED constexpr Word moved(Word word) {
   }
 }
 
+/// The bits of `ones` where `mask` has them, and those of `zeros` elsewhere.
+template <class Word>
+VENTURI_SHARED Word pick_bits(u32 ones, u32 zeros, Word mask) {
+#ifdef __CUDA_ARCH__
+  // With a constant mask, the compiler would take two instructions.
+  u32 result;
+  asm("lop3.b32 %0, %1, %2, %3, 0xE4;" : "=r"(result) : "r"(ones), "r"(zeros), "r"(u32{mask}));
+  return static_cast<Word>(result);
+#else
+  return static_cast<Word>((ones & mask) | (zeros & ~u32{mask}));
+#endif
+}
+
 /// A head of one byte: the sign, the exponent and `MantissaBits`.
 template <int MantissaBits>
 struct NarrowHead {
@@ -42,8 +55,8 @@ struct NarrowHead {
 
   template <class Word>
   static VENTURI_SHARED void join(Word symbol, Word rest, Word* head) {
-    head[0] = moved<7 - MantissaBits, 0x80>(rest) | moved < MantissaBits,
-    0x7F & ~mantissa_mask > (symbol) | moved<0, mantissa_mask>(rest);
+    const Word magnitude = pick_bits(rest, symbol << MantissaBits, each_byte<Word>(mantissa_mask));
+    head[0] = pick_bits(rest << (7 - MantissaBits), magnitude, each_byte<Word>(0x80));
   }
 };
 
@@ -54,14 +67,14 @@ struct SingleHead {
 
   template <class Word>
   static VENTURI_SHARED void split(const Word* head, Word& symbol, Word& rest) {
-    symbol = moved<1, 0xFE>(head[1]) | moved<-7, 0x01>(head[0]);
-    rest = moved<0, 0x80>(head[1]) | moved<0, 0x7F>(head[0]);
+    symbol = pick_bits(head[0] >> 7, head[1] << 1, each_byte<Word>(0x01));
+    rest = pick_bits(head[1], head[0], each_byte<Word>(0x80));
   }
 
   template <class Word>
   static VENTURI_SHARED void join(Word symbol, Word rest, Word* head) {
-    head[1] = moved<0, 0x80>(rest) | moved<-1, 0x7F>(symbol);
-    head[0] = moved<7, 0x80>(symbol) | moved<0, 0x7F>(rest);
+    head[1] = pick_bits(rest, symbol >> 1, each_byte<Word>(0x80));
+    head[0] = pick_bits(symbol << 7, rest, each_byte<Word>(0x80));
   }
 };
 
@@ -127,7 +140,7 @@ struct FloatFields {
 #pragma nv_exec_check_disable
 #endif
 template <class Visitor>
-VENTURI_SHARED auto with_float_fields(ElementType type, Visitor&& visit) {
+VENTURI_SHARED constexpr auto with_float_fields(ElementType type, Visitor&& visit) {
   switch (type) {
     case ElementType::bf16: return visit(FloatFields<u16, SingleHead>{});
     case ElementType::f32: return visit(FloatFields<u32, SingleHead>{});

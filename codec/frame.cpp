@@ -14,7 +14,7 @@ const char* describe(Fault fault) {
     case Fault::bad_tile_header: return "a tile's header is corrupt";
     case Fault::bad_tile_size: return "a tile's size does not match its contents";
     case Fault::bad_zero_map: return "a tile's map of zeros does not match its element count";
-    case Fault::bad_escape_count: return "a tile's exponent codes do not match their counts";
+    case Fault::bad_exponent_code: return "a tile's exponent codes do not match their counts";
     case Fault::bad_code: return "a tile's prefix code is corrupt";
     case Fault::bad_lz4_block: return "a tile's LZ4 block is corrupt";
     case Fault::bad_checksum: return "what it decodes to does not match its checksum";

@@ -12,7 +12,9 @@ namespace venturi::codec {
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "frames are little-endian");
 
 inline constexpr u32 frame_magic = 0x52544E56;  // "VNTR"
-inline constexpr u16 format_version = 1;
+inline constexpr u16 format_version = 2;
+/// Each version only adds to the one before.
+inline constexpr u16 oldest_format_version = 1;
 inline constexpr u32 tile_bytes = 8192;
 /// Payloads start and end on multiples of this, and frames must be aligned to it in GPU memory.
 inline constexpr u32 frame_unit = 16;
@@ -54,7 +56,7 @@ enum class Fault : u32 {
   bad_tile_header,
   bad_tile_size,
   bad_zero_map,
-  bad_escape_count,
+  bad_exponent_code,
   bad_code,
   bad_lz4_block,
   bad_checksum,
@@ -83,8 +85,8 @@ VENTURI_SHARED constexpr u64 tile_count(u64 raw_bytes) {
 
 /// The raw bytes in tile `index`. Only the last tile can be short.
 VENTURI_SHARED constexpr u32 bytes_in_tile(u64 raw_bytes, u64 index) {
-  const u64 rest = raw_bytes - index * tile_bytes;
-  return rest < tile_bytes ? static_cast<u32>(rest) : tile_bytes;
+  const bool is_whole = static_cast<u32>(index) < static_cast<u32>(raw_bytes / tile_bytes);
+  return is_whole ? tile_bytes : static_cast<u32>(raw_bytes % tile_bytes);
 }
 
 VENTURI_SHARED constexpr u64 entry_offset(u64 index) {
@@ -92,7 +94,7 @@ VENTURI_SHARED constexpr u64 entry_offset(u64 index) {
 }
 
 VENTURI_SHARED constexpr u64 first_payload_offset(u64 raw_bytes) {
-  return round_up<u64>(entry_offset(tile_count(raw_bytes)), frame_unit);
+  return round_up(static_cast<u32>(entry_offset(tile_count(raw_bytes))), frame_unit);
 }
 
 /// No frame of `raw_bytes` is larger.
@@ -123,7 +125,9 @@ VENTURI_SHARED Fault check_header(const u8* frame, u64 available, u64 raw_bytes)
   if (available < sizeof(FrameHeader)) return Fault::truncated;
   const auto header = load<FrameHeader>(frame);
   if (header.magic != frame_magic) return Fault::bad_magic;
-  if (header.version != format_version) return Fault::unknown_version;
+  if (header.version < oldest_format_version || header.version > format_version) {
+    return Fault::unknown_version;
+  }
   if (header.flags != 0 || header.reserved != 0 || header.bytes_per_tile != tile_bytes) {
     return Fault::bad_header;
   }
@@ -136,16 +140,14 @@ VENTURI_SHARED Fault check_header(const u8* frame, u64 available, u64 raw_bytes)
 /// Checks the entry of a tile of `bytes` raw bytes, apart from its scheme and type.
 VENTURI_SHARED Fault check_entry(const TileEntry& entry, u32 bytes, u64 raw_bytes,
                                  u64 frame_bytes) {
-  const u64 offset = u64{entry.offset_units} * frame_unit;
-  const u32 payload_bytes = entry.payload_units * frame_unit;
-  if (offset < first_payload_offset(raw_bytes) || offset + payload_bytes > frame_bytes) {
+  if (entry.offset_units < first_payload_offset(raw_bytes) / frame_unit ||
+      u64{entry.offset_units} + entry.payload_units > frame_bytes / frame_unit) {
     return Fault::tile_outside_frame;
   }
-  if (entry.scheme == Scheme::raw) {
-    return payload_bytes == raw_payload_bytes(bytes) ? Fault::none : Fault::bad_tile_size;
-  }
-  const bool smaller = payload_bytes > 0 && payload_bytes < raw_payload_bytes(bytes);
-  return smaller ? Fault::none : Fault::bad_tile_size;
+  const u32 units = entry.payload_units;
+  const u32 raw_units = raw_payload_bytes(bytes) / frame_unit;
+  const bool fits = entry.scheme == Scheme::raw ? units == raw_units : units - 1 < raw_units - 1;
+  return fits ? Fault::none : Fault::bad_tile_size;
 }
 
 }  // namespace venturi::codec

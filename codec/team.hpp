@@ -15,6 +15,7 @@
 // - Many sums can share a barrier: `post_sum(slot, each)` before it, and `posted_sum(slot)` after
 //   it. They use the histogram.
 // - `team.first_warp()` is threads 0 to 31, and `team.sync_warp()` a barrier among them alone.
+// - An Each<T> that some path leaves unset starts as zeros, or it would hold on to registers.
 // - A long lambda is marked VENTURI_INLINED. A call would move the team out of its registers.
 //
 // The team's scratch has the arrays `tile` and `payload`, of a tile and some slack, and

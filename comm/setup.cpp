@@ -8,6 +8,7 @@
 #include "comm/routing/routing.hpp"
 #include "comm/routing/survey.hpp"
 #include "comm/routing/trial/nccl_contest.hpp"
+#include "comm/routing/tuning.hpp"
 #include "pipeline/transport/ipc/peer_probe.hpp"
 
 namespace venturi {
@@ -146,9 +147,15 @@ class Builder {
     const size_t chunk = options_.chunk_bytes != 0
                              ? options_.chunk_bytes
                              : default_chunk_bytes(routing_, survey_.profiles, interfaces);
-    geometry = fit_geometry(geometry, chunk, options_.staging_bytes, [&](const Geometry& tried) {
+    const Footprint footprint = [&](const Geometry& tried) {
       return engine::footprint(tried, mailboxes, any_gpu);
-    });
+    };
+    geometry = fit_geometry(geometry, chunk, options_.staging_bytes, footprint);
+    if (options_.chunk_bytes == 0 && has_only_pcie(routing_, survey_.profiles)) {
+      geometry = split_slots(
+          geometry, getenv("SPLIT") ? atoi(getenv("SPLIT")) * kib : tuning::pcie_chunk_bytes,
+          options_.staging_bytes, footprint);
+    }
   }
 
   void prepare_hand_overs() {

@@ -2,13 +2,14 @@ find_package(Catch2 REQUIRED)
 
 venturi_add_layer(venturi_harness harness/harness.cpp harness/kinds.cpp harness/run_catch.cpp)
 target_link_libraries(venturi_harness PUBLIC venturi_support Catch2::Catch2)
+target_compile_definitions(venturi_harness PRIVATE TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
 add_executable(venturi_tests
   harness/main.cpp
   base/cores_test.cpp base/helper_threads_test.cpp base/options_test.cpp
   codec/choice_test.cpp codec/coder.cpp codec/damage_test.cpp codec/format_test.cpp
-  codec/lz4_test.cpp codec/reduce_test.cpp codec/round_trip_test.cpp codec/spec_decoder.cpp
-  codec/verify_test.cpp
+  codec/lz4_test.cpp codec/ranks_test.cpp codec/reduce_test.cpp codec/round_trip_test.cpp
+  codec/spec_decoder.cpp codec/verify_test.cpp
   comm/api_test.cpp comm/c_header_probe.c comm/codec_api_test.cpp comm/cpp_api_test.cpp
   comm/links_test.cpp comm/plans_test.cpp comm/routing_test.cpp comm/trial_test.cpp
   pipeline/geometry_test.cpp pipeline/interface_test.cpp pipeline/lane_test.cpp pipeline/operations.cpp

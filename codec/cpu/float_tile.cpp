@@ -3,11 +3,12 @@
 #include <array>
 #include <bit>
 
-#include "codec/cpu/ladder.hpp"
 #include "codec/cpu/planes.hpp"
+#include "codec/cpu/ranks.hpp"
 #include "codec/cpu/vectors.hpp"
 #include "codec/float_fields.hpp"
-#include "codec/float_layout.hpp"
+#include "codec/stages/binning.hpp"
+#include "codec/stages/ladder.hpp"
 
 namespace venturi::codec::cpu {
 namespace {
@@ -83,17 +84,17 @@ u32 encode(const u8* tile, u32 bytes, u8* payload, Lookahead lookahead) {
   std::array<u8, tile_bytes / Fields::bytes + column_slack> present;
   if (sparse) drop_zeros<Bits>(tile, count, kept.data(), present.data());
 
-  FloatHeader header{.kept = static_cast<u16>(sparse ? nonzeros : count), .levels = 0, .widths = 0};
+  FloatHeader header{.kept = static_cast<u16>(sparse ? nonzeros : count)};
   Columns<Fields> columns;
   columns.split(sparse ? kept.data() : tile, header.kept);
   for (u32 plane = 0; plane < Fields::planes; ++plane) {
     header.widths |= needed_width(columns.field[plane], header.kept) << (4 * plane);
   }
-  u8* symbols = columns.field[Fields::symbol_field];
-  const LadderPlan plan = choose_ladder(symbols, header.kept);
-  header.levels = static_cast<u16>(plan.levels);
-  const u32 ladder_offset = plane_offset(header, count, Fields::planes);
-  const u32 payload_bytes = round_up(ladder_offset + plan.bytes, frame_unit);
+  RankWriter symbols(columns.field[Fields::symbol_field], header.kept);
+  header.listed = symbols.plan().listed;
+  header.code = symbols.plan().code;
+  const u32 symbols_offset = plane_offset(header, count, Fields::planes);
+  const u32 payload_bytes = round_up(symbols_offset + symbols.plan().bytes, frame_unit);
   if (payload_bytes >= raw_payload_bytes(bytes)) return 0;
 
   store(payload, header);
@@ -102,23 +103,38 @@ u32 encode(const u8* tile, u32 bytes, u8* payload, Lookahead lookahead) {
     pack_plane(columns.field[plane], header.kept, header.width(plane),
                payload + plane_offset(header, count, plane));
   }
-  std::memset(payload + ladder_offset, 0, payload_bytes - ladder_offset);
-  write_ladder(plan, symbols, header.kept, payload + ladder_offset, lookahead);
+  symbols.write(payload + symbols_offset, lookahead);
+  const u32 end = symbols_offset + symbols.plan().bytes;
+  std::memset(payload + end, 0, payload_bytes - end);
   return payload_bytes;
 }
 #pragma GCC diagnostic pop
 
+[[gnu::noinline]] Fault read_ladder(const u8* payload, u32 start, u32 end, u8* symbols) {
+  return with_team([&](Team& team) {
+    const auto header = load<FloatHeader>(payload);
+    std::memcpy(team.scratch.payload + start, payload + start, end - start);
+    const Fault fault = LadderReader(team, header, start, end).read_symbols();
+    std::memcpy(symbols, team.scratch.tile, header.kept);
+    return fault;
+  });
+}
+
 template <class Fields>
-Fault decode(const u8* payload, u32 payload_bytes, u8* tile, u32 bytes, Lookahead lookahead) {
-  FloatLayout layout{};
-  Fault fault = read_layout<Fields>(payload, payload_bytes, bytes, layout);
-  if (fault != Fault::none) return fault;
+Fault decode(const FloatHeader& header, const u8* payload, u32 payload_bytes, u8* tile, u32 bytes,
+             Lookahead lookahead) {
+  if (!is_valid<Fields>(header, bytes)) return Fault::bad_tile_header;
+  const u32 count = bytes / Fields::bytes;
+  const u32 start = plane_offset(header, count, Fields::planes);
+  if (start > payload_bytes) return Fault::bad_tile_size;
   Columns<Fields> columns;
-  fault = read_ladder(payload, layout, columns.field[Fields::symbol_field], lookahead);
+  u8* const symbols = columns.field[Fields::symbol_field];
+  const Fault fault =
+      header.code == SymbolCode::ladder
+          ? read_ladder(payload, start, payload_bytes, symbols)
+          : read_ranks(header, payload + start, payload_bytes - start, symbols, lookahead);
   if (fault != Fault::none) return fault;
 
-  const FloatHeader& header = layout.header;
-  const u32 count = bytes / Fields::bytes;
   for (u32 plane = 0; plane < Fields::planes; ++plane) {
     unpack_plane(payload + plane_offset(header, count, plane), header.kept, header.width(plane),
                  columns.field[plane]);
@@ -133,21 +149,60 @@ Fault decode(const u8* payload, u32 payload_bytes, u8* tile, u32 bytes, Lookahea
                                               tile, count);
 }
 
-}  // namespace
+template <u32 (Bins::*Convert)(u32) const>
+void convert_pairs(Bins bins, u8* tile) {
+  for (size_t i = 0; i < tile_bytes; i += sizeof(u32))
+    store(tile + i, (bins.*Convert)(load<u32>(tile + i)));
+}
 
-u32 encode_float_tile(ElementType type, const u8* tile, u32 bytes, u8* payload,
-                      Lookahead lookahead) {
+Bins bins_for(ElementType type, const u8* tile) {
+  const auto for_pairs = [tile](u32 thread, auto visit) {
+    for (size_t i = 0; i < share_bytes; i += sizeof(u32))
+      visit(load<u32>(tile + size_t{thread} * share_bytes + i));
+  };
+  return vectorised(
+      [&] { return with_team([&](Team& team) { return choose_bins(team, type, for_pairs); }); });
+}
+
+u32 encode_floats(ElementType type, const u8* tile, u32 bytes, u8* payload, Lookahead lookahead) {
   return with_float_fields(type, [&]<class Fields>(Fields) {
     return vectorised([&] { return encode<Fields>(tile, bytes, payload, lookahead); });
   });
 }
 
+}  // namespace
+
+u32 encode_float_tile(ElementType type, const u8* tile, u32 bytes, u8* payload,
+                      Lookahead lookahead) {
+  if (!is_binned(type)) return encode_floats(type, tile, bytes, payload, lookahead);
+  const Bins bins = bins_for(type, tile);
+  if (!bins.is_valid()) return 0;
+  std::array<u8, tile_bytes> floats;
+  std::memcpy(floats.data(), tile, tile_bytes);
+  vectorised([&] { convert_pairs<&Bins::to_floats>(bins, floats.data()); });
+  const u32 payload_bytes =
+      encode_floats(ElementType::bf16, floats.data(), bytes, payload, lookahead);
+  u8* const widths = payload + offsetof(FloatHeader, widths);
+  if (payload_bytes != 0) store(widths, load<u32>(widths) | bins.as_widths());
+  return payload_bytes;
+}
+
 Fault decode_float_tile(ElementType type, const u8* payload, u32 payload_bytes, u8* tile, u32 bytes,
                         Lookahead lookahead) {
-  return with_float_fields(type, [&]<class Fields>(Fields) {
+  auto header = load<FloatHeader>(payload);
+  const Bins bins = Bins::in_widths(header.widths);
+  if (is_binned(type)) {
+    if (!bins.is_valid() || bytes != tile_bytes) return Fault::bad_tile_header;
+    header.widths &= Bins::width_bits;
+  }
+  const Fault fault = with_float_fields(floats_of(type), [&]<class Fields>(Fields) {
     return vectorised(
-        [&] { return decode<Fields>(payload, payload_bytes, tile, bytes, lookahead); });
+        [&] { return decode<Fields>(header, payload, payload_bytes, tile, bytes, lookahead); });
   });
+  if (is_binned(type) && fault == Fault::none) {
+    vectorised([&] { convert_pairs<&Bins::from_floats>(bins, tile); });
+  }
+  return fault;
 }
 
 }  // namespace venturi::codec::cpu

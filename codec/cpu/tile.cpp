@@ -34,20 +34,22 @@ u32 encode_best(Team& team, SchemeSet candidates, ElementType type, const u8* ti
 TileEntry encode_tile(Team& team, LastChoice& last_choice, const Work& work, const u8* tile,
                       u32 bytes, u8* payload) {
   for (;;) {
-    ElementType type = work.type;
-    SchemeSet candidates = candidates_for(work);
-    const bool narrowed = last_choice.narrow(work, candidates, type);
+    const Search search = last_choice.next_search(work);
     Choice choice;
-    u32 payload_bytes = encode_best(team, candidates, type, tile, bytes, choice, payload);
+    u32 payload_bytes =
+        encode_best(team, search.candidates, search.type, tile, bytes, choice, payload);
     if (payload_bytes == no_fit) {
       choice = {};
       payload_bytes = raw_payload_bytes(bytes);
       std::memcpy(payload, tile, bytes);
       std::memset(payload + bytes, 0, payload_bytes - bytes);
     }
-    const TileEntry entry = make_entry(0, payload_bytes, choice.scheme, choice.offer.type);
-    // A tile that is unlike the last gets the whole search after all.
-    if (last_choice.note(work, entry) || !narrowed) return entry;
+    if (last_choice.accepts(payload_bytes)) {
+      const TileEntry entry = make_entry(0, payload_bytes, choice.scheme, choice.offer.type);
+      last_choice.note(work, entry);
+      return entry;
+    }
+    last_choice = {};
   }
 }
 

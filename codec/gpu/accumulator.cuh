@@ -1,4 +1,5 @@
-// Reduces tiles in registers.
+// Reduces tiles. The arithmetic is behind real calls, and the totals are in local memory, so a
+// kernel needs no more registers for it than for the codec.
 #pragma once
 
 #include "codec/arithmetic.hpp"
@@ -6,133 +7,175 @@
 
 namespace venturi::codec::gpu {
 
-/// How many times the room of its elements a type's totals take.
-VENTURI_SHARED constexpr u32 widening_of(ElementType type) {
-  return is_float(type) && element_bytes(type) < 4 ? 4 / element_bytes(type) : 1;
-}
+/// bf16, f16 and f32.
+template <class Arithmetic>
+inline constexpr bool is_tensor =
+    std::is_same_v<typename Arithmetic::Wide, float> && sizeof(typename Arithmetic::Bits) > 1;
 
-/// Serves the element types whose widening is between `MinWidening` and `MaxWidening`. The fewer
-/// it serves, the fewer registers a kernel needs.
-template <u32 MinWidening, u32 MaxWidening>
+/// A thread's totals.
 class Accumulator {
  public:
-  __device__ void start(ElementType type, const Tile& tile) {
-    with_type(type, [&](auto arithmetic) {
-      update<decltype(arithmetic)>(tile, [](auto, auto operand) { return operand; });
-    });
-  }
-
-  __device__ void add(ElementType type, ReduceOp op, const Tile& tile) {
-    with_type(type, [&](auto arithmetic) {
-      with_combiner(op, [&](auto tag) {
-        update<decltype(arithmetic)>(tile, [](auto total, auto operand) {
-          return combine<decltype(tag)::value>(total, operand);
-        });
-      });
-    });
-  }
-
-  __device__ void add_multiple(ElementType type, const Tile& tile, u64 factor, bool first) {
-    with_type(type, [&](auto arithmetic) {
-      using Arithmetic = decltype(arithmetic);
-      update<Arithmetic>(tile, [&](auto total, auto operand) {
-        return combine<ReduceOp::sum>(first ? empty_sum<decltype(total)>() : total,
+  /// Takes in operand `index`, which has a factor if `factors` is not null.
+  template <class Arithmetic>
+  __device__ __forceinline__ void add(ReduceOp op, u32 index, const u64* factors,
+                                      const Tile& tile) {
+    using Wide = typename Arithmetic::Wide;
+    if (factors != nullptr) {
+      const u64 factor = factors[index];
+      update<Arithmetic, false>(tile, [&](Wide total, Wide operand) {
+        return combine<ReduceOp::sum>(index == 0 ? empty_sum<Wide>() : total,
                                       multiplied<Arithmetic>(operand, factor));
       });
-    });
+    } else if (index == 0) {
+      update<Arithmetic, true>(tile, [](Wide, Wide operand) { return operand; });
+    } else {
+      with_combiner(op, [&]<class Op>(Op) VENTURI_INLINED {
+        update<Arithmetic, Op::value == ReduceOp::sum>(
+            tile, [](Wide total, Wide operand) { return combine<Op::value>(total, operand); });
+      });
+    }
   }
 
-  __device__ void divide(ElementType type, u32 divisor) {
-    with_type(type, [&](auto arithmetic) {
-      update<decltype(arithmetic)>(Tile{},
-                                   [&](auto total, auto) { return divided(total, divisor); });
-    });
+  template <class Arithmetic>
+  __device__ __forceinline__ void divide(u32 divisor) {
+    using Wide = typename Arithmetic::Wide;
+    auto* const totals = reinterpret_cast<Wide*>(totals_);
+#pragma unroll 4
+    for (u32 i = 0; i < share_bytes / sizeof(typename Arithmetic::Bits); ++i) {
+      store(totals + i, divided(load<Wide>(totals + i), divisor));
+    }
   }
 
-  __device__ Tile finish(ElementType type) {
+  template <class Arithmetic>
+  __device__ __forceinline__ Tile finish() const {
+    using Shape = RowOf<Arithmetic>;
     Tile tile{};
-    with_type(type, [&](auto arithmetic) {
-      using Arithmetic = decltype(arithmetic);
-      using Bits = typename Arithmetic::Bits;
-      constexpr u32 per_vector = vector_bytes / sizeof(Bits);
+#pragma unroll rows_at_once < Arithmetic, true>
+    for (u32 r = 0; r < vectors_per_thread; ++r) {
+      Vector row{};
 #pragma unroll
-      for (u32 i = 0; i < vectors_per_thread * per_vector; ++i) {
-        const auto wide = total<typename Arithmetic::Wide>(i);
-        tile.row[i / per_vector].fill(i % per_vector, Arithmetic::narrow(wide));
+      for (u32 i = 0; i < Shape::elements; ++i) {
+        const Vector& totals = totals_[r * Shape::widening + i / Shape::per_vector];
+        row.fill(i, Arithmetic::narrow(Shape::total(totals, i % Shape::per_vector)));
       }
-    });
+      tile = {{tile.row[1], tile.row[2], tile.row[3], row}};
+    }
     return tile;
   }
 
  private:
-  template <class Wide>
-  using WideBits =
-      std::conditional_t<sizeof(Wide) == 1, u8, std::conditional_t<sizeof(Wide) == 4, u32, u64>>;
+  /// Only sums of tensors are unrolled: all of it would be half of a kernel's code. In a loop, the
+  /// tile's rows move up, and so stay in registers.
+  template <class Arithmetic, bool IsUsual>
+  static constexpr int rows_at_once = IsUsual && is_tensor<Arithmetic> ? vectors_per_thread : 1;
 
-  template <class Visitor>
-  __device__ __forceinline__ static void with_type(ElementType type, Visitor visit) {
-    with_arithmetic(type, [&](auto arithmetic) {
-      using Arithmetic = decltype(arithmetic);
-      constexpr u32 widening =
-          sizeof(typename Arithmetic::Wide) / sizeof(typename Arithmetic::Bits);
-      if constexpr (widening >= MinWidening && widening <= MaxWidening) visit(arithmetic);
-    });
-  }
+  /// How the totals of one of a tile's vectors fill several.
+  template <class Arithmetic, class Wide = typename Arithmetic::Wide>
+  struct RowOf {
+    using WideBits =
+        std::conditional_t<sizeof(Wide) == 1, u8, std::conditional_t<sizeof(Wide) == 4, u32, u64>>;
 
-  template <class Wide>
-  __device__ __forceinline__ Wide total(u32 index) const {
-    constexpr u32 per_vector = vector_bytes / sizeof(Wide);
-    const Vector& vector = totals_[index / per_vector];
-    return same_bits<Wide>(vector.element<WideBits<Wide>>(index % per_vector));
-  }
+    static constexpr u32 elements = vector_bytes / sizeof(typename Arithmetic::Bits);
+    static constexpr u32 per_vector = vector_bytes / sizeof(Wide);
+    static constexpr u32 widening = elements / per_vector;
+
+    static __device__ Wide total(const Vector& totals, u32 index) {
+      return same_bits<Wide>(totals.element<WideBits>(index));
+    }
+  };
 
   /// Sets each total to `function(total, widened element of the tile)`.
-  template <class Arithmetic, class Function>
-  __device__ __forceinline__ void update(const Tile& tile, Function function) {
-    using Bits = typename Arithmetic::Bits;
-    using Wide = typename Arithmetic::Wide;
-    constexpr u32 per_vector = vector_bytes / sizeof(Bits);
-    constexpr u32 per_total = vector_bytes / sizeof(Wide);
+  template <class Arithmetic, bool IsUsual, class Function>
+  __device__ __forceinline__ void update(Tile tile, Function function) {
+    using Shape = RowOf<Arithmetic>;
+#pragma unroll rows_at_once < Arithmetic, IsUsual>
+    for (u32 r = 0; r < vectors_per_thread; ++r) {
 #pragma unroll
-    for (u32 v = 0; v < vectors_per_thread * per_vector / per_total; ++v) {
-      Vector updated{};
+      for (u32 v = 0; v < Shape::widening; ++v) {
+        const Vector totals = totals_[r * Shape::widening + v];
+        Vector updated{};
 #pragma unroll
-      for (u32 j = 0; j < per_total; ++j) {
-        const u32 i = v * per_total + j;
-        const Wide operand =
-            Arithmetic::widen(tile.row[i / per_vector].element<Bits>(i % per_vector));
-        updated.fill(j, same_bits<WideBits<Wide>>(function(total<Wide>(i), operand)));
+        for (u32 j = 0; j < Shape::per_vector; ++j) {
+          const auto bits =
+              tile.row[0].element<typename Arithmetic::Bits>(v * Shape::per_vector + j);
+          const auto total = function(Shape::total(totals, j), Arithmetic::widen(bits));
+          updated.fill(j, same_bits<typename Shape::WideBits>(total));
+        }
+        totals_[r * Shape::widening + v] = updated;
       }
-      totals_[v] = updated;
+      tile = {{tile.row[1], tile.row[2], tile.row[3], tile.row[0]}};
     }
   }
 
-  Vector totals_[vectors_per_thread * MaxWidening] = {};
+  alignas(vector_bytes) Vector totals_[4 * vectors_per_thread];
 };
 
+/// Takes in operand `index`, and after the last of `count` returns the result.
+inline __device__ __noinline__ Tile accumulate(Accumulator& totals, const Work& work, u32 index,
+                                               u32 count, const u64* factors, Tile tile) {
+  __builtin_assume(__isLocal(&totals));
+  with_arithmetic(work.type, [&]<class Arithmetic>(Arithmetic) VENTURI_INLINED {
+    totals.add<Arithmetic>(work.op, index, work.has_factor(index) ? factors : nullptr, tile);
+    if (work.divides_after(index)) totals.divide<Arithmetic>(work.scaling.divisor);
+    if (index + 1 == count) tile = totals.finish<Arithmetic>();
+  });
+  return tile;
+}
+
+/// Whether the work is the sum of a buffer and one more tensor, as on two ranks or along a chain.
+__device__ __forceinline__ bool adds_to_buffer(const Work& work, u32 count,
+                                               const Operand* operands) {
+  return count == 2 && work.op == ReduceOp::sum && work.scaling.divisor == 1 &&
+         (work.type == ElementType::bf16 || work.type == ElementType::f16 ||
+          work.type == ElementType::f32) &&
+         !(operands[0].is_frame() && operands[1].is_frame());
+}
+
+/// Such a sum needs no totals, since its operands can come in either order.
+__device__ __forceinline__ void add_tile(ElementType type, Tile& tile, const Tile& other) {
+  with_arithmetic(type, [&]<class Arithmetic>(Arithmetic) VENTURI_INLINED {
+    using Bits = typename Arithmetic::Bits;
+    if constexpr (is_tensor<Arithmetic>) {
+#pragma unroll
+      for (u32 r = 0; r < vectors_per_thread; ++r) {
+        Vector row{};
+#pragma unroll
+        for (u32 i = 0; i < vector_bytes / sizeof(Bits); ++i) {
+          row.fill(i, Arithmetic::narrow(Arithmetic::widen(tile.row[r].element<Bits>(i)) +
+                                         Arithmetic::widen(other.row[r].element<Bits>(i))));
+        }
+        tile.row[r] = row;
+      }
+    }
+  });
+}
+
 /// Decodes and reduces tile `index` of `count` operands.
-template <bool AllSchemes, class Totals>
+template <bool AllSchemes>
 __device__ __forceinline__ Fault reduce_tile(Team& team, const Work& work, u32 count,
-                                             const Operand* operands, const u64* factors, u64 index,
+                                             const Operand* operands, const u64* factors, u32 index,
                                              Tile& tile) {
-  Totals totals;
+  const bool reduces = work.reduces(count);
+  if (!reduces && !operands[0].is_frame()) {
+    tile = load_tile(team, operands[0].data, work.bytes, index);
+    return Fault::none;
+  }
+  const bool is_pair = reduces && adds_to_buffer(work, count, operands);
+  Accumulator totals;
   Fault fault = Fault::none;
 #pragma unroll 1
-  for (u32 i = 0; i < count; ++i) {
-    const Operand operand = operands[i];
-    const Fault operand_fault = read_operand<AllSchemes>(team, work, operand, index, tile);
+  for (u32 i = is_pair && !operands[0].is_frame() ? 1 : 0;; ++i) {
+    const Fault operand_fault =
+        read_operand<AllSchemes>(team, work, Operand{operands[i]}, index, tile);
     if (fault == Fault::none) fault = operand_fault;
-    if (!work.reduces(count)) return fault;
-    if (work.has_factor(i)) {
-      totals.add_multiple(work.type, tile, factors[i], i == 0);
-    } else if (i == 0) {
-      totals.start(work.type, tile);
-    } else {
-      totals.add(work.type, work.op, tile);
+    if (!reduces) return fault;
+    if (is_pair) {
+      add_tile(work.type, tile, load_tile(team, operands[1 - i].data, work.bytes, index));
+      return fault;
     }
-    if (work.divides_after(i)) totals.divide(work.type, work.scaling.divisor);
+    tile = accumulate(totals, work, i, count, factors, tile);
+    if (i + 1 == count) break;
   }
-  tile = totals.finish(work.type);
   // A factor can turn the zeros beyond a short tile's end into -0 or NaN.
   truncate_tile(team, tile, bytes_in_tile(work.bytes, index));
   return fault;

@@ -1,37 +1,68 @@
 #include <algorithm>
 
 #include "base/cuda.hpp"
+#include "base/device.hpp"
 #include "codec/catalog.hpp"
 #include "codec/gpu/codec.hpp"
 #include "codec/gpu/kernels.cuh"
+#include "codec/gpu/tuning.hpp"
 
 namespace venturi::codec::gpu {
 namespace {
 
-void enqueue_job(const Arguments& arguments, std::span<const Operand> sources,
+void enqueue_passes(Arguments arguments, Grid grid, const Operand& buffer, cudaStream_t stream) {
+  const Work& work = arguments.work;
+  const SchemeSet candidates = gpu_candidates(work);
+  if (is_float(work.type) && candidates == only(Scheme::floats)) {
+    return enqueue(floats_kernel(), grid, stream, arguments, buffer);
+  }
+  // Tensors of f64 are rare, and its other data would only lose by a second pass.
+  arguments.has_leaders = work.codec == Codec::automatic &&
+                          (candidates & only(Scheme::floats)) != 0 &&
+                          work.type != ElementType::f64 && grid.blocks >= least_tiles_for_leaders;
+  Grid searched = grid;
+  if (arguments.has_leaders) searched.blocks = ceil_div(grid.blocks, tiles_per_leader);
+  enqueue(searching_kernel(), searched, stream, arguments, buffer);
+  if (arguments.has_leaders) enqueue(floats_kernel(), grid, stream, arguments, buffer);
+}
+
+/// `overlaps` is whether the kernels for single operands may start early.
+void enqueue_job(const Arguments& arguments, bool overlaps, std::span<const Operand> sources,
                  std::span<const u64> factors, cudaStream_t stream) {
   const Work& work = arguments.work;
   if (sources.size() > max_operands) {
     throw Error(Status::invalid_usage, "a reduction on the GPU takes at most ", max_operands,
                 " operands, not ", sources.size());
   }
-  const bool all_schemes = work.verifies || needs_all_schemes(work.codec, work.type);
   const u64 tiles = tile_count(work.bytes);
   const Grid grid{static_cast<u32>(tiles), team_threads};
   if (!work.reduces(sources.size()) && !work.verifies && tiles > 0) {
     const Operand& operand = sources.front();
+    Grid single = grid;
+    single.overlaps = overlaps;
     if (work.frame == nullptr) {
-      return enqueue(decode_kernel(), grid, stream, arguments, operand);
+      return enqueue(operand.is_frame() ? decode_kernel() : copy_kernel(), single, stream,
+                     arguments, operand);
     }
     if (work.output == nullptr && !operand.is_frame()) {
-      return enqueue(encode_kernel(all_schemes), grid, stream, arguments, operand);
+      return enqueue_passes(arguments, single, operand, stream);
     }
   }
   OperandList operands{.count = static_cast<u32>(sources.size())};
   std::ranges::copy(sources, operands.operand);
   std::ranges::copy(factors, operands.factor);
   if (tiles == 0) return enqueue(empty_kernel(), {}, stream, arguments, operands);
-  enqueue(reduce_kernel(work.type, all_schemes), grid, stream, arguments, operands);
+  enqueue(reduce_kernel(), grid, stream, arguments, operands);
+}
+
+/// Zeroes a T for the job that follows, and returns whether that may start early. Unlike a memset,
+/// a kernel lets it.
+template <class T>
+bool enqueue_clearing(T* value, cudaStream_t stream) {
+  const bool overlaps = preload(clear_kernel()) && capture_id(stream) == 0;
+  enqueue(clear_kernel(), {.overlaps = overlaps}, stream, reinterpret_cast<u32*>(value),
+          u32{sizeof(T) / sizeof(u32)});
+  return overlaps;
 }
 
 }  // namespace
@@ -39,35 +70,35 @@ void enqueue_job(const Arguments& arguments, std::span<const Operand> sources,
 void enqueue_encoding(const Work& work, const u8* input, u64* frame_bytes, CUstream_st* stream) {
   // The header is written last, so until then its room holds the cursor.
   auto* const cursor = reinterpret_cast<u64*>(work.frame);
-  VENTURI_CUDA(cudaMemsetAsync(cursor, 0, sizeof(*cursor), stream));
   const Operand operand{input};
-  enqueue_job({work, cursor, frame_bytes, nullptr}, {&operand, 1}, {}, stream);
+  enqueue_job({work, cursor, frame_bytes, nullptr}, enqueue_clearing(cursor, stream), {&operand, 1},
+              {}, stream);
 }
 
 void enqueue_decoding(const Work& work, const u8* frame, u64 available, Fault* fault,
                       CUstream_st* stream) {
-  VENTURI_CUDA(cudaMemsetAsync(fault, 0, sizeof(*fault), stream));
   const Operand operand{frame, available};
-  enqueue_job({work, nullptr, nullptr, fault, true}, {&operand, 1}, {}, stream);
+  enqueue_job({work, nullptr, nullptr, fault, true}, enqueue_clearing(fault, stream), {&operand, 1},
+              {}, stream);
 }
 
 Launcher::Launcher(CUstream_st* stream)
-    : stream_(stream), cursor_(MemorySpace::device, sizeof(u64)) {
-  preload(decode_kernel());
-  preload(empty_kernel());
-  for (const bool all_schemes : {false, true}) {
-    preload(encode_kernel(all_schemes));
-    for (size_t type = 0; type < operation_type_count; ++type) {
-      preload(reduce_kernel(static_cast<ElementType>(type), all_schemes));
-    }
+    : stream_(stream),
+      cursor_(MemorySpace::device, sizeof(u64)),
+      overlaps_(preload(clear_kernel())) {
+  for (const SingleKernel kernel :
+       {searching_kernel(), floats_kernel(), decode_kernel(), copy_kernel()}) {
+    preload(kernel);
   }
+  preload(empty_kernel());
+  preload(reduce_kernel());
   VENTURI_CUDA(cudaMemsetAsync(cursor_.data(), 0, cursor_.size(), stream));
 }
 
 void Launcher::launch(const Job& job, Outcome* outcome) {
   enqueue_job(
       {job.work, reinterpret_cast<u64*>(cursor_.data()), &outcome->frame_bytes, &outcome->fault},
-      job.operands, job.factors, stream_);
+      overlaps_, job.operands, job.factors, stream_);
 }
 
 }  // namespace venturi::codec::gpu

@@ -36,6 +36,7 @@ class Launcher {
  private:
   CUstream_st* stream_;
   Block cursor_;
+  bool overlaps_;
 };
 
 }  // namespace venturi::codec::gpu

@@ -2,31 +2,52 @@
 #pragma once
 
 #include "codec/float_fields.hpp"
-#include "codec/gpu/ladder.cuh"
-#include "codec/gpu/ladder_plan.cuh"
 #include "codec/gpu/planes.cuh"
+#include "codec/gpu/rank_reader.cuh"
+#include "codec/gpu/rank_writer.cuh"
+#include "codec/gpu/scratch_schemes.cuh"
 #include "codec/gpu/zeros.cuh"
-#include "codec/team.hpp"
 
 namespace venturi::codec::gpu {
 
-/// A payload that lacks only its ladder. Its size is known, so that room can be found meanwhile.
+/// A payload that lacks only its symbols. Its size is known, so that room can be found meanwhile.
 struct FloatDraft {
   u32 payload_bytes;
-  u32 ladder_offset;
+  u32 symbols_offset;
   u32 kept;
 };
 
-/// Calls `visit(header, count)`, for the usual tile with constants: it is whole and dense, and its
-/// planes are as wide as they can be. That makes straight code of it.
+/// The usual tile is whole and dense, and its planes are as wide as they can be.
+struct UsualShape {
+  u16 kept;
+  u16 symbols_offset;
+  u32 widths;
+
+  /// No valid header has it, and its offset says so.
+  static VENTURI_SHARED constexpr UsualShape none() { return {0, 0, ~0U}; }
+
+  template <class Fields>
+  static VENTURI_SHARED constexpr UsualShape of() {
+    constexpr u32 count = tile_bytes / Fields::bytes;
+    if (Fields::bytes == 8) return none();  // Its rests are never that wide in the range of f32.
+    return {count,
+            sizeof(FloatHeader) + count * (8 * Fields::low_bytes + Fields::Head::rest_bits) / 8,
+            (0x88888888 & ((1U << 4 * Fields::low_bytes) - 1)) | Fields::Head::rest_bits
+                                                                     << 4 * Fields::low_bytes};
+  }
+
+  [[nodiscard]] __device__ bool is_that_of(const FloatHeader& header) const {
+    return header.kept == kept && header.widths == widths;
+  }
+};
+
+/// Calls `visit(header, count)`, for the usual tile with constants, which makes straight code of
+/// it.
 template <class Fields, class Visitor>
 __device__ __forceinline__ void with_shape(const FloatHeader& header, u32 count, Visitor visit) {
-  constexpr u32 whole = tile_bytes / Fields::bytes;
-  constexpr u32 widths = (0x88888888 & ((1U << 4 * Fields::low_bytes) - 1)) |
-                         Fields::Head::rest_bits << 4 * Fields::low_bytes;
-  // The rests of f64 are never that wide in the range of f32.
-  if (Fields::bytes < 8 && header.kept == whole && header.widths == widths) {
-    visit(FloatHeader{whole, 0, widths}, whole);
+  constexpr UsualShape usual = UsualShape::of<Fields>();
+  if (Fields::bytes < 8 && usual.is_that_of(header)) {
+    visit(FloatHeader{usual.kept, 0, {}, usual.widths}, usual.kept);
   } else {
     visit(header, count);
   }
@@ -44,17 +65,21 @@ __device__ __forceinline__ u32 survey_fields(Team& team, const Tile& dense, u32 
       for (u32 plane = 0; plane < Fields::planes; ++plane) any[plane] |= fields.quad[q][plane];
     }
   };
-#pragma unroll
-  for (u32 r = 0; r < vectors_per_thread; ++r) {
+  const auto count_row = [&](u32 r, u32 /*offset*/) VENTURI_INLINED {
     const u32 first = vector_index(team, r) * Split::elements;
-    if (first >= kept) continue;
     const Split fields = Split::split(dense.row[r], kept - first);
     fields.store_bytes(Fields::symbol_field, team.scratch.tile, first);
 #pragma unroll
     for (u32 i = 0; i < Split::elements; ++i) {
-      count_byte(team.scratch.histogram, fields.quad[i / 4][Fields::symbol_field], i % 4);
+      const u32 symbols = fields.quad[i / 4][Fields::symbol_field];
+      atomicAdd(&bin_of_byte(team.scratch.histogram, symbols, i % 4), 1);
     }
     if (Fields::bytes == 8) include(fields);
+  };
+  if (kept * Fields::bytes == tile_bytes) {
+    for_rows(team, tile_bytes, count_row);
+  } else {
+    for_rows(team, kept * Fields::bytes, count_row);
   }
   // The other types' planes only move bits, so one split of the rows' union tells as much.
   if (Fields::bytes < 8) include(Split::split(union_of_rows(dense), Split::elements));
@@ -93,13 +118,18 @@ __device__ __forceinline__ void write_planes(Team& team, const Tile& dense,
   }
 }
 
+/// A payload up to its symbols, whose header is yet to be written.
+struct Planes {
+  FloatHeader header;
+  u32 end;
+  u32 padding;  ///< The zeros that the histogram counts beyond the kept elements.
+};
+
 template <class Fields>
-__device__ __forceinline__ FloatDraft draft_payload(Team& team, Tile& tile, u32 bytes) {
+__device__ __forceinline__ Planes draft_planes(Team& team, Tile& tile, u32 bytes) {
   using Bits = typename Fields::Bits;
   TeamScratch& scratch = team.scratch;
   const u32 count = bytes / Fields::bytes;
-  // Before the first barrier, which is safe because no other step reads the histogram.
-  reinterpret_cast<uint2*>(scratch.histogram)[team.thread] = {};
   const u32 nonzeros = team.sum(count_nonzeros<Bits>(tile));
   const bool sparse = should_drop_zeros(count, nonzeros, Fields::bytes);
   const u32 kept = sparse ? nonzeros : count;
@@ -107,40 +137,72 @@ __device__ __forceinline__ FloatDraft draft_payload(Team& team, Tile& tile, u32 
   if (sparse) tile = drop_zeros<Bits>(team, tile, presence);
 
   store_vectors(team, Tile{}, scratch.payload, tile_bytes);
-  FloatHeader header{static_cast<u16>(kept), 0, survey_fields<Fields>(team, tile, kept)};
-  // The last warp has the least to do in the ladder.
-  if (team.warp() == team_warps - 1) {
-    choose_ladder(team, kept, round_up(kept, VectorFields<Fields>::elements) - kept);
-  }
-  if (team.thread == team_threads - warp_threads) {
-    as<FloatHeader>(scratch.payload) = {header.kept, static_cast<u16>(scratch.plan.levels),
-                                        header.widths};
-  }
+  const FloatHeader header{static_cast<u16>(kept), 0, {}, survey_fields<Fields>(team, tile, kept)};
   if (sparse) write_zero_map<Bits>(team, presence, scratch.payload + sizeof(FloatHeader));
   with_shape<Fields>(header, count, [&](const FloatHeader& shape, u32 elements) VENTURI_INLINED {
     write_planes<Fields>(team, tile, shape, elements);
   });
-  team.sync();
-  const u32 ladder_offset = plane_offset(header, count, Fields::planes);
-  const u32 payload_bytes = round_up(ladder_offset + scratch.plan.bytes, frame_unit);
-  // This is rare, and a copy of the tile would take a quarter of the registers.
-  if (sparse && payload_bytes >= raw_payload_bytes(bytes)) {
-    restore_zeros<Bits>(team, scratch.payload + sizeof(FloatHeader), count, kept, tile);
-  }
-  return {payload_bytes, ladder_offset, kept};
+  return {header, plane_offset(header, count, Fields::planes),
+          round_up(kept, VectorFields<Fields>::elements) - kept};
 }
 
-/// The first half of encoding. It uses up the tile, unless the payload turns out no shorter than
-/// that; then drop the payload.
+__device__ __forceinline__ void take_from_bins(u32 widths, Tile& tile) {
+  const Bins bins = Bins::in_widths(widths);
+  for_words(tile, [&](u32& pair) { pair = bins.from_floats(pair); });
+}
+
+/// Rare, and a copy of the tile would take a quarter of the registers.
+inline __device__ __noinline__ Tile undo_draft(TeamHandle handle, u32 barrier, ElementType type,
+                                               u32 bytes, Tile tile) {
+  Team team = handle.team(barrier);
+  const FloatHeader header = as<FloatHeader>(team.scratch.payload);
+  const u32 kept = header.kept;
+  with_word(element_bytes(type), [&]<class Bits>(Bits) VENTURI_INLINED {
+    const u32 count = bytes / sizeof(Bits);
+    if (kept < count)
+      restore_zeros<Bits>(team, team.scratch.payload + sizeof(FloatHeader), count, kept, tile);
+  });
+  if (is_binned(type)) take_from_bins(header.widths, tile);
+  team.sync();
+  return tile;
+}
+
+/// The first half of encoding. It uses up the tile, unless its result is no_fit or undo_draft()
+/// follows.
 __device__ __forceinline__ FloatDraft draft_float_tile(Team& team, ElementType type, Tile& tile,
                                                        u32 bytes) {
-  return with_float_fields(
-      type, [&](auto fields) { return draft_payload<decltype(fields)>(team, tile, bytes); });
+  TeamScratch& scratch = team.scratch;
+  u32 bin_widths = 0;
+  if (is_binned(type)) {
+    const Bins bins = choose_bins(team, type, [&](u32, auto visit) { for_words(tile, visit); });
+    if (!bins.is_valid()) return {no_fit};
+    for_words(tile, [&](u32& pair) { pair = bins.to_floats(pair); });
+    bin_widths = bins.as_widths();
+  }
+  // Before the next barrier, which is safe because one follows every use of the histogram.
+  reinterpret_cast<uint2*>(scratch.histogram)[team.thread] = {};
+  Planes planes = with_float_fields(floats_of(type), [&]<class Fields>(Fields) {
+    return draft_planes<Fields>(team, tile, bytes);
+  });
+  // The last warp has the least to do in a tile with few elements.
+  if (team.warp() == team_warps - 1) {
+    const SymbolPlan plan =
+        plan_symbols(team, planes.header.kept, planes.padding, scratch.payload + planes.end);
+    planes.header.listed = plan.listed;
+    planes.header.code = plan.code;
+    planes.header.widths |= bin_widths;
+    if (team.lane() == 0) {
+      scratch.plan = plan;
+      as<u64>(scratch.payload) = same_bits<u64>(planes.header);
+    }
+  }
+  team.sync();
+  return {round_up(planes.end + scratch.plan.bytes, frame_unit), planes.end, planes.header.kept};
 }
 
 /// The second half. Ends in a barrier, after which the scratch's payload is whole.
 __device__ __forceinline__ void finish_float_tile(Team& team, const FloatDraft& draft) {
-  write_ladder(team, draft.kept, team.scratch.payload + draft.ladder_offset);
+  write_symbols(team, SymbolPlan{team.scratch.plan}, draft.kept, draft.symbols_offset);
 }
 
 template <class Fields>
@@ -176,19 +238,54 @@ __device__ __forceinline__ Fault join_planes(Team& team, const FloatHeader& head
                                               count, header.kept, tile);
 }
 
-/// Decodes the scratch's payload. What lies beyond the tile's `bytes` is left undefined.
-__device__ __forceinline__ Fault decode_float_tile(Team& team, ElementType type, u32 payload_bytes,
-                                                   u32 bytes, Tile& tile) {
-  const auto* payload = static_cast<const u8*>(__builtin_assume_aligned(team.scratch.payload, 16));
-  FloatLayout layout;
-  Fault fault = with_float_fields(type, [&](auto fields) {
-    return read_layout<decltype(fields)>(payload, payload_bytes, bytes, layout);
+/// Where the symbols start, or 0 if the header is not valid.
+__device__ __forceinline__ u32 symbols_offset_of(ElementType type, FloatHeader header, u32 bytes) {
+  constexpr auto first_type = static_cast<u32>(ElementType::f16);
+  constexpr auto usual_of = [](u32 index) {
+    return with_float_fields(static_cast<ElementType>(first_type + index),
+                             []<class Fields>(Fields) { return UsualShape::of<Fields>(); });
+  };
+  alignas(8) static constexpr __constant__ UsualShape usual_shapes[] = {
+      usual_of(0), usual_of(1), usual_of(2),        usual_of(3),
+      usual_of(4), usual_of(5), UsualShape::none(), UsualShape::none()};
+  const UsualShape usual = usual_shapes[static_cast<u32>(type) - first_type];
+  if (bytes == tile_bytes && usual.is_that_of(header) && header.code <= SymbolCode::rice2) {
+    return usual.symbols_offset;
+  }
+  if (is_binned(type)) {
+    if (!Bins::in_widths(header.widths).is_valid() || bytes != tile_bytes) return 0;
+    header.widths &= Bins::width_bits;
+  }
+  return with_float_fields(floats_of(type), [&]<class Fields>(Fields) {
+    return is_valid<Fields>(header, bytes)
+               ? plane_offset(header, bytes / Fields::bytes, Fields::planes)
+               : 0;
   });
-  if (fault == Fault::none) fault = read_ladder(team, layout);
-  if (fault != Fault::none) return fault;
-  return with_float_fields(type, [&](auto fields) {
-    return join_planes<decltype(fields)>(team, layout.header, bytes, tile);
+}
+
+/// The first half of decoding the scratch's payload.
+__device__ __forceinline__ Fault read_float_symbols(Team& team, ElementType type, u32 payload_bytes,
+                                                    u32 bytes) {
+  const auto header = same_bits<FloatHeader>(as<u64>(team.scratch.payload));
+  const u32 symbols_offset = symbols_offset_of(type, header, bytes);
+  if (symbols_offset == 0) return Fault::bad_tile_header;
+  if (symbols_offset > payload_bytes) return Fault::bad_tile_size;
+  return header.code == SymbolCode::ladder
+             ? read_ladder(TeamHandle(team), team.barrier(), symbols_offset, payload_bytes)
+             : RankReader(team, header, symbols_offset, payload_bytes).read_symbols();
+}
+
+/// The second half. What lies beyond the tile's `bytes` is left undefined.
+__device__ __forceinline__ Fault join_float_tile(Team& team, ElementType type, u32 bytes,
+                                                 Tile& tile) {
+  team.refresh();
+  auto header = same_bits<FloatHeader>(as<u64>(team.scratch.payload));
+  if (is_binned(type)) header.widths &= Bins::width_bits;
+  const Fault fault = with_float_fields(floats_of(type), [&]<class Fields>(Fields) {
+    return join_planes<Fields>(team, header, bytes, tile);
   });
+  if (is_binned(type)) take_from_bins(as<FloatHeader>(team.scratch.payload).widths, tile);
+  return fault;
 }
 
 }  // namespace venturi::codec::gpu

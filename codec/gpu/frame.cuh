@@ -61,12 +61,10 @@ struct EncodedTile {
 };
 
 template <bool AllSchemes>
-__device__ __forceinline__ Draft draft_tile(Team& team, const LastChoice& last_choice,
-                                            const Work& work, Tile& tile, u32 bytes) {
-  ElementType type = work.type;
-  SchemeSet candidates =
-      AllSchemes ? candidates_for(work) : permitted_for(work) & only(Scheme::floats);
-  if (AllSchemes) last_choice.narrow(work, candidates, type);
+__device__ __forceinline__ Draft draft_tile(Team& team, const Search& search, Tile& tile,
+                                            u32 bytes) {
+  const SchemeSet candidates = search.candidates;
+  const ElementType type = search.type;
   if (is_plain_floats(candidates, type, bytes)) return {Scheme::floats, type};
   team.sync();
   if (!AllSchemes || candidates == 0) return {};
@@ -77,94 +75,136 @@ __device__ __forceinline__ Draft draft_tile(Team& team, const LastChoice& last_c
   return draft;
 }
 
-template <bool AllSchemes>
-__device__ __forceinline__ EncodedTile encode_tile(Team& team, LastChoice& last_choice,
-                                                   const Work& work, Tile tile, u32 bytes,
-                                                   const FrameCursor& cursor) {
-  const Draft choice = draft_tile<AllSchemes>(team, last_choice, work, tile, bytes);
-  FloatDraft draft{.payload_bytes = choice.payload_bytes};
-  if (choice.scheme == Scheme::floats) draft = draft_float_tile(team, choice.type, tile, bytes);
-  const Scheme scheme =
-      draft.payload_bytes < raw_payload_bytes(bytes) ? choice.scheme : Scheme::raw;
-  const u32 payload_bytes = min(draft.payload_bytes, raw_payload_bytes(bytes));
+/// Finds room for a tile, and finishes its payload. `tile` is needed only if it stays raw.
+__device__ __forceinline__ EncodedTile place_tile(Team& team, Scheme scheme, ElementType type,
+                                                  const FloatDraft& draft, const Tile& tile,
+                                                  const FrameCursor& cursor) {
+  const u32 payload_bytes = draft.payload_bytes;
   const u64 ticket = team.thread == 0 ? cursor.reserve(payload_bytes) : 0;
+  team.refresh();
   EncodedTile encoded{.payload = tile};
   if (scheme == Scheme::floats) finish_float_tile(team, draft);
-  if (scheme != Scheme::raw)
-    encoded.payload = load_vectors(team, team.scratch.payload, payload_bytes);
+  if (scheme != Scheme::raw) encoded.payload = load_vectors(team, team.scratch.payload, tile_bytes);
   if (team.thread == 0) {
     team.scratch.payload_offset = cursor.offset(ticket);
     encoded.frame_bytes = cursor.close(ticket, payload_bytes);
   }
   team.sync();
-  encoded.entry = make_entry(team.scratch.payload_offset, payload_bytes, scheme, choice.type);
+  encoded.entry = make_entry(team.scratch.payload_offset, payload_bytes, scheme, type);
+  return encoded;
+}
+
+template <bool AllSchemes>
+__device__ __forceinline__ EncodedTile encode_tile(Team& team, LastChoice& last_choice,
+                                                   const Work& work, Tile tile, u32 bytes,
+                                                   const FrameCursor& cursor) {
+  Draft choice;
+  FloatDraft draft;
+  u32 payload_bytes = 0;
+  for (;; last_choice = {}) {
+    team.refresh();
+    asm volatile("" : "+r"(bytes));
+    const Search search =
+        AllSchemes
+            ? last_choice.next_search(work)
+            : Search{static_cast<SchemeSet>(permitted_for(work) & only(Scheme::floats)), work.type};
+    choice = draft_tile<AllSchemes>(team, search, tile, bytes);
+    const bool is_float = choice.scheme == Scheme::floats;
+    draft = is_float ? draft_float_tile(team, choice.type, tile, bytes)
+                     : FloatDraft{.payload_bytes = choice.payload_bytes};
+    payload_bytes = min(draft.payload_bytes, raw_payload_bytes(bytes));
+    const bool is_accepted = !AllSchemes || last_choice.accepts(payload_bytes);
+    if (is_float && draft.payload_bytes != no_fit &&
+        (payload_bytes == raw_payload_bytes(bytes) || !is_accepted)) {
+      tile = undo_draft(TeamHandle(team), team.barrier(), choice.type, bytes, tile);
+    }
+    if (is_accepted) break;
+  }
+  const Scheme scheme = payload_bytes < raw_payload_bytes(bytes) ? choice.scheme : Scheme::raw;
+  draft.payload_bytes = payload_bytes;
+  const EncodedTile encoded = place_tile(team, scheme, choice.type, draft, tile, cursor);
   if (AllSchemes) last_choice.note(work, encoded.entry);
   return encoded;
 }
 
 /// Writes an encoded tile, and the frame's header with the last one. Several frames can take it.
 __device__ __forceinline__ void write_tile(const Team& team, const EncodedTile& encoded, u8* frame,
-                                           u64 raw_bytes, u64 index) {
+                                           u64 raw_bytes, u32 index) {
   store_vectors(team, encoded.payload, frame + u64{encoded.entry.offset_units} * frame_unit,
                 encoded.entry.payload_units * frame_unit);
   if (team.thread != 0) return;
   as<u64>(frame + entry_offset(index)) = same_bits<u64>(encoded.entry);
   if (encoded.frame_bytes == 0) return;
-  const u64 index_end = entry_offset(tile_count(raw_bytes));
+  const u32 index_end = entry_offset(tile_count(raw_bytes));
   if (index_end != first_payload_offset(raw_bytes)) as<u64>(frame + index_end) = 0;
   as<FrameHeader>(frame) = make_header(raw_bytes, encoded.frame_bytes);
 }
 
-/// Loads the entry and the payload of tile `index` as they are.
-__device__ __forceinline__ Fault load_payload(const Team& team, const Operand& frame, u64 raw_bytes,
-                                              u64 index, TileEntry& entry, Tile& payload) {
+/// Loads and checks the entry of tile `index`.
+__device__ __forceinline__ Fault load_entry(const Operand& frame, u64 raw_bytes, u32 index,
+                                            TileEntry& entry) {
   if (frame.frame_bytes < first_payload_offset(raw_bytes)) return Fault::truncated;
   entry = same_bits<TileEntry>(as<u64>(frame.data + entry_offset(index)));
-  const Fault fault =
-      check_entry(entry, bytes_in_tile(raw_bytes, index), raw_bytes, frame.frame_bytes);
-  if (fault != Fault::none) return fault;
-  payload = load_vectors(team, frame.data + u64{entry.offset_units} * frame_unit,
-                         entry.payload_units * frame_unit);
-  return Fault::none;
+  return check_entry(entry, bytes_in_tile(raw_bytes, index), raw_bytes, frame.frame_bytes);
+}
+
+__device__ __forceinline__ const u8* payload_of(const Operand& frame, const TileEntry& entry) {
+  return frame.data + u64{entry.offset_units} * frame_unit;
 }
 
 /// Copies tile `index` of a frame to the same place in `count` others. It leaves out a tile with a
 /// fault, which decoding reports.
 __device__ __forceinline__ void forward_tile(const Team& team, const Operand& frame, u64 raw_bytes,
-                                             u64 index, u8* const* copies, u32 count) {
+                                             u32 index, u8* const* copies, u32 count) {
   EncodedTile encoded{.frame_bytes = index == 0 ? frame.frame_bytes : 0};
-  if (load_payload(team, frame, raw_bytes, index, encoded.entry, encoded.payload) != Fault::none) {
-    return;
-  }
+  if (load_entry(frame, raw_bytes, index, encoded.entry) != Fault::none) return;
+  encoded.payload = load_vectors(team, payload_of(frame, encoded.entry),
+                                 encoded.entry.payload_units * frame_unit);
 #pragma unroll 1
   for (u32 i = 0; i < count; ++i) write_tile(team, encoded, copies[i], raw_bytes, index);
 }
 
+/// Decodes a payload as far as the scratch: a float tile's symbols, or any other's bytes.
 template <bool AllSchemes>
-__device__ __forceinline__ Fault decode_payload(Team& team, const Operand& frame, u64 raw_bytes,
-                                                u64 index, Tile& tile) {
-  TileEntry entry;
-  const Fault fault = load_payload(team, frame, raw_bytes, index, entry, tile);
-  if (fault != Fault::none) return fault;
-  const u32 bytes = bytes_in_tile(raw_bytes, index);
+__device__ __forceinline__ Fault decode_to_scratch(Team& team, const TileEntry& entry,
+                                                   const u8* payload, u32 bytes) {
   const u32 payload_bytes = entry.payload_units * frame_unit;
-  if (entry.scheme == Scheme::raw) return Fault::none;
+  const Tile vectors = load_vectors(team, payload, payload_bytes);
   team.sync();
-  store_vectors(team, tile, team.scratch.payload, payload_bytes);
+  store_vectors(team, vectors, team.scratch.payload, payload_bytes);
   team.sync();
-  if (is_float_tile(entry)) {
-    return decode_float_tile(team, entry.type, payload_bytes, bytes, tile);
-  }
-  if (!AllSchemes) return Fault::unknown_scheme;
-  const Fault scheme_fault = decode_in_scratch(TeamHandle(team), team.barrier(), entry, bytes);
-  tile = load_vectors(team, team.scratch.tile, tile_bytes);
-  return scheme_fault;
+  if (is_float_tile(entry)) return read_float_symbols(team, entry.type, payload_bytes, bytes);
+  return AllSchemes ? decode_in_scratch(TeamHandle(team), team.barrier(), entry, bytes)
+                    : Fault::unknown_scheme;
 }
 
-/// Decodes tile `index` of a frame that is aligned to a unit. Never reads outside the frame.
+template <bool AllSchemes>
+__device__ __forceinline__ Fault decode_payload(Team& team, const Operand& frame, u64 raw_bytes,
+                                                u32 index, Tile& tile) {
+  team.refresh();
+  const u32 bytes = bytes_in_tile(raw_bytes, index);
+  TileEntry entry{};
+  Fault fault = load_entry(frame, raw_bytes, index, entry);
+  if (fault == Fault::none && entry.scheme != Scheme::raw) {
+    fault = decode_to_scratch<AllSchemes>(team, entry, payload_of(frame, entry), bytes);
+  }
+  if (fault != Fault::none) {
+    tile = {};
+    // Or the compiler would zero the tile before each check.
+    for_words(tile, [](u32& word) { asm volatile("" : "+r"(word)); });
+    return fault;
+  }
+  if (entry.scheme == Scheme::floats) return join_float_tile(team, entry.type, bytes, tile);
+  tile = entry.scheme == Scheme::raw ? load_vectors(team, payload_of(frame, entry), bytes)
+                                     : load_vectors(team, team.scratch.tile, tile_bytes);
+  return Fault::none;
+}
+
+/// Decodes tile `index` of a frame that is aligned to a unit. Never reads outside the frame. What
+/// lies beyond the bytes of a short tile is left undefined.
 template <bool AllSchemes>
 __device__ __forceinline__ Fault decode_tile(Team& team, const Operand& frame, u64 raw_bytes,
-                                             u64 index, Tile& tile) {
+                                             u32 index, Tile& tile) {
   const Fault fault = decode_payload<AllSchemes>(team, frame, raw_bytes, index, tile);
   // One tile checks the header. So does any tile that fails, since a bad header is the real cause.
   if (index == 0 || fault != Fault::none) {
@@ -172,17 +212,39 @@ __device__ __forceinline__ Fault decode_tile(Team& team, const Operand& frame, u
     const Fault header_fault = check_header(data, frame.frame_bytes, raw_bytes);
     if (header_fault != Fault::none) return header_fault;
   }
-  truncate_tile(team, tile, bytes_in_tile(raw_bytes, index));
   return fault;
 }
 
 /// Reads tile `index` of a buffer or a frame.
 template <bool AllSchemes>
 __device__ __forceinline__ Fault read_tile(Team& team, const Operand& operand, u64 raw_bytes,
-                                           u64 index, Tile& tile) {
-  if (operand.is_frame()) return decode_tile<AllSchemes>(team, operand, raw_bytes, index, tile);
-  tile = load_tile(team, operand.data + index * tile_bytes, bytes_in_tile(raw_bytes, index));
-  return Fault::none;
+                                           u32 index, Tile& tile) {
+  const u32 bytes = bytes_in_tile(raw_bytes, index);
+  if (!operand.is_frame()) {
+    tile = load_tile(team, operand.data, raw_bytes, index);
+    return Fault::none;
+  }
+  const Fault fault = decode_tile<AllSchemes>(team, operand, raw_bytes, index, tile);
+  truncate_tile(team, tile, bytes);
+  return fault;
+}
+
+/// For one thread, like the next.
+__device__ __forceinline__ void prefetch_buffer(const u8* buffer, u64 raw_bytes, u32 index) {
+  if (index < static_cast<u32>(raw_bytes / tile_bytes))
+    prefetch(buffer + u64{index} * tile_bytes, tile_bytes);
+}
+
+/// The frame need not be complete, so this lets no entry into the SM's cache.
+__device__ __forceinline__ void prefetch_payload(const Operand& frame, u64 raw_bytes, u32 index) {
+  if (index >= static_cast<u32>(raw_bytes / tile_bytes) ||
+      entry_offset(index + 1) > frame.frame_bytes)
+    return;
+  const auto entry = same_bits<TileEntry>(__ldcg(&as<u64>(frame.data + entry_offset(index))));
+  const u32 units = min(u32{entry.payload_units}, tile_bytes / frame_unit);
+  if (u64{entry.offset_units} + units > frame.frame_bytes / frame_unit) return;
+  prefetch(static_cast<const u8*>(__builtin_assume_aligned(payload_of(frame, entry), frame_unit)),
+           units * frame_unit);
 }
 
 }  // namespace venturi::codec::gpu

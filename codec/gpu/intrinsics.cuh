@@ -58,28 +58,46 @@ __device__ __forceinline__ u32 permute(u32 low, u32 high, u32 selectors) {
   return result;
 }
 
-/// Counts byte `index` of a word in a histogram in shared memory. One dot product is the address.
-__device__ __forceinline__ void count_byte(u32* histogram, u32 word, u32 index) {
-  const auto base = static_cast<u32>(__cvta_generic_to_shared(histogram));
-  atomicAdd(static_cast<u32*>(__cvta_shared_to_generic(__dp4a(word, 4U << 8 * index, base))), 1);
+/// Shared memory by its 32-bit address.
+__device__ __forceinline__ u32 shared_address(const void* pointer) {
+  return static_cast<u32>(__cvta_generic_to_shared(pointer));
 }
 
-/// `*next++ = byte` in shared memory. Under a condition, that takes an instruction more than this.
-class SharedAppender {
- public:
-  __device__ explicit SharedAppender(u8* first)
-      : address_(static_cast<u32>(__cvta_generic_to_shared(first))) {}
+template <class T>
+__device__ __forceinline__ T& shared_at(u32 address) {
+  return *static_cast<T*>(__cvta_shared_to_generic(address));
+}
 
-  __device__ void put(u32 byte) {
-    asm volatile("st.shared.u8 [%0], %1; add.u32 %0, %0, 1;"
-                 : "+r"(address_)
-                 : "r"(byte)
-                 : "memory");
-  }
+/// The bin of a histogram in shared memory for byte `index` of a word. One dot product is the
+/// address.
+__device__ __forceinline__ u32& bin_of_byte(u32* histogram, u32 word, u32 index) {
+  return shared_at<u32>(__dp4a(word, 4U << 8 * index, shared_address(histogram)));
+}
 
- private:
-  u32 address_;
-};
+/// Does not touch a word in shared memory for no bits, so that it may lie beyond the data.
+__device__ __forceinline__ void set_bits(u32* word, u32 bits) {
+  // The compiler would branch around an atomicOr().
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p red.shared.or.b32 [%0], %1; }"
+               :
+               : "r"(shared_address(word)), "r"(bits)
+               : "memory");
+}
+
+/// The number of the highest bit that is set, or all ones if there is none.
+__device__ __forceinline__ u32 highest_one(u32 value) {
+  u32 result;
+  asm("bfind.u32 %0, %1;" : "=r"(result) : "r"(value));
+  return result;
+}
+
+/// Has the L2 cache fetch whole vectors, where one thread can ask for it all.
+__device__ __forceinline__ void prefetch([[maybe_unused]] const u8* from,
+                                         [[maybe_unused]] u32 bytes) {
+#if __CUDA_ARCH__ >= 900
+  if (reinterpret_cast<uintptr_t>(from) % 16 != 0) return;
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(from), "r"(bytes));
+#endif
+}
 
 /// The 32 bits that start at bit `position` of `words`. Reads the word after them too.
 __device__ __forceinline__ u32 bits_at(const u8* words, u32 position) {

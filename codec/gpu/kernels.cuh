@@ -1,4 +1,4 @@
-// What the codec's kernels share. Each runs one team a block, and one block a tile.
+// What the codec's kernels share. Each runs one team a block.
 #pragma once
 
 #include "base/kernels.hpp"
@@ -13,6 +13,9 @@ struct Arguments {
   u64* frame_bytes;
   Fault* fault;
   bool length_in_header = false;  ///< Then a single operand's length is only a bound.
+  /// A search for a tile's scheme takes several times as long as the float scheme. So a long buffer
+  /// takes two passes: only a few *leaders* are searched, and the tiles after each then follow it.
+  bool has_leaders = false;
 
   __device__ Operand measured(Operand operand) const {
     if (length_in_header && operand.frame_bytes >= sizeof(FrameHeader)) {
@@ -29,12 +32,29 @@ struct OperandList {
 };
 
 using SingleKernel = void (*)(Arguments, Operand);
+using ClearKernel = void (*)(u32*, u32);
 using ReduceKernel = void (*)(Arguments, OperandList);
 
-VENTURI_KERNELS_API SingleKernel encode_kernel(bool all_schemes);  ///< From a buffer to a frame.
-VENTURI_KERNELS_API SingleKernel decode_kernel();  ///< From a buffer or a frame to a buffer.
+// From a buffer to a frame: with a search for each tile or leader, and where floats are likely.
+VENTURI_KERNELS_API SingleKernel searching_kernel();
+VENTURI_KERNELS_API SingleKernel floats_kernel();
+
+VENTURI_KERNELS_API SingleKernel decode_kernel();  ///< From a frame to a buffer.
+VENTURI_KERNELS_API SingleKernel copy_kernel();
+VENTURI_KERNELS_API ClearKernel clear_kernel();    ///< Zeroes a few words, in one thread.
 VENTURI_KERNELS_API ReduceKernel empty_kernel();   ///< For no bytes, in one thread.
-VENTURI_KERNELS_API ReduceKernel reduce_kernel(ElementType type, bool all_schemes);  ///< The rest.
+VENTURI_KERNELS_API ReduceKernel reduce_kernel();  ///< The rest.
+
+/// A team's first and last warps have the most to do, and a block's warps go to the SM's four
+/// schedulers in turn. So each block starts at another of its warps.
+__device__ __forceinline__ Team team_of_block() {
+  __shared__ TeamScratch scratch;
+  // Without the shuffle, the compiler would work out the address anew all the time.
+  const u32 address = __shfl_sync(all_lanes, shared_address(&scratch), 0);
+  __builtin_assume(address % alignof(TeamScratch) == 0);
+  return {shared_at<TeamScratch>(address), (threadIdx.x + blockIdx.x * warp_threads) % team_threads,
+          0};
+}
 
 __device__ __forceinline__ void put_in_buffer(const Team& team, const Arguments& arguments,
                                               const Tile& tile, Fault fault) {
@@ -42,21 +62,13 @@ __device__ __forceinline__ void put_in_buffer(const Team& team, const Arguments&
   if (fault != Fault::none) {
     *arguments.fault = fault;
   } else if (work.output != nullptr) {
-    store_tile(team, tile, work.output + u64{blockIdx.x} * tile_bytes,
-               bytes_in_tile(work.bytes, blockIdx.x));
+    store_tile(team, tile, work.output, work.bytes, blockIdx.x);
   }
 }
 
-/// Also for a tile with a fault, since the cursor returns to zero only after every tile.
-template <bool AllSchemes>
-__device__ __forceinline__ void put_in_frame(Team& team, const Arguments& arguments,
-                                             const Tile& tile, u32 gap = 0) {
-  const Work& work = arguments.work;
-  LastChoice none;
-  const EncodedTile encoded =
-      encode_tile<AllSchemes>(team, none, work, tile, bytes_in_tile(work.bytes, blockIdx.x),
-                              FrameCursor(arguments.cursor, work.bytes, gap));
-  write_tile(team, encoded, work.frame, work.bytes, blockIdx.x);
+__device__ __forceinline__ void put_in_frame(const Team& team, const Arguments& arguments,
+                                             const EncodedTile& encoded, u32 index) {
+  write_tile(team, encoded, arguments.work.frame, arguments.work.bytes, index);
   if (encoded.frame_bytes != 0) *arguments.frame_bytes = encoded.frame_bytes;
 }
 

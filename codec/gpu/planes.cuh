@@ -122,22 +122,55 @@ struct VectorFields {
   __device__ void store_plane(u32 field, u32 width, u8* plane, u32 first) const {
     if (Fields::max_width(field) == 8 && width == 8) return store_bytes(field, plane, first);
     if (width == 0) return;
+    if constexpr (quads > 1) {
+      if (width == 4) return store_nibbles(field, plane + first / 2);
+    }
 #pragma unroll
     for (u32 q = 0; q < quads; ++q) {
       const u32 position = (first + 4 * q) * width;
-      const u64 bits = u64{squeeze_quad(quad[q][field], width)} << (position % 32);
+      const u32 bits = squeeze_quad(quad[q][field], width);
       u32* word = &as<u32>(plane) + position / 32;
-      // Skipping zeros also keeps a short last vector inside the plane.
-      if (static_cast<u32>(bits) != 0) atomicOr(word, static_cast<u32>(bits));
-      if (bits >> 32 != 0) atomicOr(word + 1, static_cast<u32>(bits >> 32));
+      set_bits(word, __funnelshift_l(0, bits, position));
+      set_bits(word + 1, __funnelshift_l(bits, 0, position));
     }
   }
 
   __device__ void load_plane(u32 field, u32 width, const u8* plane, u32 first) {
     if (Fields::max_width(field) == 8 && width == 8) return load_bytes(field, plane, first);
+    if constexpr (quads > 1) {
+      if (width == 4) return load_nibbles(field, plane + first / 2);
+    }
+    u32 bits = 0;
 #pragma unroll
     for (u32 q = 0; q < quads; ++q) {
-      quad[q][field] = width == 0 ? 0 : spread_quad(bits_at(plane, (first + 4 * q) * width), width);
+      // Two quads of a narrow field are in one word.
+      const bool is_loaded = q % 2 == 1 && Fields::max_width(field) <= 4;
+      if (width != 0)
+        bits = is_loaded ? bits >> (4 * width) : bits_at(plane, (first + 4 * q) * width);
+      quad[q][field] = width == 0 ? 0 : spread_quad(bits, width);
+    }
+  }
+
+ private:
+  // Like the above for the rests of e4m3, which have the least time to spare.
+
+  __device__ void store_nibbles(u32 field, u8* to) const {
+#pragma unroll
+    for (u32 q = 0; q < quads; q += 2) {
+      const u32 low = quad[q][field];
+      const u32 high = quad[q + 1][field];
+      as<u32>(to + 2 * q) = __byte_perm(low + (low >> 4), high + (high >> 4), 0x6420);
+    }
+  }
+
+  __device__ void load_nibbles(u32 field, const u8* from) {
+#pragma unroll
+    for (u32 q = 0; q < quads; q += 2) {
+      // NarrowHead::join() ignores the bits above a rest.
+      const u32 mask = Fields::max_width(field) == 4 ? ~0U : 0x0F0F0F0F;
+      const u32 word = as<u32>(from + 2 * q);
+      quad[q][field] = __byte_perm(word, word >> 4, 0x5140) & mask;
+      quad[q + 1][field] = __byte_perm(word, word >> 4, 0x7362) & mask;
     }
   }
 };

@@ -1,4 +1,4 @@
-// The kernels that decode, reduce and encode in one pass.
+// The kernel that decodes, reduces and encodes in one pass.
 #include "codec/gpu/accumulator.cuh"
 #include "codec/gpu/kernels.cuh"
 #include "codec/gpu/tuning.hpp"
@@ -6,34 +6,27 @@
 namespace venturi::codec::gpu {
 namespace {
 
-template <bool AllSchemes, u32 MinWidening, u32 MaxWidening = MinWidening>
-__global__ __launch_bounds__(
-    team_threads,
-    AllSchemes ? reduce_all_blocks_per_sm
-               : reduce_blocks_per_sm) void reduce(Arguments arguments,
-                                                   const __grid_constant__ OperandList operands) {
-  __shared__ TeamScratch scratch;
-  Team team(scratch, threadIdx.x, 0);
-  Tile tile{};
-  const Fault fault = reduce_tile<AllSchemes, Accumulator<MinWidening, MaxWidening>>(
-      team, arguments.work, operands.count, operands.operand, operands.factor, blockIdx.x, tile);
+__global__ __launch_bounds__(team_threads, encode_blocks_per_sm) void reduce(
+    const __grid_constant__ Arguments arguments, const __grid_constant__ OperandList operands) {
+  Team team = team_of_block();
+  Tile tile;
+  const Fault fault = reduce_tile<true>(team, arguments.work, operands.count, operands.operand,
+                                        operands.factor, blockIdx.x, tile);
   put_in_buffer(team, arguments, tile, fault);
   u8* const frame = arguments.work.frame;
   if (frame == nullptr) return;
-  put_in_frame<AllSchemes>(
-      team, arguments, tile,
-      write_checksums<AllSchemes>(team, arguments.work, tile, blockIdx.x, &frame, 1));
+  // Also for a tile with a fault, since the cursor returns to zero only after every tile.
+  const Work& work = arguments.work;
+  const u32 gap = write_checksums<true>(team, work, tile, blockIdx.x, &frame, 1);
+  LastChoice none;
+  put_in_frame(team, arguments,
+               encode_tile<true>(team, none, work, tile, bytes_in_tile(work.bytes, blockIdx.x),
+                                 FrameCursor(arguments.cursor, work.bytes, gap)),
+               blockIdx.x);
 }
 
 }  // namespace
 
-ReduceKernel reduce_kernel(ElementType type, bool all_schemes) {
-  if (all_schemes) return reduce<true, 1, 4>;
-  switch (widening_of(type)) {
-    case 1: return reduce<false, 1>;
-    case 2: return reduce<false, 2>;
-    default: return reduce<false, 4>;
-  }
-}
+ReduceKernel reduce_kernel() { return reduce; }
 
 }  // namespace venturi::codec::gpu

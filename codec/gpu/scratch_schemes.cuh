@@ -1,10 +1,11 @@
-// The schemes that work on the team's scratch, behind two real calls. Inlined, they would take
+// The schemes that work on the team's scratch, behind real calls. Inlined, they would take
 // registers from the float scheme's code around them.
 //
 // A barrier must come before each call, and each ends in one.
 #pragma once
 
 #include "codec/dispatch.hpp"
+#include "codec/stages/ladder.hpp"
 
 namespace venturi::codec::gpu {
 
@@ -14,12 +15,11 @@ struct TeamHandle {
   u32 thread;
 
   __device__ explicit TeamHandle(const Team& team)
-      : scratch_address(static_cast<u32>(__cvta_generic_to_shared(&team.scratch))),
-        thread(team.thread) {}
+      : scratch_address(shared_address(&team.scratch)), thread(team.thread) {}
 
   __device__ Team team(u32 barrier) const {
     __builtin_assume(thread < team_threads);
-    return {*static_cast<TeamScratch*>(__cvta_shared_to_generic(scratch_address)), thread, barrier};
+    return {shared_at<TeamScratch>(scratch_address), thread, barrier};
   }
 };
 
@@ -47,6 +47,15 @@ inline __device__ __noinline__ Fault decode_in_scratch(TeamHandle handle, u32 ba
                                                        TileEntry entry, u32 bytes) {
   Team team = handle.team(barrier);
   return decode_entry(team, entry, bytes);
+}
+
+inline __device__ __noinline__ Fault read_ladder(TeamHandle handle, u32 barrier, u32 start,
+                                                 u32 end) {
+  Team team = handle.team(barrier);
+  const Fault fault =
+      LadderReader(team, as<FloatHeader>(team.scratch.payload), start, end).read_symbols();
+  team.sync();
+  return fault;
 }
 
 }  // namespace venturi::codec::gpu

@@ -16,13 +16,14 @@ inline constexpr u32 team_warps = team_threads / warp_threads;
 inline constexpr u32 vector_bytes = sizeof(uint4);
 inline constexpr u32 vectors_per_thread = tile_bytes / vector_bytes / team_threads;
 
-struct alignas(16) TeamScratch {
+struct alignas(128) TeamScratch {
   u8 payload[tile_bytes + scratch_slack];
   u8 tile[tile_bytes + scratch_slack];  ///< The float scheme keeps its symbols here.
   u32 histogram[histogram_bins];
+  alignas(16) u32 keys[RankCode::most_ranks];
   u64 warp_totals[2][team_warps];
   u64 payload_offset;
-  LadderPlan plan;
+  SymbolPlan plan;
 };
 
 /// A value of which each thread has its own.
@@ -48,6 +49,14 @@ struct Prefix {
   T total;
 };
 
+/// A unit of a rank code for each thread.
+inline constexpr u32 row_symbols = team_threads * unit_symbols;
+
+/// Where a thread's items start in each of two rows.
+struct RowStarts {
+  u32 of[2];
+};
+
 class Team {
  public:
   /// `thread` counts within the team. No other team of the block may use the same `barrier`.
@@ -60,6 +69,13 @@ class Team {
   __device__ u32 barrier() const { return barrier_; }
   __device__ u32 warp() const { return thread / warp_threads; }
   __device__ u32 lane() const { return thread % warp_threads; }
+
+  /// Has the compiler forget what it derived from the thread's number. Otherwise it works out every
+  /// type's addresses and masks before a loop over tiles or operands, and has to spill them.
+  __device__ void refresh() {
+    asm volatile("" : "+r"(thread));
+    __builtin_assume(thread < team_threads);
+  }
 
   __device__ OwnThread threads() const { return {thread}; }
   __device__ OwnThread first_warp() const { return {thread}; }
@@ -82,6 +98,15 @@ class Team {
   }
 
   // The operations below are barriers too.
+
+  __device__ bool any(bool value) const {
+    u32 count;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.popc.u32 %0, %2, %3, p; }"
+                 : "=r"(count)
+                 : "r"(u32{value}), "r"(barrier_), "n"(team_threads)
+                 : "memory");
+    return count != 0;
+  }
 
   __device__ u32 sum(u32 value) {
     const u32* totals = share(warp_sum(value));
@@ -124,6 +149,30 @@ class Team {
     const u32 earlier = lowest_bits(0x01010101U, 8 * warp());  // A weight for each warp's total.
     return {__dp2a_hi(pairs.y, earlier, __dp2a_lo(pairs.x, earlier, inclusive - value)),
             __dp2a_lo(pairs.y, 0x0101U, __dp2a_lo(pairs.x, 0x0101U, 0U))};
+  }
+
+  /// Two scans, with one barrier.
+  __device__ Prefix<uint2> scan_two(u32 x, u32 y) {
+    const uint2 inclusive{warp_scan(x), warp_scan(y)};
+    const uint2* totals = share(inclusive);
+    Prefix<uint2> prefix{{inclusive.x - x, inclusive.y - y}, {}};
+#pragma unroll
+    for (u32 other = 0; other < team_warps; ++other) {
+      const uint2 more = totals[other];
+      if (other < warp()) prefix.before = {prefix.before.x + more.x, prefix.before.y + more.y};
+      prefix.total = {prefix.total.x + more.x, prefix.total.y + more.y};
+    }
+    return prefix;
+  }
+
+  /// Places all threads' items of a first row from `next` on, and then those of a second. A row has
+  /// fewer than 2^16.
+  __device__ RowStarts scan_rows(u32 first, u32 second, u32& next) {
+    const Prefix<u32> prefix = scan(first + (second << 16));
+    const u32 middle = next + (prefix.total & 0xFFFF);
+    const RowStarts starts{{next + (prefix.before & 0xFFFF), middle + (prefix.before >> 16)}};
+    next = middle + (prefix.total >> 16);
+    return starts;
   }
 
   template <class T>

@@ -59,6 +59,15 @@ __device__ __forceinline__ Vector union_of_rows(const Tile& tile) {
   return any;
 }
 
+template <class Visitor>
+__device__ __forceinline__ void for_words(Tile& tile, Visitor visit) {
+#pragma unroll
+  for (Vector& row : tile.row) {
+#pragma unroll
+    for (u32& word : row.word) visit(word);
+  }
+}
+
 __device__ __forceinline__ u32 vector_index(const Team& team, u32 row) {
   return row * team_threads + team.thread;
 }
@@ -97,57 +106,64 @@ inline __device__ __noinline__ void store_ragged(u8* to, u32 bytes, uint4 value)
   }
 }
 
-/// Reads a tile of `bytes` from a buffer of any alignment.
-__device__ __forceinline__ Tile load_tile(const Team& team, const u8* from, u32 bytes) {
-  Tile tile{};
-  if (bytes == tile_bytes && aligned_to(from, vector_bytes)) {
-#pragma unroll
-    for (u32 r = 0; r < vectors_per_thread; ++r) {
-      tile.row[r] = Vector::from(__ldcs(&as<uint4>(from + vector_offset(team, r))));
-    }
-    return tile;
-  }
+/// Calls `visit(row, offset)` for the thread's vectors that hold any of a tile's first `bytes`. The
+/// offsets are constants, from that of its first.
+template <class Visitor>
+__device__ __forceinline__ void for_rows(const Team& team, u32 bytes, Visitor visit) {
+  __builtin_assume(team.thread < team_threads);
+  const int left = static_cast<int>(bytes - vector_offset(team, 0));
 #pragma unroll
   for (u32 r = 0; r < vectors_per_thread; ++r) {
-    const u32 offset = vector_offset(team, r);
-    if (offset < bytes) tile.row[r] = Vector::from(load_ragged(from + offset, bytes - offset));
-  }
-  return tile;
-}
-
-/// Writes the first `bytes` of a tile to a buffer of any alignment.
-__device__ __forceinline__ void store_tile(const Team& team, const Tile& tile, u8* to, u32 bytes) {
-  const bool whole = bytes == tile_bytes && aligned_to(to, vector_bytes);
-#pragma unroll
-  for (u32 r = 0; r < vectors_per_thread; ++r) {
-    const u32 offset = vector_offset(team, r);
-    if (whole) {
-      as<uint4>(to + offset) = tile.row[r].packed();
-    } else if (offset < bytes) {
-      store_ragged(to + offset, bytes - offset, tile.row[r].packed());
-    }
+    const u32 offset = r * team_threads * vector_bytes;
+    if (static_cast<int>(offset) < left) visit(r, offset);
   }
 }
 
 /// Reads the vectors that hold the first `bytes` of aligned memory.
 __device__ __forceinline__ Tile load_vectors(const Team& team, const u8* from, u32 bytes) {
   Tile tile{};
-#pragma unroll
-  for (u32 r = 0; r < vectors_per_thread; ++r) {
-    const u32 offset = vector_offset(team, r);
-    if (offset < bytes) tile.row[r] = Vector::from(as<uint4>(from + offset));
-  }
+  const u8* const own = from + vector_offset(team, 0);
+  for_rows(team, bytes,
+           [&](u32 r, u32 offset) { tile.row[r] = Vector::from(as<uint4>(own + offset)); });
   return tile;
 }
 
 /// Writes the vectors that hold the first `bytes` to aligned memory.
 __device__ __forceinline__ void store_vectors(const Team& team, const Tile& tile, u8* to,
                                               u32 bytes) {
-#pragma unroll
-  for (u32 r = 0; r < vectors_per_thread; ++r) {
-    const u32 offset = vector_offset(team, r);
-    if (offset < bytes) as<uint4>(to + offset) = tile.row[r].packed();
+  u8* const own = to + vector_offset(team, 0);
+  for_rows(team, bytes, [&](u32 r, u32 offset) { as<uint4>(own + offset) = tile.row[r].packed(); });
+}
+
+/// Reads tile `index` of a buffer of any alignment.
+__device__ __forceinline__ Tile load_tile(const Team& team, const u8* buffer, u64 raw_bytes,
+                                          u32 index) {
+  const u32 bytes = bytes_in_tile(raw_bytes, index);
+  const u8* const own = buffer + (u64{index} * tile_bytes + vector_offset(team, 0));
+  Tile tile{};
+  if (bytes == tile_bytes && aligned_to(buffer, vector_bytes)) {
+    for_rows(team, tile_bytes, [&](u32 r, u32 offset) {
+      tile.row[r] = Vector::from(__ldcs(&as<uint4>(own + offset)));
+    });
+  } else {
+    for_rows(team, bytes, [&](u32 r, u32 offset) {
+      tile.row[r] = Vector::from(load_ragged(own + offset, bytes - vector_offset(team, r)));
+    });
   }
+  return tile;
+}
+
+/// Writes tile `index` of a buffer of any alignment.
+__device__ __forceinline__ void store_tile(const Team& team, const Tile& tile, u8* buffer,
+                                           u64 raw_bytes, u32 index) {
+  const u32 bytes = bytes_in_tile(raw_bytes, index);
+  u8* const to = buffer + u64{index} * tile_bytes;
+  if (bytes == tile_bytes && aligned_to(buffer, vector_bytes))
+    return store_vectors(team, tile, to, tile_bytes);
+  for_rows(team, bytes, [&](u32 r, u32) {
+    const u32 offset = vector_offset(team, r);
+    store_ragged(to + offset, bytes - offset, tile.row[r].packed());
+  });
 }
 
 /// Zeroes what lies beyond the first `bytes` of a tile.

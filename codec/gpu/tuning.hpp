@@ -3,10 +3,14 @@
 
 namespace venturi::codec::gpu {
 
-inline constexpr int encode_blocks_per_sm = 9;
-inline constexpr int encode_all_blocks_per_sm = 8;  ///< With all the schemes.
-inline constexpr int decode_blocks_per_sm = 9;
-inline constexpr int reduce_blocks_per_sm = 4;
-inline constexpr int reduce_all_blocks_per_sm = 3;
+inline constexpr int encode_blocks_per_sm = 8;
+inline constexpr int decode_blocks_per_sm = 10;
+
+/// A block has the L2 cache fetch the tile so many after its own, whose block is about to start.
+inline constexpr unsigned prefetch_distance = 256;
+
+inline constexpr unsigned tiles_per_leader = 32;
+/// With fewer, the second pass would take longer than the searches that it saves.
+inline constexpr unsigned least_tiles_for_leaders = 1536;
 
 }  // namespace venturi::codec::gpu

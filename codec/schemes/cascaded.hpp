@@ -53,7 +53,7 @@ struct CascadedScheme {
 
   static VENTURI_TEAM Fault decode(Team& team, ElementType type, u32 payload_bytes, u32 bytes) {
     return with_word(element_bytes(type), [&]<class Word>(Word) VENTURI_INLINED {
-      Each<Share<Word>> values;
+      Each<Share<Word>> values{};
       ColumnReader<Word> reader(team, bytes / sizeof(Word), 0, 8 * payload_bytes);
       const Fault fault = reader.read(values);
       if (fault != Fault::none) return fault;

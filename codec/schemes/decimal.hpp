@@ -74,7 +74,7 @@ class Decimals {
     u32 end = header_bits;
     VENTURI_ROLLED
     for (u32 column = 0; column < columns; ++column) {
-      Each<Share<Word>> values;
+      Each<Share<Word>> values{};
       ColumnReader<Word> reader(team, bytes / sizeof(Word), end, 8 * payload_bytes);
       const Fault fault = reader.read(values);
       if (fault != Fault::none) return fault;

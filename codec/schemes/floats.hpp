@@ -1,10 +1,12 @@
-// Floats that are noise but for their exponents: tensors. This is the hot path, and the one scheme
-// whose encoder and decoder are not team code: see cpu/float_tile.hpp and gpu/float_tile.cuh.
+// Floats that are noise but for their exponents: tensors. Also 16-bit integers, in bins. This is
+// the hot path, and the one scheme whose encoder and decoder are not team code: see
+// cpu/float_tile.hpp and gpu/float_tile.cuh.
 #pragma once
 
 #include "codec/float_fields.hpp"
 #include "codec/float_layout.hpp"
 #include "codec/schemes/scheme.hpp"
+#include "codec/stages/binning.hpp"
 #include "codec/stages/sample.hpp"
 
 namespace venturi::codec {
@@ -15,9 +17,11 @@ struct FloatScheme {
   static constexpr Speed speed{.per_sm = 5, .per_core = 2};
   static constexpr u32 handicap = 0;
 
-  static VENTURI_SHARED constexpr bool takes(ElementType type) { return is_float(type); }
+  static VENTURI_SHARED constexpr bool takes(ElementType type) {
+    return is_float(type) || is_binned(type);
+  }
   static VENTURI_SHARED constexpr bool competes_for(ElementType type) {
-    return is_float(type) || is_bytes(type);
+    return takes(type) || is_bytes(type);
   }
 
   static VENTURI_TEAM Offer offer(Team& team, const Contest& contest) {
@@ -30,11 +34,24 @@ struct FloatScheme {
     for (auto code = u32{static_cast<u8>(ElementType::f16)};
          is_float(static_cast<ElementType>(code)); ++code) {
       const auto type = static_cast<ElementType>(code);
-      if (!contest.allows(type)) continue;
+      // NumPy has no bf16, so its users call that a 16-bit integer.
+      if (!contest.allows(is_binned(contest.type) && element_bytes(type) == 2 ? contest.type
+                                                                              : type))
+        continue;
       const u32 cost = with_float_fields(type, [&](auto fields) VENTURI_INLINED {
         return sample_cost<decltype(fields)>(team, contest.bytes);
       });
-      keep_better(best, {extrapolated(cost, contest.bytes) + 2 * frame_unit, type});
+      // By chance, a sample of bf16 can look a little better as f16, but hardly the reverse.
+      const u32 doubt = type == ElementType::f16 ? cost / 32 : 0;
+      keep_better(best, {extrapolated(cost + doubt, contest.bytes) + 2 * frame_unit, type});
+    }
+    VENTURI_ROLLED
+    for (auto code = u32{static_cast<u8>(ElementType::i16)};
+         is_binned(static_cast<ElementType>(code)); ++code) {
+      const auto type = static_cast<ElementType>(code);
+      if (contest.allows(type) && contest.bytes == tile_bytes && !contest.is_settled()) {
+        keep_better(best, {binned_bytes(team, type), type});
+      }
     }
     return best;
   }
@@ -67,14 +84,16 @@ struct FloatScheme {
     for (u32 plane = 0; plane < Fields::planes; ++plane)
       width += bit_length(static_cast<u32>(any >> (8 * plane)) & 0xFF);
 
-    // A ladder stays near the entropy only while that is low, and costs from 2 to 8 bits a symbol.
+    // The rank codes take at least a bit a symbol, and fall behind as the entropy grows.
     const u32 nonzeros = entropy.symbols;
     const u32 bit_each = nonzeros * one_bit;
-    const u32 ladder =
-        least(greatest(entropy.cost * 5 / 4, bit_each * 5 / 2) - bit_each / 2, 8 * bit_each);
+    const u32 coded =
+        greatest(entropy.cost * 9 / 8, entropy.cost / 2 + bit_each * 5 / 4) - bit_each / 4;
+    const u32 symbols =
+        least(greatest(coded + 4 * bit_each, 2 * coded) - 4 * bit_each, 8 * bit_each);
     const u32 count = sample_count(bytes) * per_sample;
     const u32 per_zero = should_drop_zeros(count, nonzeros, Fields::bytes) ? 0 : width + 8;
-    return width * bit_each + ladder +
+    return width * bit_each + symbols +
            (per_zero == 0 ? count : (count - nonzeros) * per_zero) * one_bit;
   }
 };

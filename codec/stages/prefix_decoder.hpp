@@ -106,7 +106,7 @@ VENTURI_TEAM Fault decode(Team& team, u32 payload_bytes, u8* destination) {
   const u32 streams_at = sizes_at + streams * size_bits;
   if (payload_bytes_for(streams_at + team.scan(before)) != payload_bytes)
     return Fault::bad_tile_size;
-  Each<Share<u8>> shares;
+  Each<Share<u8>> shares{};
   for (const u32 t : team.threads()) {
     const u32 start = streams_at + before[t];
     broken[t] = t >= streams || read_stream(team, start, start + sizes[t],

@@ -35,8 +35,8 @@ bool Shortfall::concerns(OperationKind kind, u64 bytes, int peer) const {
   return (kind == broadcast || kind == reduce) && bytes > 0 && bytes <= chain_bytes;
 }
 
-// The rings have as many slots as NCCL has steps. So they hold as many messages of every size if a
-// chunk is as large as a step on all channels.
+// The rings have a share of their slots for each of NCCL's steps. So they hold as many messages of
+// every size if a share is as large as a step on all channels.
 Shortfall shortfall_of(const Routing& routing, Profiles profiles, const Geometry& geometry) {
   if (routing.pacing != Pacing::device || profiles[0].options.link != LinkKind::automatic ||
       !(routing.uses(LinkKind::p2p) || routing.uses(LinkKind::shm))) {
@@ -51,10 +51,11 @@ Shortfall shortfall_of(const Routing& routing, Profiles profiles, const Geometry
     channels = channels == 0 ? 0 : most_channels;
   }
   const size_t chain_bytes = channels * greatest(profiles, &NcclSettings::collective_step_bytes);
+  const size_t share_bytes = geometry.chunk_bytes * ceil_div(geometry.slots, nccl_steps);
   Shortfall shortfall;
-  if (geometry.chunk_bytes < chain_bytes) shortfall.chain_bytes = nccl_steps * chain_bytes;
+  if (share_bytes < chain_bytes) shortfall.chain_bytes = nccl_steps * chain_bytes;
   const auto rank = static_cast<size_t>(geometry.rank);
-  for (size_t peer = 0; peer < profiles.size() && geometry.chunk_bytes < send_bytes; ++peer) {
+  for (size_t peer = 0; peer < profiles.size() && share_bytes < send_bytes; ++peer) {
     if (peer != rank && routing.between(rank, peer) != LinkKind::ucx)
       shortfall.peers |= u64{1} << peer;
   }

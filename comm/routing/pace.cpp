@@ -123,6 +123,11 @@ size_t default_chunk_bytes(const Routing& routing, Profiles profiles, size_t int
   return tuning::network_chunk_bytes(fastest, interfaces);
 }
 
+bool has_only_pcie(const Routing& routing, Profiles profiles) {
+  return routing.pacing == Pacing::device && !routing.uses(ucx) &&
+         !has_only_fast_links(routing, profiles);
+}
+
 engine::SmLimits choose_sm_limits(const Routing& routing, Profiles profiles, int rank,
                                   size_t available) {
   const Profile& own = profiles[static_cast<size_t>(rank)];

@@ -30,6 +30,8 @@ bool has_only_fast_links(const Routing& routing, Profiles profiles);
 /// The upper bound on a chunk unless the options give one.
 size_t default_chunk_bytes(const Routing& routing, Profiles profiles, size_t interfaces);
 
+bool has_only_pcie(const Routing& routing, Profiles profiles);
+
 /// The SMs that a kernel of `rank` may take, of the `available` on its GPU.
 engine::SmLimits choose_sm_limits(const Routing& routing, Profiles profiles, int rank,
                                   size_t available);

@@ -15,6 +15,9 @@ inline constexpr size_t gpu_chunk_bytes = 4 * mib;
 /// A ring must hold what crosses while a slot goes round, which takes tens of microseconds.
 inline constexpr size_t fast_link_chunk_bytes = 10 * mib;
 
+/// A kernel takes its steps in order, so only short ones keep both directions of PCIe busy.
+inline constexpr size_t pcie_chunk_bytes = mib;
+
 /// A ring of the smaller chunks holds a millisecond of a network of up to `rate` GB/s.
 /// A chunk crosses one interface, so over several, it is halved to keep more of them busy.
 inline size_t network_chunk_bytes(double rate, size_t interfaces) {

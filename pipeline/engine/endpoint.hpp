@@ -36,6 +36,7 @@ struct StatusPage {
 /// One end of a ring. Steps finish in the order in which they start.
 struct RingEnd {
   u64 started = first_sequence;
+  u64 headed = first_sequence;  ///< A producer has written the headers up to here.
   u64 finished = first_sequence;
   u64 limit = first_sequence;  ///< How far `started` may go, as last seen in the ring's counters.
 };

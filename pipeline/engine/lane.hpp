@@ -3,6 +3,7 @@
 // can run, leaves them to an *engine*, and publishes what the engine has finished.
 //
 // An Engine has:
+//   bool queues_steps                 whether submit() is quick, so that several may follow at once
 //   Step* acquire(const FlatStage&)   a blank step, or null if there is none just now
 //   void submit(Step&)
 //   bool is_done(Step&)               with acquire
@@ -28,6 +29,7 @@ class Lane {
               program.stages() + program.lanes()[index].end_stage),
         bytes_(program.lanes()[index].bytes),
         last_watch_ns_(now_ns),
+        depth_(program.lane_count == 1 ? most_running : most_running / 2),
         is_collective_(program.lanes()[index].is_collective),
         is_traced_(program.member.is_traced) {
     endpoint_->note_progress(now_ns);
@@ -41,7 +43,10 @@ class Lane {
     bool moved = retire(engine);
     if (endpoint_->has_failed()) next_.stop();
     if (next_.done() || !passes_fence()) return moved;
-    moved = start(engine) || moved;
+    while (start(engine)) {
+      moved = true;
+      if (!Engine::queues_steps || next_.done() || !passes_fence()) break;
+    }
     const u64 now = engine.now_ns();
     if (moved) endpoint_->note_progress(now);
     if (!next_.done() && now - last_watch_ns_ > watch_interval_ns && passes_fence()) {
@@ -51,22 +56,28 @@ class Lane {
     return moved;
   }
 
-  /// Publishes the oldest step, if that is done.
+  /// Publishes the steps that are done, up to the first that is not. They share a fence, which on a
+  /// busy link can take longer than a step.
   template <class Engine>
   VENTURI_SHARED bool retire(Engine& engine) {
-    if (started_ == retired_) return false;
-    const Running running = running_[retired_ % most_running];
-    if (!engine.is_done(*running.step)) return false;
-    if (running.step->fault != codec::Fault::none)
-      fail_on_frame(running.step->fault, *running.stage);
-    if (is_traced_ && running.step->work.bytes > 0) record(*running.step, engine.now_ns());
+    u32 done = retired_;
+    for (; done != started_ && engine.is_done(*running_[done % most_running].step); ++done) {
+      const Running running = running_[done % most_running];
+      if (running.step->fault != codec::Fault::none)
+        fail_on_frame(running.step->fault, *running.stage);
+      if (is_traced_ && running.step->work.bytes > 0) record(*running.step, engine.now_ns());
+      if (!endpoint_->has_failed()) write_headers(*running.stage, *running.step);
+    }
+    if (done == retired_) return false;
     const bool sound = !endpoint_->has_failed();
-    if (sound) write_headers(*running.stage, *running.step);
     const Release release;
-    if (sound) publish(*running.stage, release);
-    engine.recycle(*running.step, release);
-    if (running.ends_task && is_collective_) add_release(endpoint_->finished_tasks, 1);
-    ++retired_;
+    for (; retired_ != done; ++retired_) {
+      const Running running = running_[retired_ % most_running];
+      if (sound) publish(*running.stage, release);
+      engine.recycle(*running.step, release);
+      const bool ends_task = (task_ends_ >> retired_ % most_running & 1) != 0;
+      if (ends_task && is_collective_) add_release(endpoint_->finished_tasks, 1);
+    }
     return true;
   }
 
@@ -83,12 +94,13 @@ class Lane {
   /// A backlog that a broken connection has left with a gap never reaches its ring.
   static constexpr u64 backlog_patience_ns = 5'000'000'000;
 
-  static constexpr u32 most_running = Geometry::usual_slots;
+  /// A kernel takes steps in the order in which they start, so a lane that has company starts
+  /// fewer.
+  static constexpr u32 most_running = 2 * Geometry::usual_slots;
 
   struct Running {
     Step* step;
     const FlatStage* stage;
-    bool ends_task;
   };
 
   /// Until it does, the ends of the next step's rings may be another lane's. That lane watches for
@@ -212,14 +224,15 @@ class Lane {
 
   template <class Engine>
   VENTURI_SHARED bool start(Engine& engine) {
-    if (started_ - retired_ == most_running || awaited_peer() != nobody) return false;
+    if (started_ - retired_ == depth_ || awaited_peer() != nobody) return false;
     Step* step = engine.acquire(next_.stage());
     if (step == nullptr) return false;
     prepare(*step);
     engine.submit(*step);
-    const FlatStage* stage = &next_.stage();
-    running_[started_++ % most_running] = {step, stage,
-                                           next_.advance(endpoint_->geometry.chunk_bytes)};
+    const u32 place = started_++ % most_running;
+    running_[place] = {step, &next_.stage()};
+    const bool ends_task = next_.advance(endpoint_->geometry.chunk_bytes);
+    task_ends_ = static_cast<u8>((task_ends_ & ~(1U << place)) | u32{ends_task} << place);
     return true;
   }
 
@@ -240,7 +253,7 @@ class Lane {
     for (u32 i = 0; i < stage.sinks; ++i) {
       if (sinks[i].buffer != nullptr) continue;
       const Ring ring = endpoint_->ring(sinks[i].ring, false);
-      ring.header(ring.end().finished) = SlotHeader::of(signature, step.frame_bytes);
+      ring.header(ring.end().headed++) = SlotHeader::of(signature, step.frame_bytes);
       if (sinks[i].ring.peer == geometry.rank) continue;
       endpoint_->traffic.add(endpoint_->peer(sinks[i].ring.peer).route,
                              Volume{step.work.bytes, wire_bytes});
@@ -287,6 +300,8 @@ class Lane {
   u32 started_ = 0;
   u32 retired_ = 0;
   u32 passed_fence_ = 0;
+  u8 depth_ = 0;
+  u8 task_ends_ = 0;  ///< A bit for each place of `running_`.
   bool is_collective_ = false;
   bool is_traced_ = false;
   Running running_[most_running] = {};

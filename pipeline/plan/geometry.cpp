@@ -1,5 +1,8 @@
 #include "pipeline/plan/geometry.hpp"
 
+#include <algorithm>
+#include <bit>
+
 #include "base/error.hpp"
 #include "codec/checksum.hpp"
 
@@ -27,6 +30,13 @@ Geometry fit_geometry(Geometry geometry, size_t max_chunk_bytes, size_t staging_
   }
   throw Error(Status::invalid_argument, "the staging limit (VENTURI_STAGING_BYTES) is ",
               staging_bytes, ", but ", geometry.ranks, " ranks need at least ", needed);
+}
+
+Geometry split_slots(Geometry geometry, size_t least_bytes, size_t staging_bytes,
+                     const Footprint& footprint) {
+  const size_t parts = std::bit_floor(std::max<size_t>(geometry.chunk_bytes / least_bytes, 1));
+  geometry.slots *= parts;
+  return fit_geometry(geometry, geometry.chunk_bytes / parts, staging_bytes, footprint);
 }
 
 }  // namespace venturi

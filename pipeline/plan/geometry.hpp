@@ -54,4 +54,8 @@ using Footprint = std::function<size_t(const Geometry&)>;
 Geometry fit_geometry(Geometry geometry, size_t max_chunk_bytes, size_t staging_bytes,
                       const Footprint& footprint);
 
+/// A fitted geometry whose rings hold about as much, in chunks of less than twice `least_bytes`.
+Geometry split_slots(Geometry geometry, size_t least_bytes, size_t staging_bytes,
+                     const Footprint& footprint);
+
 }  // namespace venturi

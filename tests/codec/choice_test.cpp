@@ -35,6 +35,12 @@ TEST_CASE("auto takes the scheme that is made for each kind of data, also withou
   CHECK(ratio_of(Coder().encode(ElementType::u8, data)) > 0.95 * ratio_of(frame));
 }
 
+TEST_CASE("bf16 that is called a 16-bit integer keeps its ratio", "[codec]") {
+  const Bytes data = kind_named("weights").make(bytes, 5);
+  const ElementType type = GENERATE(ElementType::i16, ElementType::u16);
+  CHECK(Coder().encode(type, data).size() == Coder().encode(ElementType::bf16, data).size());
+}
+
 TEST_CASE("bytes of several types in a row each get their own scheme", "[codec]") {
   Bytes all;
   size_t apart = 0;
@@ -45,6 +51,22 @@ TEST_CASE("bytes of several types in a row each get their own scheme", "[codec]"
     apart += Coder().encode(kind.type, data).size();
   }
   CHECK(Coder().encode(ElementType::u8, all).size() < apart * 105 / 100);
+}
+
+TEST_CASE("a long buffer loses little by searching few of its tiles", "[codec]") {
+  const ElementType type = GENERATE(ElementType::u8, ElementType::f32);
+  Bytes all;
+  size_t apart = 0;
+  for (const char* name : {"weights", "noise", "sparse activations", "gradients", "pixels",
+                           "byte weights", "long runs", "short prices"}) {
+    const Bytes data = kind_named(name).make(size_t{203} * codec::tile_bytes, 6);
+    all.insert(all.end(), data.begin(), data.end());
+    apart += Coder().encode(type, data).size();
+  }
+  all.resize(all.size() - 1001);
+  const Bytes frame = Coder().encode(type, all);
+  CHECK(frame.size() < apart * 102 / 100);
+  CHECK(difference(Coder().decode(frame, all.size()), all) == "");
 }
 
 TEST_CASE("auto takes no scheme that is not allowed, and a named codec only its own", "[codec]") {

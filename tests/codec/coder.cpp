@@ -89,16 +89,18 @@ Bytes frame_with(Codec codec, ElementType type, Bytes payload, size_t bytes) {
   return frame;
 }
 
-std::string tile_difference(const Bytes& frame, const Bytes& other, bool reuses_choices) {
+std::string tile_difference(const Bytes& frame, ElementType type, const Bytes& data, Codec codec) {
   const auto name = [](const codec::TileEntry& entry) {
     return name_of(codec::codec_of(entry.scheme));
   };
-  const u64 tiles = codec::tile_count(load<codec::FrameHeader>(frame.data()).raw_bytes);
-  for (u64 tile = 0; tile < (reuses_choices ? std::min<u64>(tiles, 2) : tiles); ++tile) {
+  for (u64 tile = 0; tile < codec::tile_count(data.size()); ++tile) {
+    const u8* const start = &data[tile * codec::tile_bytes];
+    const Bytes other =
+        cpu_coder.encode(type, {start, start + codec::bytes_in_tile(data.size(), tile)}, codec);
     const codec::TileEntry ours = entry_of(frame, tile);
-    const codec::TileEntry theirs = entry_of(other, tile);
+    const codec::TileEntry theirs = entry_of(other, 0);
     if (name(ours).starts_with("lz4") || name(theirs).starts_with("lz4")) continue;
-    const std::string payloads = difference(payload_of(frame, tile), payload_of(other, tile));
+    const std::string payloads = difference(payload_of(frame, tile), payload_of(other, 0));
     if (ours.scheme == theirs.scheme && ours.type == theirs.type && payloads.empty()) continue;
     return concat("tile ", tile, " is ", name(ours), ' ', name_of(ours.type), " for ", name(theirs),
                   ' ', name_of(theirs.type), ": ", payloads);

@@ -50,8 +50,9 @@ Bytes payload_of(const Bytes& frame, u64 tile);
 /// A frame of one tile of `bytes`. The payload is padded.
 Bytes frame_with(Codec codec, ElementType type, Bytes payload, size_t bytes);
 
-/// Empty if two encoders made the same of each tile. LZ4 blocks are left out, since the GPU finds
-/// other matches than liblz4, and so are bytes under `auto` once a LastChoice is reused.
-std::string tile_difference(const Bytes& frame, const Bytes& other, bool reuses_choices);
+/// Empty if each tile of the frame is what the CPU makes of it alone, and so with the whole search.
+/// LZ4 blocks are left out, since the GPU finds other matches than liblz4.
+std::string tile_difference(const Bytes& frame, ElementType type, const Bytes& data,
+                            Codec codec = Codec::automatic);
 
 }  // namespace venturi::test

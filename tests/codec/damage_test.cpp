@@ -46,6 +46,16 @@ TEST_CASE("mutated float frames decode or are refused, alike on CPU and GPU", "[
   CHECK(refused > 20);
 }
 
+TEST_CASE("so do the first release's", "[codec][sanitize]") {
+  std::mt19937_64 random(1);
+  size_t refused = 0;
+  for (const Bytes& frame : version1_frames()) {
+    const size_t bytes = load<codec::FrameHeader>(frame.data()).raw_bytes;
+    for (int trial = 0; trial < 60; ++trial) refused += check_damaged(frame, bytes, random) ? 1 : 0;
+  }
+  CHECK(refused > 100);
+}
+
 TEST_CASE("so do the mutated frames of every scheme", "[codec][sanitize]") {
   const Kind kind = GENERATE(from_range(all_kinds()));
   std::mt19937_64 random(kind.name.size());

@@ -18,15 +18,27 @@ TEST_CASE("the example of docs/format.md has exactly its bytes", "[codec][saniti
   const std::array<u16, 8> period = {0x3F80, 0, 0x4000, 0xBFC0, 0, 0, 0x3F00, 0x3F80};
   Bytes data(66);
   for (size_t i = 0; i < 33; ++i) store(&data[2 * i], i < 32 ? period.at(i % 8) : u16{0x4100});
-  const Bytes frame = {
-      'V',  'N',  'T',  'R',  1,    0,    0,    0, 0, 0x20, 0,  0, 0, 0, 0,    0,    66,   0, 0,
-      0,    0,    0,    0,    0,    112,  0,    0, 0, 0,    0,  0, 0, 3, 0,    0,    0,    4, 0,
-      1,    9,    0,    0,    0,    0,    0,    0, 0, 0,    21, 0, 1, 0, 8,    0,    0,    0, 0xCD,
-      0xCD, 0xCD, 0xCD, 1,    0,    0,    0,    0, 0, 0xC0, 0,  0, 0, 0, 0xC0, 0,    0,    0, 0,
-      0xC0, 0,    0,    0,    0,    0xC0, 0,    0, 0, 0,    0,  0, 1, 0, 0x7F, 0x80, 0x7E, 0, 0,
-      0,    0x84, 0x10, 0x42, 0x08, 0x21, 0x03, 0, 0, 0x82, 0,  0, 0, 0, 0,    0,    0};
+  const Bytes frame = {0x56, 0x4E, 0x54, 0x52, 0x02, 0x00, 0x00, 0x00, 0x00, 0x20, 0x00, 0x00, 0x00,
+                       0x00, 0x00, 0x00, 0x42, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x70, 0x00,
+                       0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x03, 0x00, 0x00, 0x00, 0x04, 0x00, 0x01,
+                       0x09, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x15, 0x00, 0x04, 0x02,
+                       0x08, 0x00, 0x00, 0x00, 0xCD, 0xCD, 0xCD, 0xCD, 0x01, 0x00, 0x00, 0x00, 0x00,
+                       0x00, 0xC0, 0x00, 0x00, 0x00, 0x00, 0xC0, 0x00, 0x00, 0x00, 0x00, 0xC0, 0x00,
+                       0x00, 0x00, 0x00, 0xC0, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x7F, 0x80, 0x7E,
+                       0x82, 0xCD, 0xCD, 0xCD, 0xCD, 0x08, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00,
+                       0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00};
   CHECK(difference(Coder().encode(ElementType::bf16, data), frame) == "");
   CHECK(difference(Coder().decode(frame, data.size()), data) == "");
+}
+
+TEST_CASE("the first release's frames decode as the specification says", "[codec][sanitize]") {
+  const std::vector<Bytes> frames = version1_frames();
+  REQUIRE(frames.size() == 7);
+  for (const Bytes& frame : frames) {
+    const Bytes data = decode_by_the_spec(frame);
+    CHECK(load<codec::FrameHeader>(frame.data()).version == 1);
+    CHECK(difference(Coder().decode(frame, data.size()), data) == "");
+  }
 }
 
 TEST_CASE("a decoder written from the specification reads our frames", "[codec]") {
@@ -84,12 +96,13 @@ TEST_CASE("a damaged frame is refused with its cause", "[codec][sanitize]") {
   const size_t payload = codec::first_payload_offset(bytes);
   const size_t codes = payload + 8 + tile_bytes / 2 + 64;
   CHECK_THROWS_WITH(damaged(0, 'X'), mentions("magic number"));
-  CHECK_THROWS_WITH(damaged(4, 200), mentions("format version"));
+  CHECK_THROWS_WITH(damaged(4, 0), mentions("format version"));
+  CHECK_THROWS_WITH(damaged(4, 3), mentions("format version"));
   CHECK_THROWS_WITH(damaged(9, 0x40), mentions("header is corrupt"));
   CHECK_THROWS_WITH(damaged(32 + 8 + 3, 1), mentions("outside"));
   CHECK_THROWS_WITH(damaged(32 + 6, 99), mentions("unknown scheme"));
   CHECK_THROWS_WITH(damaged(32 + 7, 2), mentions("element type"));
-  CHECK_THROWS_WITH(damaged(payload + 2, 9), mentions("tile's header"));
+  CHECK_THROWS_WITH(damaged(payload + 3, 5), mentions("tile's header"));
   CHECK_THROWS_WITH(damaged(payload + 4, 7), mentions("tile's"));
   CHECK_THROWS_WITH(damaged(codes, good[codes] == 0xFF ? 0 : 0xFF), mentions("exponent codes"));
   CHECK_THROWS_WITH(Coder().decode(good, bytes - 2), mentions("another number of bytes"));

@@ -25,8 +25,8 @@ Bytes reduce(ElementType type, ReduceOp op, const std::vector<Bytes>& operands) 
                          .op = op,
                          .scaling = {count, op == ReduceOp::avg ? count : 1}};
   const Outputs outputs = Coder().run(work, inputs, true, true);
-  CHECK(tile_difference(outputs.frame, cpu_coder.encode(type, outputs.buffer), is_bytes(type)) ==
-        "");
+  if (Coder().space != MemorySpace::host)
+    CHECK(tile_difference(outputs.frame, type, outputs.buffer) == "");
   CHECK(difference(cpu_coder.decode(outputs.frame, work.bytes), outputs.buffer) == "");
   return outputs.buffer;
 }

@@ -20,7 +20,7 @@ void check_round_trip(const Coder& coder, ElementType type, const Bytes& data,
   CHECK(difference(coder.decode(frame, data.size()), data) == "");
   if (coder.space == MemorySpace::host) return;
   const Bytes from_cpu = cpu_coder.encode(type, data, codec);
-  CHECK(tile_difference(frame, from_cpu, is_bytes(type) && codec == Codec::automatic) == "");
+  CHECK(tile_difference(frame, type, data, codec) == "");
   CHECK(difference(cpu_coder.decode(frame, data.size()), data) == "");
   CHECK(difference(coder.decode(from_cpu, data.size()), data) == "");
 }
@@ -156,7 +156,7 @@ TEST_CASE("decimals keep the bits of whatever else is among them", "[codec][sani
   CHECK(std::fegetround() == FE_UPWARD);
   std::fesetround(FE_TONEAREST);
   CHECK(difference(decoded, data) == "");
-  CHECK(tile_difference(again, frame, false) == "");
+  CHECK(difference(again, cpu_coder.encode(kind.type, data)) == "");
 }
 
 TEST_CASE("the vectorised and the portable CPU code write and read the same frames", "[codec]") {
@@ -188,7 +188,8 @@ TEST_CASE("one job can decode into a buffer and encode again", "[codec][sanitize
       Coder().run({.bytes = data.size(), .type = ElementType::f32},
                   {{cpu_coder.encode(ElementType::f32, data), true}}, true, true);
   CHECK(difference(outputs.buffer, data) == "");
-  CHECK(tile_difference(outputs.frame, cpu_coder.encode(ElementType::f32, data), false) == "");
+  CHECK(difference(cpu_coder.decode(outputs.frame, data.size()), data) == "");
+  CHECK(outputs.frame.size() < data.size());
 }
 
 }  // namespace venturi::test

@@ -60,7 +60,23 @@ Type type_of(Number code) {
   return from_f16_on.at(code - 6);
 }
 
-Numbers read_symbols(BitReader& reader, Number kept, Number levels) {
+Numbers read_ranked(BitReader& reader, Number kept, Number listed, Number code) {
+  const bool escapes = code == 1;
+  const Number bits = escapes ? 2 : code - 2;
+  const Numbers slots = reader.take_array((kept + 15) / 16 * 16, bits, 4);
+  Numbers table = reader.take_each(listed, 8);
+  table.resize(256);
+  Numbers symbols(kept);
+  for (Number i = 0; i < kept; ++i) {
+    const Number fixed = slots[i / 16 * 16 + 2 * (i % 8) + i % 16 / 8];
+    Number zeros = 0;
+    while ((!escapes || fixed == 3) && reader.take(1) == 0) ++zeros;
+    symbols[i] = table.at(escapes ? fixed + zeros : zeros << bits | fixed);
+  }
+  return symbols;
+}
+
+Numbers read_ladder(BitReader& reader, Number kept, Number levels) {
   const Numbers escapes = reader.take_array(levels, 16, 1);
   const Numbers named = reader.take_array(3 * levels, 8, 4);
   std::vector<Numbers> codes;
@@ -95,14 +111,16 @@ Number head_of(const Type& type, Number symbol, Number rest) {
 void decode_floats(BitReader reader, const Type& type, Number count,
                    std::vector<std::uint8_t>& out) {
   const Number kept = reader.take(16);
-  const Number levels = reader.take(16);
+  const Number listed = reader.take(8);
+  const Number code = reader.take(8);
   const Numbers widths = reader.take_array(8, 4, 8);
   const Numbers present = kept < count ? reader.take_array(count, 1, 8) : Numbers(count, 1);
   std::vector<Numbers> planes;
   for (Number plane = 0; plane <= type.low_bytes; ++plane) {
     planes.push_back(reader.take_array(kept, widths[plane], 8));
   }
-  const Numbers symbols = read_symbols(reader, kept, levels);
+  const Numbers symbols =
+      code == 0 ? read_ladder(reader, kept, listed) : read_ranked(reader, kept, listed, code);
   Number next = 0;
   for (const Number is_present : present) {
     Number element = 0;
@@ -121,6 +139,18 @@ void append(const Numbers& values, Number bytes, Bytes& out) {
   for (const Number value : values) {
     for (Number byte = 0; byte < bytes; ++byte) out.push_back((value >> (8 * byte)) & 0xFF);
   }
+}
+
+void decode_binned(BitReader reader, Number count, Bytes& out) {
+  Bytes floats;
+  decode_floats(reader, type_of(9), count, floats);
+  reader.take(40);
+  const Number shift = reader.take(8);
+  const Number least = reader.take(16);
+  Numbers values = BitReader(floats, 0).take_each(count, 16);
+  for (Number& value : values)
+    value = least + ((value >> 7 & 0xFF) << shift) + value % (1U << shift);
+  append(values, 2, out);
 }
 
 Number sum_of(const Numbers& values) { return std::reduce(values.begin(), values.end()); }
@@ -214,7 +244,9 @@ void decode_tile(BitReader payload, Number scheme, Number type, Number bytes, By
   const std::map<Number, Number> sizes = {{1, 1}, {13, 2}, {3, 4}, {5, 8}};
   switch (scheme) {
     case 0: return append(payload.take_each(bytes, 8), 1, out);
-    case 1: return decode_floats(payload, type_of(type), bytes / type_of(type).bytes, out);
+    case 1:
+      if (type >= 12) return decode_binned(payload, bytes / 2, out);
+      return decode_floats(payload, type_of(type), bytes / type_of(type).bytes, out);
     case 2:
       return append(read_column(payload, 8 * sizes.at(type), bytes / sizes.at(type)),
                     sizes.at(type), out);

@@ -10,6 +10,7 @@ namespace venturi::test {
 namespace {
 
 venturiDataType_t datatype_of(ElementType type) {
+  if (type == ElementType::u16) return venturiUint16;
   return type == ElementType::i16 ? venturiInt16 : static_cast<venturiDataType_t>(type);
 }
 
@@ -169,6 +170,30 @@ TEST_CASE("a graph compresses and decompresses changing data with no size on the
   }
   cudaGraphExecDestroy(executable);
   cudaGraphDestroy(graph);
+}
+
+TEST_CASE("calls in a row on a stream each see the last one's result", "[codec-graph]") {
+  const size_t bytes = GENERATE(64 * kib, 4 * mib, 16 * mib);
+  const Stream stream = make_stream();
+  const std::array data = {kind_named("weights").make(bytes, 1),
+                           kind_named("sparse activations").make(bytes, 2)};
+  // The two kinds take turns in one frame, and each moves on to the buffer that the other has left.
+  const std::array<Buffer, 3> buffers = {Buffer(MemorySpace::device, data[0]),
+                                         Buffer(MemorySpace::device, data[1]),
+                                         Buffer(MemorySpace::device, bytes)};
+  const Buffer frame(MemorySpace::device, bound_of(bytes));
+  const Buffer results(MemorySpace::device, 2 * sizeof(size_t));
+  for (size_t turn = 0; turn < 60; ++turn) {
+    REQUIRE(venturiCompress(buffers.at(turn % 3).data(), bytes, venturiUint8, nullptr, frame.data(),
+                            frame.size(), pointer_to<size_t>(results),
+                            stream.get()) == venturiSuccess);
+    REQUIRE(venturiDecompress(frame.data(), frame.size(), buffers.at((turn + 2) % 3).data(), bytes,
+                              pointer_to<venturiFault_t>(results) + 2,
+                              stream.get()) == venturiSuccess);
+  }
+  VENTURI_CUDA(cudaStreamSynchronize(stream.get()));
+  CHECK(difference(buffers[0].read(), data[0]) == "");
+  CHECK(difference(buffers[1].read(), data[1]) == "");
 }
 #endif
 

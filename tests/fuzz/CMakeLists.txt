@@ -8,3 +8,4 @@ target_sources(fuzz_settings PRIVATE ../../pipeline/transport/net/interface.cpp)
 
 add_executable(fuzz_seeds seeds.cpp ../harness/kinds.cpp)
 target_link_libraries(fuzz_seeds PRIVATE venturi_files venturi_support)
+target_compile_definitions(fuzz_seeds PRIVATE TEST_FOLDER="${PROJECT_SOURCE_DIR}/tests")

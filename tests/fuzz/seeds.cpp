@@ -31,6 +31,7 @@ void write_seeds(const std::filesystem::path& root) {
     save("files", test::packed(kind.make(1500, 1), {.element = kind.type}, kib, 1, best));
     save("files", kind.make(2500, 1));
   }
+  for (const Bytes& frame : test::version1_frames()) save("frames", frame);
   save("files", test::packed({{{S_IFDIR, ""}, {}}, {{S_IFDIR, "a"}, {}}, {{S_IFREG, "a/b"}, {1}}}));
   save("files", std::string_view("a/b/../c"));
   const std::string array = "{'descr': '<f4', 'fortran_order': False, 'shape': (4,), }\n";

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 #include <random>
 
 #include "base/error.hpp"
@@ -60,35 +61,37 @@ double wave(size_t i) { return 3 + std::sin(static_cast<double>(i) / 200); }
 
 std::vector<Kind> integer_kinds() {
   using T = ElementType;
-  return {{"sorted keys", T::i64, "cascaded", 30, series<u64>([](Random& r, size_t, u64 last) {
-             return last + (r() % 4 == 0 ? 1 + r() % 4 : 0);
-           })},
-          {"long runs", T::i32, "cascaded", 40, series<u32>([](Random& r, size_t, u32 last) {
-             return r() % 200 == 0 ? r() % 1000 : last;
-           })},
-          {"timestamps", T::i64, "cascaded", 14, series<u64>([](Random& r, size_t i, u64) {
-             return (u64{1} << 60) + 1000000 * i + r() % 4;
-           })},
-          {"narrow range", T::u32, "cascaded", 3.1,
-           series<u32>([](Random& r, size_t, u32) { return 0x7FFFFE00 + r() % 1000; })},
-          {"addresses", T::u64, "cascaded", 3.1,
-           series<u64>([](Random& r, size_t, u64) { return ~u64{0} << 40 | r() % 1000000 << 12; })},
-          {"delays", T::i16, "cascaded", 2.3, series<u16>([](Random& r, size_t, u16) {
-             return r() % 50 == 0 ? static_cast<long>(r() % 2000) : std::lround(8 * normal(r));
-           })},
-          {"sparse counts", T::i32, "cascaded", 10,
-           series<u32>([](Random& r, size_t, u32) { return r() % 20 == 0 ? r() % 100000 : 0; })},
-          {"slow signal", T::i8, "cascaded", 3.5,
-           series<u8>([](Random& r, size_t, u8 last) { return last + r() % 4 - 2; })},
-          {"constant", T::i64, "cascaded", 200,
-           series<u64>([](Random&, size_t, u64) { return 0x123456789ABCDEF; })},
-          {"few hashes", T::u64, "lz4", 2,
-           series<u64>([](Random& r, size_t, u64) { return Random(r() % 40)(); })}};
+  return {
+      {"sorted keys", T::i64, "cascaded", 30, series<u64>([](Random& r, size_t, u64 last) {
+         return last + (r() % 4 == 0 ? 1 + r() % 4 : 0);
+       })},
+      {"long runs", T::i32, "cascaded", 40,
+       series<u32>([](Random& r, size_t, u32 last) { return r() % 200 == 0 ? r() % 1000 : last; })},
+      {"timestamps", T::i64, "cascaded", 14, series<u64>([](Random& r, size_t i, u64) {
+         return (u64{1} << 60) + 1000000 * i + r() % 4;
+       })},
+      {"narrow range", T::u32, "cascaded", 3.1,
+       series<u32>([](Random& r, size_t, u32) { return 0x7FFFFE00 + r() % 1000; })},
+      {"addresses", T::u64, "cascaded", 3.1,
+       series<u64>([](Random& r, size_t, u64) { return ~u64{0} << 40 | r() % 1000000 << 12; })},
+      {"delays", T::i16, "cascaded", 2.2, series<u16>([](Random& r, size_t, u16) {
+         return r() % 50 == 0 ? static_cast<long>(r() % 20000) : std::lround(8 * normal(r));
+       })},
+      {"pixels", T::u16, "float", 1.7,
+       series<u16>([](Random& r, size_t, u16) { return 33000 + std::lround(120 * normal(r)); })},
+      {"sparse counts", T::i32, "cascaded", 10,
+       series<u32>([](Random& r, size_t, u32) { return r() % 20 == 0 ? r() % 100000 : 0; })},
+      {"slow signal", T::i8, "cascaded", 3.5,
+       series<u8>([](Random& r, size_t, u8 last) { return last + r() % 4 - 2; })},
+      {"constant", T::i64, "cascaded", 200,
+       series<u64>([](Random&, size_t, u64) { return 0x123456789ABCDEF; })},
+      {"few hashes", T::u64, "lz4", 2,
+       series<u64>([](Random& r, size_t, u64) { return Random(r() % 40)(); })}};
 }
 
 std::vector<Kind> float_kinds() {
   using T = ElementType;
-  return {{"weights", T::bf16, "float", 1.47, tensor(T::bf16)},
+  return {{"weights", T::bf16, "float", 1.49, tensor(T::bf16)},
           {"half weights", T::f16, "float", 1.15, tensor(T::f16)},
           {"gradients", T::f32, "float", 1.18, tensor(T::f32)},
           {"double gradients", T::f64, "float", 1.13, tensor(T::f64)},
@@ -139,6 +142,17 @@ const std::vector<Kind>& all_kinds() {
     return all;
   }();
   return kinds;
+}
+
+std::vector<Bytes> version1_frames() {
+  std::ifstream stream(TEST_FOLDER "/codec/version1_floats.vt");
+  const Bytes file(std::istreambuf_iterator<char>(stream), {});
+  constexpr size_t header_bytes = 16;  // Of the file, and of each block.
+  std::vector<Bytes> frames;
+  for (size_t at = 2 * header_bytes; at < file.size(); at += frames.back().size() + header_bytes) {
+    frames.emplace_back(&file[at], &file[at] + load<u32>(&file[at - header_bytes + 4]));
+  }
+  return frames;
 }
 
 const Kind& kind_named(std::string_view name) {

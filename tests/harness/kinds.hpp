@@ -20,4 +20,8 @@ struct Kind {
 const std::vector<Kind>& all_kinds();
 const Kind& kind_named(std::string_view name);
 
+/// Frames that the first release wrote: each float type, whole, short and sparse, with 0 to 5
+/// levels.
+std::vector<support::Bytes> version1_frames();
+
 }  // namespace venturi::test

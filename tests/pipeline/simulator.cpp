@@ -20,7 +20,7 @@ struct Lane {
   StepCursor<Stage> next;
 };
 
-struct Rank {
+struct RankState {
   size_t next_batch = 0;
   size_t lanes_left = 0;
   u32 finished_tasks = 0;
@@ -58,7 +58,7 @@ class Simulator {
   bool start_batches() {
     bool started = false;
     for (size_t rank = 0; rank < programs_.size(); ++rank) {
-      Rank& state = ranks_[rank];
+      RankState& state = ranks_[rank];
       if (state.lanes_left > 0 || state.next_batch == programs_[rank].size()) continue;
       const Batch& batch = programs_[rank][state.next_batch];
       state = {state.next_batch + 1, batch.plan.lanes().size()};
@@ -142,7 +142,7 @@ class Simulator {
 
   bool step(Lane& lane) {
     if (lane.next.done()) return false;
-    Rank& rank = ranks_[static_cast<size_t>(lane.rank)];
+    RankState& rank = ranks_[static_cast<size_t>(lane.rank)];
     const Stage& stage = lane.next.stage();
     const auto empty = [&](const Port& p) {
       return p.is_ring() && ring(p.ring.peer, lane.rank, p.ring.channel).empty();
@@ -174,7 +174,7 @@ class Simulator {
   const Programs& programs_;
   SimulatorSettings settings_;
   Simulation& result_;
-  std::vector<Rank> ranks_;
+  std::vector<RankState> ranks_;
   std::vector<Lane> lanes_;
   std::unordered_map<u64, std::list<Frame>> rings_;
 };

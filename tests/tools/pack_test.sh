@@ -22,9 +22,11 @@ expect 0 'ratio' "$venturi" pack --memory host --codec LZ4 --type F64 'a table.T
 expect 0 'unpacked' "${unpack[@]}" other.vt back
 cmp 'a table.TXT' back
 
-# A file that format version 1 holds for good: one tile of each scheme.
+# Files that format version 1 holds for good: one tile of each scheme, and each float type.
 "${unpack[@]}" "$here/version1.vt" - | cksum >out
 [[ $(cat out) == "2516646210 49229" ]] || fail "a file of version 1 no longer opens as it did"
+"${unpack[@]}" "$here/../codec/version1_floats.vt" - | cksum >out
+[[ $(cat out) == "3957509294 48310" ]] || fail "floats of version 1 no longer open as they did"
 [[ $memory == host ]] || exit 0
 
 touch empty.f32

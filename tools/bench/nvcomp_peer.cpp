@@ -160,7 +160,7 @@ CodecResult measure_ans(const Trial& trial) {
             std::min(best.decode_seconds, result.decode_seconds), best.wrong + result.wrong};
   };
   encoding.data_type = ans_type(trial.sample.type);
-  try_setting();
+  if (encoding.data_type != nvcompBatchedANSCompressDefaultOpts.data_type) try_setting();
 #if NVCOMP_VER_MAJOR > 5
   // A decoder that is told the settings has a faster kernel.
   decoding.data_type = encoding.data_type;

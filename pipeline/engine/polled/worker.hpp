@@ -17,6 +17,7 @@ class Worker {
   template <class T>
   using List = std::vector<T>;
   using Step = BasicStep<List>;
+  static constexpr bool queues_steps = false;
 
   Worker(const Geometry& geometry, Timeline& timeline)
       : timeline_(timeline), ranks_(static_cast<size_t>(geometry.ranks)) {}

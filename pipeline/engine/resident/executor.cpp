@@ -59,10 +59,9 @@ class CudaExecutor final : public ResidentExecutor {
     } else {
       count_in_graph(launch.capture, stream);
     }
-    const Variant variant{builder.reduces(), needs_all_schemes(batch)};
-    gpu_.kernel().launch(variant, workspace(), program, builder.tiles(),
-                         variant.reduces || variant.all_schemes ? limits_.heavy : limits_.light,
-                         stream);
+    const bool all_schemes = needs_all_schemes(batch);
+    gpu_.kernel().launch(all_schemes, workspace(), program, builder.tiles(),
+                         builder.reduces() || all_schemes ? limits_.heavy : limits_.light, stream);
     order_.resume(launch);
   }
 

@@ -25,18 +25,11 @@ struct TeamMemory {
   Claim claim;
   Stay stay;             ///< The block's is that of its first team.
   bool is_beside_lanes;  ///< On their SM.
-  u32 rotation;          ///< From a thread's number in the block to that in its team.
 };
 
-/// Read anew for each tile. Otherwise the compiler works out every type's addresses and masks once,
-/// before the loop, and has to spill them.
-__device__ __forceinline__ u32 thread_in_team(const TeamMemory& memory) {
-  return (threadIdx.x + *static_cast<const volatile u32*>(&memory.rotation)) % team_threads;
-}
-
 __device__ __forceinline__ TeamMemory& memory_of_team(u32 index) {
-  extern __shared__ uint4 shared_memory[];
-  return reinterpret_cast<TeamMemory*>(shared_memory)[index];
+  extern __shared__ TeamMemory teams[];
+  return teams[index];
 }
 
 __device__ __forceinline__ u32 teams_in_grid() { return gridDim.x * (blockDim.x / team_threads); }
@@ -44,8 +37,8 @@ __device__ __forceinline__ u32 teams_in_grid() { return gridDim.x * (blockDim.x 
 using Kernel = void (*)(KernelArguments);
 
 // In files of their own, so that they compile side by side.
-VENTURI_KERNELS_API Kernel moving_kernel(bool all_schemes);
-VENTURI_KERNELS_API Kernel reducing_kernel(bool all_schemes);
+VENTURI_KERNELS_API Kernel float_kernel();
+VENTURI_KERNELS_API Kernel full_kernel();  ///< With all the schemes.
 
 /// By a team's first warp, up to the factors. All loads come before the stores, so they overlap.
 __device__ __forceinline__ void copy_step(const Team& team, Step& to, const Step& from) {
@@ -104,7 +97,7 @@ __device__ __forceinline__ void fetch_work(const Team& team, TeamMemory& memory,
   copy_step(team, memory.step, workspace.entries[memory.claim.step() % queue_entries].step);
 }
 
-template <bool Reduces, bool AllSchemes>
+template <bool AllSchemes>
 __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
                                               Workspace& workspace) {
   codec::LastChoice last_choice;
@@ -118,8 +111,8 @@ __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
     if (memory.step.forward_count > 0) forward_tiles(team, memory.step, claim);
 #pragma unroll 1
     for (u32 tile = 0; tile < claim.tiles; ++tile) {
-      team.thread = thread_in_team(memory);
-      run_tile<Reduces, AllSchemes>(team, last_choice, memory.step, entry, claim.first_tile + tile);
+      team.refresh();
+      run_tile<AllSchemes>(team, last_choice, memory.step, entry, claim.first_tile + tile);
     }
     const u32 tiles = claim.tiles;
     team.sync();
@@ -128,8 +121,8 @@ __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
   }
 }
 
-template <bool Reduces, bool AllSchemes>
-__global__ __launch_bounds__(max_teams_per_block(Reduces, AllSchemes) * team_threads,
+template <bool AllSchemes>
+__global__ __launch_bounds__(max_teams_per_block(AllSchemes) * team_threads,
                              1) void resident(const __grid_constant__ KernelArguments arguments) {
   // The shuffle tells the compiler that a warp has one value, which saves each thread registers.
   const u32 team_index = __shfl_sync(codec::gpu::all_lanes, threadIdx.x / team_threads, 0);
@@ -140,7 +133,6 @@ __global__ __launch_bounds__(max_teams_per_block(Reduces, AllSchemes) * team_thr
   Team team(memory.scratch, thread, team_index);
   Workspace& workspace = *arguments.workspace;
 
-  if (team.thread == 0) memory.rotation = team_index * codec::warp_threads;
   bool is_first = false;
   if (threadIdx.x == 0) {
     is_first = add_relaxed(workspace.arrivals, 1) == 0;
@@ -153,7 +145,7 @@ __global__ __launch_bounds__(max_teams_per_block(Reduces, AllSchemes) * team_thr
         arguments.long_program != nullptr ? arguments.long_program : arguments.program;
     drive_lanes(team, workspace, *reinterpret_cast<const Program*>(words));
   } else {
-    work_on_tiles<Reduces, AllSchemes>(team, memory, workspace);
+    work_on_tiles<AllSchemes>(team, memory, workspace);
   }
   if (team.thread == 0) leave_queue(workspace, teams_in_grid());
 }

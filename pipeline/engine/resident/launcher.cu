@@ -10,11 +10,7 @@
 namespace venturi::engine {
 namespace {
 
-constexpr Variant variants[] = {{false, false}, {false, true}, {true, false}, {true, true}};
-
-Kernel kernel_of(Variant variant) {
-  return (variant.reduces ? reducing_kernel : moving_kernel)(variant.all_schemes);
-}
+Kernel kernel_of(bool all_schemes) { return all_schemes ? full_kernel() : float_kernel(); }
 
 }  // namespace
 
@@ -27,15 +23,16 @@ ResidentKernel::ResidentKernel() {
   preload(upload_kernel());
   preload(clock_kernel());
   teams_that_fit_ = static_cast<u32>(shared_bytes) / sizeof(TeamMemory);
-  for (const Variant variant : variants)
-    preload(kernel_of(variant), teams_per_block(variant) * sizeof(TeamMemory));
+  for (const bool all_schemes : {false, true}) {
+    preload(kernel_of(all_schemes), teams_per_block(all_schemes) * sizeof(TeamMemory));
+  }
 }
 
-u32 ResidentKernel::teams_per_block(Variant variant) const {
-  return std::min(max_teams_per_block(variant.reduces, variant.all_schemes), teams_that_fit_);
+u32 ResidentKernel::teams_per_block(bool all_schemes) const {
+  return std::min(max_teams_per_block(all_schemes), teams_that_fit_);
 }
 
-void ResidentKernel::launch(Variant variant, Workspace* workspace, std::span<const u64> program,
+void ResidentKernel::launch(bool all_schemes, Workspace* workspace, std::span<const u64> program,
                             u64 tiles, size_t max_sms, CUstream_st* stream) const {
   KernelArguments arguments{.workspace = workspace};
   if (program.size() <= KernelArguments::inline_words) {
@@ -47,9 +44,9 @@ void ResidentKernel::launch(Variant variant, Workspace* workspace, std::span<con
     arguments.long_program = program.data();
   }
   const auto wanted =
-      static_cast<u32>(std::min<u64>(tiles + 1, max_sms * teams_per_block(variant)));
-  const u32 teams = std::min(wanted, teams_per_block(variant));
-  enqueue(kernel_of(variant),
+      static_cast<u32>(std::min<u64>(tiles + 1, max_sms * teams_per_block(all_schemes)));
+  const u32 teams = std::min(wanted, teams_per_block(all_schemes));
+  enqueue(kernel_of(all_schemes),
           {ceil_div(wanted, teams), teams * team_threads, teams * sizeof(TeamMemory)}, stream,
           arguments);
 }
@@ -57,8 +54,8 @@ void ResidentKernel::launch(Variant variant, Workspace* workspace, std::span<con
 void ResidentKernel::warm_up(Workspace* workspace, CUstream_st* stream) const {
   const std::vector<u64> nothing = ProgramBuilder({&workspace->endpoint}, {}).build();
   write(workspace->program, nothing, stream);
-  for (const Variant variant : variants) {
-    launch(variant, workspace, nothing, teams_per_block(variant), 1, stream);
+  for (const bool all_schemes : {false, true}) {
+    launch(all_schemes, workspace, nothing, teams_per_block(all_schemes), 1, stream);
   }
 }
 

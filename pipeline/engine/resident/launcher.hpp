@@ -8,19 +8,14 @@
 
 namespace venturi::engine {
 
-struct Variant {
-  bool reduces;
-  bool all_schemes;  ///< See codec::needs_all_schemes().
-};
-
 class ResidentKernel {
  public:
   /// Loads the kernels on the current device.
   ResidentKernel();
 
   /// Takes at most `max_sms`, and fewer for few `tiles`. A `program` that is longer than a
-  /// workspace holds must be in pinned memory, and stay there.
-  void launch(Variant variant, Workspace* workspace, std::span<const u64> program, u64 tiles,
+  /// workspace holds must be in pinned memory, and stay there. See codec::needs_all_schemes().
+  void launch(bool all_schemes, Workspace* workspace, std::span<const u64> program, u64 tiles,
               size_t max_sms, CUstream_st* stream) const;
 
   /// Runs each kernel once, since a first launch can wait for everything else on the device.
@@ -33,7 +28,7 @@ class ResidentKernel {
   static u64 clock_offset(u64* word, CUstream_st* stream);
 
  private:
-  [[nodiscard]] u32 teams_per_block(Variant variant) const;
+  [[nodiscard]] u32 teams_per_block(bool all_schemes) const;
 
   u32 teams_that_fit_ = 0;  ///< In the shared memory of a block.
 };

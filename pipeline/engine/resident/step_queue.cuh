@@ -37,6 +37,8 @@ struct FreeEntries {
 /// The lanes' side: the Engine of lane.hpp.
 class QueueEngine {
  public:
+  static constexpr bool queues_steps = true;
+
   __device__ QueueEngine(Workspace& workspace, FreeEntries& free_entries)
       : entries_(workspace.entries), free_(free_entries) {}
 
@@ -131,7 +133,7 @@ __device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 teams, u6
     if (posted == 0) return {};
     const auto tiles = static_cast<u32>(posted & ticket_mask);
     // Pairs save claims. A short step, and the end of a long one, are sooner over without.
-    const u32 pairs = tiles < teams ? 0 : (tiles - teams / 2) / 2;
+    const u32 pairs = tiles < 2 * teams ? 0 : (tiles - teams / 2) / 2;
     const auto number = static_cast<u32>(ticket & ticket_mask);
     const u32 first_tile = number + min(number, pairs);
     // If a later step has the entry, ours finished without us, so the ticket was beyond its end.

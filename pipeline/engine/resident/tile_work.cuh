@@ -15,8 +15,7 @@ __device__ __forceinline__ void put_in_buffer(const Team& team, const Step& step
   if (fault != codec::Fault::none) {
     entry.step.fault = fault;
   } else if (work.output != nullptr) {
-    store_tile(team, tile, work.output + u64{index} * codec::tile_bytes,
-               codec::bytes_in_tile(work.bytes, index));
+    store_tile(team, tile, work.output, work.bytes, index);
   }
 }
 
@@ -38,25 +37,13 @@ __device__ __forceinline__ void put_in_frames(Team& team, codec::LastChoice& las
   if (encoded.frame_bytes != 0) entry.step.frame_bytes = encoded.frame_bytes;
 }
 
-template <bool Reduces, bool AllSchemes>
+template <bool AllSchemes>
 __device__ __forceinline__ void run_tile(Team& team, codec::LastChoice& last_choice,
                                          const Step& step, QueueEntry& entry, u32 index) {
   using namespace codec::gpu;
-  const codec::Work& work = step.work;
-  const codec::Operand& first = step.operands[0];
-  Tile tile{};
-  codec::Fault fault = codec::Fault::none;
-  if constexpr (Reduces) {
-    fault = reduce_tile<AllSchemes, Accumulator<1, 4>>(
-        team, work, step.operand_count, step.operands, entry.step.factors, index, tile);
-  } else if (first.is_frame()) {
-    // A frame is forwarded and never encoded again, so decoding has the registers to itself.
-    fault = read_operand<AllSchemes>(team, work, first, index, tile);
-    return put_in_buffer(team, step, entry, index, tile, fault);
-  } else {
-    tile = load_tile(team, first.data + u64{index} * codec::tile_bytes,
-                     codec::bytes_in_tile(work.bytes, index));
-  }
+  Tile tile;
+  const codec::Fault fault = reduce_tile<AllSchemes>(
+      team, step.work, step.operand_count, step.operands, entry.step.factors, index, tile);
   put_in_buffer(team, step, entry, index, tile, fault);
   put_in_frames<AllSchemes>(team, last_choice, step, entry, index, tile);
 }

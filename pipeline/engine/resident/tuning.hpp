@@ -5,11 +5,8 @@
 
 namespace venturi::engine {
 
-/// A reduction's totals take half a thread's registers, and the further schemes some more, so those
-/// variants have fewer teams.
-VENTURI_SHARED constexpr u32 max_teams_per_block(bool reduces, bool all_schemes) {
-  return (reduces ? 1 : 2) * (all_schemes ? 3 : 4);
-}
+/// The further schemes need more registers.
+VENTURI_SHARED constexpr u32 max_teams_per_block(bool all_schemes) { return all_schemes ? 6 : 8; }
 
 /// With so many blocks at work, the lanes get an SM to themselves. Beside busy teams their fences
 /// and loads take so long that they set the pace on a fast link.

@@ -1,4 +1,4 @@
-#include "codec/cpu/ladder_steps.hpp"
+#include "codec/cpu/rank_steps.hpp"
 #include "codec/cpu/vectors.hpp"
 
 #ifdef VENTURI_AVX2
@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <bit>
 
-// NOLINTBEGIN(portability-simd-intrinsics): ladder_portable.cpp is for other processors.
+// NOLINTBEGIN(portability-simd-intrinsics): other processors have a file of their own.
 namespace venturi::codec::cpu {
 namespace {
 
@@ -15,23 +15,16 @@ constexpr u32 vector_bytes = sizeof(__m256i);
 /// Escapes move in groups of so many symbols, with one byte shuffle.
 constexpr u32 group = 8;
 
-/// For each mask of a group, the shuffle that gathers its chosen bytes, or that spreads them again.
-constexpr std::array<u64, 256> make_shuffles(bool gathers) {
+/// For each mask of a group, the shuffle that spreads bytes to its chosen places.
+constexpr auto spreading = [] {
   std::array<u64, 256> shuffles{};
   for (u32 mask = 0; mask < shuffles.size(); ++mask) {
-    u64 shuffle = 0x8080808080808080;  // Zeros.
     for (u32 place = 0, rank = 0; place < group; ++place) {
-      if ((mask >> place & 1) == 0) continue;
-      shuffle ^= u64{0x80 | (gathers ? place : rank)} << (8 * (gathers ? rank : place));
-      ++rank;
+      shuffles.at(mask) |= u64{(mask >> place & 1) != 0 ? rank++ : 0x80} << (8 * place);
     }
-    shuffles.at(mask) = shuffle;
   }
   return shuffles;
-}
-
-constexpr std::array<u64, 256> gathering = make_shuffles(true);
-constexpr std::array<u64, 256> spreading = make_shuffles(false);
+}();
 
 [[VENTURI_AVX2]] __m256i load_vector(const u8* from) {
   return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
@@ -109,57 +102,44 @@ constexpr auto pair_tables = [] {
   for (u32 i = 0; i < count; ++i) ++counts[symbols[i]];
 }
 
-[[VENTURI_AVX2]] void write_level(const u8* named, u8* symbols, u32 count, u8* codes,
-                                  Lookahead lookahead) {
-  std::memset(symbols + count, named[0], vector_bytes);  // Code 0, as padding must be.
-  const __m256i first = each_byte(named[0]);
-  const __m256i second = each_byte(named[1]);
-  const __m256i third = each_byte(named[2]);
-  u8* escaped = symbols;
-  for (u32 i = 0; i < count; i += vector_bytes) {
+/// Looks up only the rows of 16 entries that are not all zeros.
+[[VENTURI_AVX2]] void translate(const ByteTable& table, u8* column, u32 count,
+                                Lookahead lookahead) {
+  constexpr u32 row_bytes = sizeof(__m128i);
+  struct Row {
+    __m256i entries;
+    __m256i first;
+  } rows[symbol_values / row_bytes];
+  const Row* end = rows;
+  for (u32 first = 0; first < symbol_values; first += row_bytes) {
+    const auto entries = load<__m128i>(&table[first]);
+    rows[end - rows] = {_mm256_broadcastsi128_si256(entries), each_byte(first)};
+    end += _mm_testz_si128(entries, entries) == 0 ? 1 : 0;
+  }
+  for (u32 i = 0; i < count; i += 2 * vector_bytes) {
     lookahead.step();
-    const __m256i vector = load_vector(symbols + i);
-    const __m256i is_first = _mm256_cmpeq_epi8(vector, first);
-    const __m256i below_two = _mm256_or_si256(is_first, _mm256_cmpeq_epi8(vector, second));
-    const __m256i even = _mm256_or_si256(is_first, _mm256_cmpeq_epi8(vector, third));
-    const __m256i code = _mm256_or_si256(_mm256_andnot_si256(even, each_byte(1)),
-                                         _mm256_andnot_si256(below_two, each_byte(2)));
-    // Two weighted sums put four codes in the lowest byte of each word.
-    const __m256i quads = _mm256_madd_epi16(_mm256_maddubs_epi16(code, _mm256_set1_epi16(0x0401)),
-                                            _mm256_set1_epi32(0x00100001));
-    const __m256i packed = _mm256_shuffle_epi8(quads, _mm256_set1_epi32(0x0C080400));
-    _mm_storeu_si64(codes + i / 4, _mm_unpacklo_epi32(_mm256_castsi256_si128(packed),
-                                                      _mm256_extracti128_si256(packed, 1)));
-    const u32 escapes = ~top_bits(_mm256_or_si256(even, below_two));
-    for (u32 g = 0; g < vector_bytes; g += group) {
-      const u32 mask = escapes >> g & 0xFF;
-      _mm_storeu_si64(escaped, shuffled_group(symbols + i + g, gathering[mask]));
-      escaped += std::popcount(mask);
+    lookahead.step();
+    const __m256i bytes[] = {load_vector(column + i), load_vector(column + i + vector_bytes)};
+    __m256i found[2] = {};
+    for (const Row* row = rows; row != end; ++row) {
+      for (u32 v = 0; v < 2; ++v) {
+        // The top bit, for which a shuffle gives 0, is set for the bytes of other rows.
+        const __m256i place =
+            _mm256_adds_epu8(_mm256_xor_si256(bytes[v], row->first), each_byte(0x80 - row_bytes));
+        found[v] = _mm256_or_si256(found[v], _mm256_shuffle_epi8(row->entries, place));
+      }
     }
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(column + i), found[0]);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(column + i + vector_bytes), found[1]);
   }
 }
 
-[[VENTURI_AVX2]] u32 read_level(const LevelView& level, const u8* escaped, u8* symbols,
-                                Lookahead lookahead) {
-  // A code is looked up as it lies in its half of a byte: as 0 to 3, or as four times that.
-  const u8* const n = level.symbols;
-  const u8 table[16] = {n[0], n[1], n[2], 0, n[1], 0, 0, 0, n[2]};
-  const __m256i named = _mm256_broadcastsi128_si256(load<__m128i>(table));
-  const __m256i byte_of_code = _mm256_setr_epi64x(0x0101010100000000, 0x0303030302020202,
-                                                  0x0505050504040404, 0x0707070706060606);
-  const __m256i bits_of_code = _mm256_set1_epi32(static_cast<int>(0xC0300C03));
+[[VENTURI_AVX2]] u32 add_escaped(u8* codes, u32 count, const u8* escaped) {
   const u8* next = escaped;
-  const u32 count = level.count;
-  const u8* const all_codes = level.codes;
   for (u32 i = 0; i < count; i += vector_bytes) {
-    lookahead.step();
-    u64 word =
-        count - i > codes_per_word ? load<u64>(all_codes + i / 4) : load<u32>(all_codes + i / 4);
-    if (count - i < vector_bytes) word &= (u64{1} << 2 * (count - i)) - 1;
-    const __m256i codes = _mm256_and_si256(
-        _mm256_shuffle_epi8(_mm256_set1_epi64x(static_cast<long long>(word)), byte_of_code),
-        bits_of_code);
-    const u32 escapes = top_bits(_mm256_cmpeq_epi8(codes, bits_of_code));
+    const __m256i vector = load_vector(codes + i);
+    const u32 escapes = _bzhi_u32(top_bits(_mm256_cmpeq_epi8(vector, each_byte(escape))),
+                                  std::min(count - i, vector_bytes));
     __m128i groups[vector_bytes / group];
     for (u32 g = 0; g < vector_bytes / group; ++g) {
       const u32 mask = escapes >> (group * g) & 0xFF;
@@ -168,17 +148,14 @@ constexpr auto pair_tables = [] {
     }
     const __m256i spread = _mm256_setr_m128i(_mm_unpacklo_epi64(groups[0], groups[1]),
                                              _mm_unpacklo_epi64(groups[2], groups[3]));
-    const __m256i halves =
-        _mm256_and_si256(_mm256_or_si256(codes, _mm256_srli_epi16(codes, 4)), each_byte(0x0F));
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(symbols + i),
-                        _mm256_or_si256(spread, _mm256_shuffle_epi8(named, halves)));
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(codes + i), _mm256_add_epi8(vector, spread));
   }
   return static_cast<u32>(next - escaped);
 }
 
 }  // namespace
 
-const LadderSteps avx2_ladder_steps = {count_symbols, write_level, read_level};
+const RankSteps avx2_rank_steps = {count_symbols, translate, add_escaped};
 
 }  // namespace venturi::codec::cpu
 // NOLINTEND(portability-simd-intrinsics)

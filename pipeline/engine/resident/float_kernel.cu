@@ -1,0 +1,7 @@
+#include "pipeline/engine/resident/kernel.cuh"
+
+namespace venturi::engine {
+
+Kernel float_kernel() { return resident<false>; }
+
+}  // namespace venturi::engine
