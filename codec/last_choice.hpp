@@ -59,15 +59,9 @@ class LastChoice {
   /// If not, the tile is unlike the last. Then start anew, so that it gets the whole search.
   [[nodiscard]] VENTURI_TEAM bool accepts(u32 payload_bytes) const {
     const u32 units = payload_bytes / frame_unit;
-    // The size of a tensor's tile follows its zeros, which come and go. So any will do between that
-    // of nothing but zeros, and that of a dense one.
-    const auto type = static_cast<ElementType>(type_);
-    const u32 dense_units =
-        tile_units - tile_units / (type == ElementType::f32 || type == ElementType::f64 ? 8 : 4);
-    const bool is_tensor = scheme() == Scheme::floats && is_float(type) &&
-                           units > tile_units / 16 + 2 && units <= dense_units;
     const u32 leeway = units_ / (type_ == work_type_ ? 4U : 8U);
-    return left_ == 0 || is_tensor || (units <= units_ + leeway && units + leeway >= units_);
+    return left_ == 0 || (units <= units_ + leeway && units + leeway >= units_) ||
+           (scheme() == Scheme::floats && units > tile_units / 16 + 2 && units <= dense_units());
   }
 
   /// After a search that accepted the tile.
@@ -88,6 +82,14 @@ class LastChoice {
   static constexpr u32 tile_units = tile_bytes / frame_unit;
 
   [[nodiscard]] VENTURI_TEAM Scheme scheme() const { return static_cast<Scheme>(scheme_); }
+
+  /// The size of a tensor's tile follows its zeros, which come and go. So any will do between that
+  /// of nothing but zeros, and this. It is 0 for the types that seldom have many.
+  [[nodiscard]] VENTURI_TEAM u32 dense_units() const {
+    const auto type = static_cast<ElementType>(type_);
+    if (type == ElementType::bf16 || type == ElementType::f16) return tile_units * 3 / 4;
+    return type == ElementType::f32 ? tile_units * 7 / 8 : 0;
+  }
 
   VENTURI_TEAM void remember(const Work& work, const TileEntry& entry) {
     work_type_ = static_cast<u32>(work.type);

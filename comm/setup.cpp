@@ -152,9 +152,7 @@ class Builder {
     };
     geometry = fit_geometry(geometry, chunk, options_.staging_bytes, footprint);
     if (options_.chunk_bytes == 0 && has_only_pcie(routing_, survey_.profiles)) {
-      geometry = split_slots(
-          geometry, getenv("SPLIT") ? atoi(getenv("SPLIT")) * kib : tuning::pcie_chunk_bytes,
-          options_.staging_bytes, footprint);
+      geometry = split_slots(geometry, tuning::pcie_chunk_bytes, options_.staging_bytes, footprint);
     }
   }
 

@@ -99,6 +99,7 @@ void write_unary_parts(const u8* __restrict entries, u32 count, u8* __restrict t
     u64 joined = 0;
     u64 length = 0;
     for (size_t quad = first; quad < first + 4; ++quad) {
+      // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the units are whole.
       joined |= u64{bits[quad]} << length % 64;
       length += lengths[quad];
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codec/checksum.hpp"
-#include "codec/gpu/frame.cuh"
+#include "codec/gpu/frame_writer.cuh"
 
 namespace venturi::codec::gpu {
 

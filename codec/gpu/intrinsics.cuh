@@ -58,6 +58,9 @@ __device__ __forceinline__ u32 permute(u32 low, u32 high, u32 selectors) {
   return result;
 }
 
+/// Has the compiler forget all that it knows of a value.
+__device__ __forceinline__ void forget(u32& value) { asm volatile("" : "+r"(value)); }
+
 /// Shared memory by its 32-bit address.
 __device__ __forceinline__ u32 shared_address(const void* pointer) {
   return static_cast<u32>(__cvta_generic_to_shared(pointer));

@@ -3,7 +3,7 @@
 
 #include "base/kernels.hpp"
 #include "codec/gpu/codec.hpp"
-#include "codec/gpu/frame.cuh"
+#include "codec/gpu/frame_writer.cuh"
 
 namespace venturi::codec::gpu {
 

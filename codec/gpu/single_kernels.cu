@@ -6,11 +6,13 @@ namespace venturi::codec::gpu {
 namespace {
 
 /// From sm_90 on, these kernels can start while the one before them in the stream still runs. This
-/// lets the next do so too, and waits for the one before.
-__device__ __forceinline__ void await_earlier_kernel() {
+/// waits for that one, and lets the next start: at once, or else after the wait.
+__device__ __forceinline__ void await_earlier_kernel(
+    [[maybe_unused]] bool admits_next_at_once = true) {
 #if __CUDA_ARCH__ >= 900
-  cudaTriggerProgrammaticLaunchCompletion();
+  if (admits_next_at_once) cudaTriggerProgrammaticLaunchCompletion();
   cudaGridDependencySynchronize();
+  if (!admits_next_at_once) cudaTriggerProgrammaticLaunchCompletion();
 #endif
 }
 
@@ -115,8 +117,9 @@ __global__ void copy(Arguments arguments, Operand buffer) {
                 Fault::none);
 }
 
+/// It follows a program's kernels. Those may wait for others, so no job may take the SMs meanwhile.
 __global__ void clear_words(u32* words, u32 count) {
-  await_earlier_kernel();
+  await_earlier_kernel(false);
   for (u32 i = 0; i < count; ++i) words[i] = 0;
 }
 

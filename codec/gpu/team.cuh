@@ -73,7 +73,7 @@ class Team {
   /// Has the compiler forget what it derived from the thread's number. Otherwise it works out every
   /// type's addresses and masks before a loop over tiles or operands, and has to spill them.
   __device__ void refresh() {
-    asm volatile("" : "+r"(thread));
+    forget(thread);
     __builtin_assume(thread < team_threads);
   }
 

@@ -1,10 +1,15 @@
-// Blocks that each kernel keeps on an SM. Each bounds the registers that the compiler may use.
+// The shape of the codec's kernels.
 #pragma once
 
 namespace venturi::codec::gpu {
 
+/// The blocks on an SM bound the registers that the compiler may use.
 inline constexpr int encode_blocks_per_sm = 8;
+#if __CUDA_ARCH__ == 750
+inline constexpr int decode_blocks_per_sm = 8;  // It holds no more threads.
+#else
 inline constexpr int decode_blocks_per_sm = 10;
+#endif
 
 /// A block has the L2 cache fetch the tile so many after its own, whose block is about to start.
 inline constexpr unsigned prefetch_distance = 256;

@@ -1,6 +1,6 @@
 // Floats that are noise but for their exponents: tensors. Also 16-bit integers, in bins. This is
 // the hot path, and the one scheme whose encoder and decoder are not team code: see
-// cpu/float_tile.hpp and gpu/float_tile.cuh.
+// cpu/float_tile.hpp and gpu/float_writer.cuh.
 #pragma once
 
 #include "codec/float_fields.hpp"

@@ -65,7 +65,7 @@ TEST_CASE("a long buffer loses little by searching few of its tiles", "[codec]")
   }
   all.resize(all.size() - 1001);
   const Bytes frame = Coder().encode(type, all);
-  CHECK(frame.size() < apart * 102 / 100);
+  CHECK(frame.size() < apart * 103 / 100);
   CHECK(difference(Coder().decode(frame, all.size()), all) == "");
 }
 

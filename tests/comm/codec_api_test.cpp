@@ -93,7 +93,7 @@ TEST_CASE("the codec API names what is wrong with a frame", "[codec][sanitize]")
     return frame;
   };
   CHECK_THROWS_WITH(decompress(space, with(0, 'X'), bytes), mentions("magic number"));
-  CHECK_THROWS_WITH(decompress(space, with(4, 2), bytes), mentions("format version"));
+  CHECK_THROWS_WITH(decompress(space, with(4, 3), bytes), mentions("format version"));
   CHECK_THROWS_WITH(decompress(space, with(31, 0x7F), bytes), mentions("truncated"));
   CHECK_THROWS_WITH(decompress(space, good, bytes + 8), mentions("another number of bytes"));
   for (const size_t kept : {size_t{0}, size_t{31}, good.size() - 1}) {

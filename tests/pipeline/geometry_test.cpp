@@ -1,5 +1,6 @@
 #include "pipeline/plan/geometry.hpp"
 
+#include <bit>
 #include <filesystem>
 #include <fstream>
 
@@ -26,6 +27,20 @@ TEST_CASE("staging fits its limit at any number of ranks", "[pipeline]") {
         128 * mib);
   CHECK(geometry.chunk_bytes % codec::tile_bytes == 0);
   CHECK(geometry.slot_bytes >= codec::max_frame_bytes(geometry.chunk_bytes));
+}
+
+TEST_CASE("split slots hold as much as whole ones, within the limit", "[pipeline]") {
+  const int ranks = GENERATE(2, 3, 4, 8, 64);
+  const auto footprint = [&](const Geometry& geometry) {
+    return engine::footprint(geometry, static_cast<size_t>(ranks - 1), true);
+  };
+  const Geometry whole = fit_geometry({.ranks = ranks, .slots = 8}, 4 * mib, 128 * mib, footprint);
+  const Geometry split = split_slots(whole, mib, 128 * mib, footprint);
+  CHECK(footprint(split) <= 128 * mib);
+  CHECK(std::has_single_bit(split.slots));
+  CHECK(split.chunk_bytes < 2 * mib);
+  CHECK(split.chunk_bytes >= std::min(whole.chunk_bytes, mib));
+  CHECK(split.slots * split.chunk_bytes >= whole.slots * whole.chunk_bytes * 98 / 100);
 }
 
 TEST_CASE("a program keeps all the ports of a step among hundreds of ranks", "[pipeline]") {

@@ -1,12 +1,8 @@
-// The float scheme on the GPU: between a tile in registers and a payload in the team's scratch.
+// Encodes a float tile on the GPU: from the team's registers to a payload in its scratch.
 #pragma once
 
-#include "codec/float_fields.hpp"
-#include "codec/gpu/planes.cuh"
-#include "codec/gpu/rank_reader.cuh"
+#include "codec/gpu/float_reader.cuh"
 #include "codec/gpu/rank_writer.cuh"
-#include "codec/gpu/scratch_schemes.cuh"
-#include "codec/gpu/zeros.cuh"
 
 namespace venturi::codec::gpu {
 
@@ -16,42 +12,6 @@ struct FloatDraft {
   u32 symbols_offset;
   u32 kept;
 };
-
-/// The usual tile is whole and dense, and its planes are as wide as they can be.
-struct UsualShape {
-  u16 kept;
-  u16 symbols_offset;
-  u32 widths;
-
-  /// No valid header has it, and its offset says so.
-  static VENTURI_SHARED constexpr UsualShape none() { return {0, 0, ~0U}; }
-
-  template <class Fields>
-  static VENTURI_SHARED constexpr UsualShape of() {
-    constexpr u32 count = tile_bytes / Fields::bytes;
-    if (Fields::bytes == 8) return none();  // Its rests are never that wide in the range of f32.
-    return {count,
-            sizeof(FloatHeader) + count * (8 * Fields::low_bytes + Fields::Head::rest_bits) / 8,
-            (0x88888888 & ((1U << 4 * Fields::low_bytes) - 1)) | Fields::Head::rest_bits
-                                                                     << 4 * Fields::low_bytes};
-  }
-
-  [[nodiscard]] __device__ bool is_that_of(const FloatHeader& header) const {
-    return header.kept == kept && header.widths == widths;
-  }
-};
-
-/// Calls `visit(header, count)`, for the usual tile with constants, which makes straight code of
-/// it.
-template <class Fields, class Visitor>
-__device__ __forceinline__ void with_shape(const FloatHeader& header, u32 count, Visitor visit) {
-  constexpr UsualShape usual = UsualShape::of<Fields>();
-  if (Fields::bytes < 8 && usual.is_that_of(header)) {
-    visit(FloatHeader{usual.kept, 0, {}, usual.widths}, usual.kept);
-  } else {
-    visit(header, count);
-  }
-}
 
 /// Stores and counts the symbols of `kept` elements, and returns the widths of their planes.
 template <class Fields>
@@ -146,11 +106,6 @@ __device__ __forceinline__ Planes draft_planes(Team& team, Tile& tile, u32 bytes
           round_up(kept, VectorFields<Fields>::elements) - kept};
 }
 
-__device__ __forceinline__ void take_from_bins(u32 widths, Tile& tile) {
-  const Bins bins = Bins::in_widths(widths);
-  for_words(tile, [&](u32& pair) { pair = bins.from_floats(pair); });
-}
-
 /// Rare, and a copy of the tile would take a quarter of the registers.
 inline __device__ __noinline__ Tile undo_draft(TeamHandle handle, u32 barrier, ElementType type,
                                                u32 bytes, Tile tile) {
@@ -203,89 +158,6 @@ __device__ __forceinline__ FloatDraft draft_float_tile(Team& team, ElementType t
 /// The second half. Ends in a barrier, after which the scratch's payload is whole.
 __device__ __forceinline__ void finish_float_tile(Team& team, const FloatDraft& draft) {
   write_symbols(team, SymbolPlan{team.scratch.plan}, draft.kept, draft.symbols_offset);
-}
-
-template <class Fields>
-__device__ __forceinline__ void read_planes(Team& team, const FloatHeader& header, u32 count,
-                                            Tile& tile) {
-  using Split = VectorFields<Fields>;
-  const u8* payload = team.scratch.payload;
-#pragma unroll
-  for (u32 r = 0; r < vectors_per_thread; ++r) {
-    const u32 first = vector_index(team, r) * Split::elements;
-    tile.row[r] = {};
-    if (first >= header.kept) continue;
-    Split fields;
-    fields.load_bytes(Fields::symbol_field, team.scratch.tile, first);
-#pragma unroll
-    for (u32 plane = 0; plane < Fields::planes; ++plane) {
-      fields.load_plane(plane, header.width(plane), payload + plane_offset(header, count, plane),
-                        first);
-    }
-    tile.row[r] = fields.join();
-  }
-}
-
-template <class Fields>
-__device__ __forceinline__ Fault join_planes(Team& team, const FloatHeader& header, u32 bytes,
-                                             Tile& tile) {
-  const u32 count = bytes / Fields::bytes;
-  with_shape<Fields>(header, count, [&](const FloatHeader& shape, u32 elements) VENTURI_INLINED {
-    read_planes<Fields>(team, shape, elements, tile);
-  });
-  if (header.kept == count) return Fault::none;
-  return restore_zeros<typename Fields::Bits>(team, team.scratch.payload + sizeof(FloatHeader),
-                                              count, header.kept, tile);
-}
-
-/// Where the symbols start, or 0 if the header is not valid.
-__device__ __forceinline__ u32 symbols_offset_of(ElementType type, FloatHeader header, u32 bytes) {
-  constexpr auto first_type = static_cast<u32>(ElementType::f16);
-  constexpr auto usual_of = [](u32 index) {
-    return with_float_fields(static_cast<ElementType>(first_type + index),
-                             []<class Fields>(Fields) { return UsualShape::of<Fields>(); });
-  };
-  alignas(8) static constexpr __constant__ UsualShape usual_shapes[] = {
-      usual_of(0), usual_of(1), usual_of(2),        usual_of(3),
-      usual_of(4), usual_of(5), UsualShape::none(), UsualShape::none()};
-  const UsualShape usual = usual_shapes[static_cast<u32>(type) - first_type];
-  if (bytes == tile_bytes && usual.is_that_of(header) && header.code <= SymbolCode::rice2) {
-    return usual.symbols_offset;
-  }
-  if (is_binned(type)) {
-    if (!Bins::in_widths(header.widths).is_valid() || bytes != tile_bytes) return 0;
-    header.widths &= Bins::width_bits;
-  }
-  return with_float_fields(floats_of(type), [&]<class Fields>(Fields) {
-    return is_valid<Fields>(header, bytes)
-               ? plane_offset(header, bytes / Fields::bytes, Fields::planes)
-               : 0;
-  });
-}
-
-/// The first half of decoding the scratch's payload.
-__device__ __forceinline__ Fault read_float_symbols(Team& team, ElementType type, u32 payload_bytes,
-                                                    u32 bytes) {
-  const auto header = same_bits<FloatHeader>(as<u64>(team.scratch.payload));
-  const u32 symbols_offset = symbols_offset_of(type, header, bytes);
-  if (symbols_offset == 0) return Fault::bad_tile_header;
-  if (symbols_offset > payload_bytes) return Fault::bad_tile_size;
-  return header.code == SymbolCode::ladder
-             ? read_ladder(TeamHandle(team), team.barrier(), symbols_offset, payload_bytes)
-             : RankReader(team, header, symbols_offset, payload_bytes).read_symbols();
-}
-
-/// The second half. What lies beyond the tile's `bytes` is left undefined.
-__device__ __forceinline__ Fault join_float_tile(Team& team, ElementType type, u32 bytes,
-                                                 Tile& tile) {
-  team.refresh();
-  auto header = same_bits<FloatHeader>(as<u64>(team.scratch.payload));
-  if (is_binned(type)) header.widths &= Bins::width_bits;
-  const Fault fault = with_float_fields(floats_of(type), [&]<class Fields>(Fields) {
-    return join_planes<Fields>(team, header, bytes, tile);
-  });
-  if (is_binned(type)) take_from_bins(as<FloatHeader>(team.scratch.payload).widths, tile);
-  return fault;
 }
 
 }  // namespace venturi::codec::gpu

@@ -1,0 +1,100 @@
+// Decodes a float tile on the GPU: from a payload in the team's scratch to its registers.
+#pragma once
+
+#include "codec/gpu/float_shape.cuh"
+#include "codec/gpu/planes.cuh"
+#include "codec/gpu/rank_reader.cuh"
+#include "codec/gpu/scratch_schemes.cuh"
+#include "codec/gpu/zeros.cuh"
+
+namespace venturi::codec::gpu {
+
+__device__ __forceinline__ void take_from_bins(u32 widths, Tile& tile) {
+  const Bins bins = Bins::in_widths(widths);
+  for_words(tile, [&](u32& pair) { pair = bins.from_floats(pair); });
+}
+
+template <class Fields>
+__device__ __forceinline__ void read_planes(Team& team, const FloatHeader& header, u32 count,
+                                            Tile& tile) {
+  using Split = VectorFields<Fields>;
+  const u8* payload = team.scratch.payload;
+#pragma unroll
+  for (u32 r = 0; r < vectors_per_thread; ++r) {
+    const u32 first = vector_index(team, r) * Split::elements;
+    tile.row[r] = {};
+    if (first >= header.kept) continue;
+    Split fields;
+    fields.load_bytes(Fields::symbol_field, team.scratch.tile, first);
+#pragma unroll
+    for (u32 plane = 0; plane < Fields::planes; ++plane) {
+      fields.load_plane(plane, header.width(plane), payload + plane_offset(header, count, plane),
+                        first);
+    }
+    tile.row[r] = fields.join();
+  }
+}
+
+template <class Fields>
+__device__ __forceinline__ Fault join_planes(Team& team, const FloatHeader& header, u32 bytes,
+                                             Tile& tile) {
+  const u32 count = bytes / Fields::bytes;
+  with_shape<Fields>(header, count, [&](const FloatHeader& shape, u32 elements) VENTURI_INLINED {
+    read_planes<Fields>(team, shape, elements, tile);
+  });
+  if (header.kept == count) return Fault::none;
+  return restore_zeros<typename Fields::Bits>(team, team.scratch.payload + sizeof(FloatHeader),
+                                              count, header.kept, tile);
+}
+
+/// Where the symbols start, or 0 if the header is not valid.
+__device__ __forceinline__ u32 symbols_offset_of(ElementType type, FloatHeader header, u32 bytes) {
+  constexpr auto first_type = static_cast<u32>(ElementType::f16);
+  constexpr auto usual_of = [](u32 index) {
+    return with_float_fields(static_cast<ElementType>(first_type + index),
+                             []<class Fields>(Fields) { return UsualShape::of<Fields>(); });
+  };
+  alignas(8) static constexpr __constant__ UsualShape usual_shapes[] = {
+      usual_of(0), usual_of(1), usual_of(2),        usual_of(3),
+      usual_of(4), usual_of(5), UsualShape::none(), UsualShape::none()};
+  const UsualShape usual = usual_shapes[static_cast<u32>(type) - first_type];
+  if (bytes == tile_bytes && usual.is_that_of(header) && header.code <= SymbolCode::rice2) {
+    return usual.symbols_offset;
+  }
+  if (is_binned(type)) {
+    if (!Bins::in_widths(header.widths).is_valid() || bytes != tile_bytes) return 0;
+    header.widths &= Bins::width_bits;
+  }
+  return with_float_fields(floats_of(type), [&]<class Fields>(Fields) {
+    return is_valid<Fields>(header, bytes)
+               ? plane_offset(header, bytes / Fields::bytes, Fields::planes)
+               : 0;
+  });
+}
+
+/// The first half of decoding the scratch's payload.
+__device__ __forceinline__ Fault read_float_symbols(Team& team, ElementType type, u32 payload_bytes,
+                                                    u32 bytes) {
+  const auto header = same_bits<FloatHeader>(as<u64>(team.scratch.payload));
+  const u32 symbols_offset = symbols_offset_of(type, header, bytes);
+  if (symbols_offset == 0) return Fault::bad_tile_header;
+  if (symbols_offset > payload_bytes) return Fault::bad_tile_size;
+  return header.code == SymbolCode::ladder
+             ? read_ladder(TeamHandle(team), team.barrier(), symbols_offset, payload_bytes)
+             : RankReader(team, header, symbols_offset, payload_bytes).read_symbols();
+}
+
+/// The second half. What lies beyond the tile's `bytes` is left undefined.
+__device__ __forceinline__ Fault join_float_tile(Team& team, ElementType type, u32 bytes,
+                                                 Tile& tile) {
+  team.refresh();
+  auto header = same_bits<FloatHeader>(as<u64>(team.scratch.payload));
+  if (is_binned(type)) header.widths &= Bins::width_bits;
+  const Fault fault = with_float_fields(floats_of(type), [&]<class Fields>(Fields) {
+    return join_planes<Fields>(team, header, bytes, tile);
+  });
+  if (is_binned(type)) take_from_bins(as<FloatHeader>(team.scratch.payload).widths, tile);
+  return fault;
+}
+
+}  // namespace venturi::codec::gpu
