@@ -43,7 +43,8 @@ TEST_CASE("every scheme crosses the link, unless the link is too fast for it", "
   constexpr size_t bytes = 8 * test_chunk_bytes;
   for (const Kind& kind : all_kinds()) {
     // Every other one goes as bytes, and so does what operations have no type for.
-    const bool untyped = kind.name.size() % 2 == 0 || kind.type == ElementType::i16;
+    const bool has_type = static_cast<size_t>(kind.type) < operation_type_count;
+    const bool untyped = kind.name.size() % 2 == 0 || !has_type;
     const ElementType type = untyped ? ElementType::u8 : kind.type;
     CAPTURE(kind.name, untyped);
     const size_t count = bytes / element_bytes(type);
@@ -55,7 +56,7 @@ TEST_CASE("every scheme crosses the link, unless the link is too fast for it", "
     CHECK(difference(output.read(), kind.make(bytes, world.left())) == "");
     const double ratio = bytes / static_cast<double>(world.stats().wireBytes - before);
     CHECK((slow ? ratio > 0.9 * std::min(kind.ratio, 15.0) : ratio < 1));
-    if (!slow || kind.type == ElementType::i16) continue;
+    if (!slow || !has_type) continue;
     std::vector<Bytes> inputs(world.ranks);
     for (int rank = 0; rank < world.ranks; ++rank) inputs[rank] = kind.make(bytes / 2, rank);
     world.check_allreduce(kind.type, ReduceOp::max, inputs);
