@@ -18,6 +18,9 @@ const char* describe(Fault fault) {
     case Fault::bad_code: return "a tile's prefix code is corrupt";
     case Fault::bad_lz4_block: return "a tile's LZ4 block is corrupt";
     case Fault::bad_checksum: return "what it decodes to does not match its checksum";
+    case Fault::bad_delta: return "a tile's list of changes is corrupt";
+    case Fault::needs_base: return "it was coded against a base, and none was given";
+    case Fault::wrong_base: return "it was coded against another base than the one given";
     default: return "it is corrupt";
   }
 }

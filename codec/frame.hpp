@@ -31,8 +31,13 @@ struct FrameHeader {
   u64 frame_bytes;
 };
 
-/// The other values are the ids in schemes/.
-enum class Scheme : u8 { raw, floats };
+/// The flag of a frame that was coded against a base. The base's digest then takes the place of the
+/// two fields that follow the flags, so that such a frame is no longer than another.
+inline constexpr u16 base_flag = 1;
+inline constexpr u32 base_digest_offset = offsetof(FrameHeader, bytes_per_tile);
+
+/// The other values are the ids in schemes/. A delta is no scheme of theirs, since it needs a base.
+enum class Scheme : u8 { raw, floats, delta = 15 };
 
 struct TileEntry {
   u32 offset_units;  ///< From the start of the frame.
@@ -60,6 +65,9 @@ enum class Fault : u32 {
   bad_code,
   bad_lz4_block,
   bad_checksum,
+  bad_delta,
+  needs_base,
+  wrong_base,
 };
 
 const char* describe(Fault fault);
@@ -108,6 +116,15 @@ VENTURI_SHARED constexpr FrameHeader make_header(u64 raw_bytes, u64 frame_bytes)
   return {frame_magic, format_version, 0, tile_bytes, 0, raw_bytes, frame_bytes};
 }
 
+VENTURI_SHARED constexpr FrameHeader against(FrameHeader header, u64 base_digest) {
+  header.flags = base_flag;
+  header.bytes_per_tile = static_cast<u32>(base_digest);
+  header.reserved = static_cast<u32>(base_digest >> 32);
+  return header;
+}
+
+VENTURI_SHARED u64 base_digest_of(const u8* frame) { return load<u64>(frame + base_digest_offset); }
+
 VENTURI_SHARED constexpr TileEntry make_entry(u64 offset, u32 payload_bytes, Scheme scheme,
                                               ElementType type) {
   return {static_cast<u32>(offset / frame_unit), static_cast<u16>(payload_bytes / frame_unit),
@@ -120,7 +137,8 @@ VENTURI_SHARED constexpr u64 frame_length(const FrameHeader& header, u64 availab
   return plausible && header.frame_bytes < available ? header.frame_bytes : available;
 }
 
-/// Checks the frame in `available` bytes against the `raw_bytes` that the reader expects.
+/// Checks the frame in `available` bytes against the `raw_bytes` that the reader expects. If
+/// it gives `needs_base`, nothing else is wrong.
 VENTURI_SHARED Fault check_header(const u8* frame, u64 available, u64 raw_bytes) {
   if (available < sizeof(FrameHeader)) return Fault::truncated;
   const auto header = load<FrameHeader>(frame);
@@ -128,13 +146,16 @@ VENTURI_SHARED Fault check_header(const u8* frame, u64 available, u64 raw_bytes)
   if (header.version < oldest_format_version || header.version > format_version) {
     return Fault::unknown_version;
   }
-  if (header.flags != 0 || header.reserved != 0 || header.bytes_per_tile != tile_bytes) {
+  const bool has_base = header.flags == base_flag && header.version > 1 && header.raw_bytes != 0;
+  if (!has_base &&
+      (header.flags != 0 || header.reserved != 0 || header.bytes_per_tile != tile_bytes)) {
     return Fault::bad_header;
   }
   if (header.raw_bytes != raw_bytes) return Fault::wrong_raw_size;
   if (header.frame_bytes > available) return Fault::truncated;
-  const bool holds_index = header.frame_bytes >= first_payload_offset(raw_bytes);
-  return holds_index && header.frame_bytes == available ? Fault::none : Fault::bad_header;
+  if (header.frame_bytes < first_payload_offset(raw_bytes) || header.frame_bytes != available)
+    return Fault::bad_header;
+  return has_base ? Fault::needs_base : Fault::none;
 }
 
 /// Checks the entry of a tile of `bytes` raw bytes, apart from its scheme and type.
@@ -148,6 +169,16 @@ VENTURI_SHARED Fault check_entry(const TileEntry& entry, u32 bytes, u64 raw_byte
   const u32 raw_units = raw_payload_bytes(bytes) / frame_unit;
   const bool fits = entry.scheme == Scheme::raw ? units == raw_units : units - 1 < raw_units - 1;
   return fits ? Fault::none : Fault::bad_tile_size;
+}
+
+/// The same for a delta, with its type. An unchanged tile has no payload.
+VENTURI_SHARED Fault check_delta_entry(const TileEntry& entry, u32 bytes, u64 raw_bytes,
+                                       u64 frame_bytes) {
+  const u32 size = element_bytes(entry.type);
+  if (entry.type != unsigned_type(size)) return Fault::unknown_scheme;
+  if ((bytes & (size - 1)) != 0) return Fault::bad_tile_header;
+  const Fault fault = check_entry(entry, bytes, raw_bytes, frame_bytes);
+  return fault == Fault::bad_tile_size && entry.payload_units == 0 ? Fault::none : fault;
 }
 
 }  // namespace venturi::codec

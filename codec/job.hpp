@@ -54,6 +54,36 @@ struct Scaling {
   u32 divisor = 1;
 };
 
+/// The two jobs by which ranks use a base. They settle tile by tile whether all have the same, so
+/// their frames do not name it. A *list* has a digest for each tile.
+enum class BaseUse : u8 {
+  none,
+  /// The operands are other ranks' lists, and the frame is the list of what all share.
+  digests,
+  /// A frame is decoded. Or a buffer is encoded, with deltas where the further operands, which are
+  /// lists, agree with the base.
+  coding,
+};
+
+/// In a list, for a tile that is to come in full.
+inline constexpr u64 no_digest = 0;
+
+VENTURI_SHARED constexpr u64 digest_list_bytes(u64 raw_bytes) {
+  return tile_count(raw_bytes) * sizeof(u64);
+}
+
+/// The raw bytes of those tiles that are deltas, among every `stride`th from `first` on.
+VENTURI_SHARED u32 delta_bytes_in(const Operand& frame, u64 raw_bytes, u32 first = 0,
+                                  u32 stride = 1) {
+  if (frame.frame_bytes < first_payload_offset(raw_bytes)) return 0;
+  u32 bytes = 0;
+  for (u32 index = first; index < tile_count(raw_bytes); index += stride) {
+    if (frame.data[entry_offset(index) + offsetof(TileEntry, scheme)] == u8(Scheme::delta))
+      bytes += bytes_in_tile(raw_bytes, index);
+  }
+  return bytes;
+}
+
 /// What a job does, apart from its operands.
 struct Work {
   u64 bytes = 0;  ///< Raw bytes of each operand, at most max_chunk_bytes.
@@ -63,8 +93,10 @@ struct Work {
   bool verifies = false;  ///< All its frames have checksums, and so need room for them.
   Allowed allowed;
   Scaling scaling;
-  u8* output = nullptr;  ///< Optional, of any alignment. It may be one of the operands.
-  u8* frame = nullptr;   ///< Optional, with room for max_frame_bytes(bytes).
+  u8* output = nullptr;      ///< Optional, of any alignment. It may be one of the operands.
+  u8* frame = nullptr;       ///< Optional, with room for max_frame_bytes(bytes).
+  const u8* base = nullptr;  ///< An earlier version, if this side has one. It may be the output.
+  BaseUse base_use = BaseUse::none;
 
   /// If not, its one operand keeps every bit, those of a NaN too.
   [[nodiscard]] VENTURI_SHARED bool reduces(size_t operands) const {
@@ -80,27 +112,29 @@ struct Work {
 
 struct Job {
   Work work;
-  std::span<const Operand> operands;  ///< At least one, combined in this order.
+  std::span<const Operand> operands;  ///< Combined in this order. Only `digests` needs none.
   std::span<const u64> factors;       ///< The bits of an element, for each operand that has one.
 };
 
-enum class JobKind : u8 { encode, decode, reduce, copy };
+enum class JobKind : u8 { encode, decode, reduce, copy, digest };
 
-VENTURI_SHARED JobKind kind_of(bool reduces, bool makes_frame, const Operand& first) {
-  if (reduces) return JobKind::reduce;
+VENTURI_SHARED JobKind kind_of(const Work& work, const Operand* operands, size_t count,
+                               bool makes_frame) {
+  if (work.base_use == BaseUse::digests) return JobKind::digest;
+  if (work.base_use == BaseUse::none && work.reduces(count)) return JobKind::reduce;
   if (makes_frame) return JobKind::encode;
-  return first.is_frame() ? JobKind::decode : JobKind::copy;
+  return operands->is_frame() ? JobKind::decode : JobKind::copy;
 }
 
 /// The stage of the pipeline that a job is, for profilers and timelines.
 inline const char* stage_name(JobKind kind) {
-  constexpr std::array names = {"encode", "decode", "reduce", "copy"};
+  constexpr std::array names = {"encode", "decode", "reduce", "copy", "digest"};
   return names.at(static_cast<size_t>(kind));
 }
 
 inline const char* stage_name(const Job& job) {
-  return stage_name(kind_of(job.work.reduces(job.operands.size()), job.work.frame != nullptr,
-                            job.operands.front()));
+  return stage_name(
+      kind_of(job.work, job.operands.data(), job.operands.size(), job.work.frame != nullptr));
 }
 
 }  // namespace venturi::codec

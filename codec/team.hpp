@@ -14,6 +14,7 @@
 //
 // - Many sums can share a barrier: `post_sum(slot, each)` before it, and `posted_sum(slot)` after
 //   it. They use the histogram.
+// - `team.threads_with(each)` is the threads whose value is not 0.
 // - `team.first_warp()` is threads 0 to 31, and `team.sync_warp()` a barrier among them alone.
 // - An Each<T> that some path leaves unset starts as zeros, or it would hold on to registers.
 // - A long lambda is marked VENTURI_INLINED. A call would move the team out of its registers.
@@ -52,6 +53,7 @@ using side::atomic_or;
 using side::bit_length;
 using side::bits_at;
 using side::count_ones;
+using side::differences;
 using side::Each;
 using side::lowest_bits;
 using side::read;

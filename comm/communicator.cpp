@@ -174,8 +174,13 @@ DividedWork Communicator::divide(std::span<const Operation> operations) {
     const std::optional<HandOver> to_nccl = reason_to_hand_over(operation, capturing);
     if (to_nccl) work.reasons.push_back(*to_nccl);
     (to_nccl ? work.handed_over : work.own.operations).push_back(operation);
-    if (!to_nccl && device() != no_device) add_stream(operation.stream, work.own.streams);
-    if (to_nccl || engines_.resident) add_pageable_buffers(operation, work.pageable);
+    if (!to_nccl && device() != no_device) {
+      add_stream(operation.stream, work.own.streams);
+      add_if_pageable(operation.base, work.pageable);
+    }
+    if (!to_nccl && !engines_.resident) continue;
+    add_if_pageable(operation.input, work.pageable);
+    add_if_pageable(operation.output, work.pageable);
   }
   if (capturing && !work.pageable.empty()) {
     throw Error(Status::invalid_usage,

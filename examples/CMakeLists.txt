@@ -21,6 +21,7 @@ function(add_example source)
 endfunction()
 
 add_example(allreduce.c)
+add_example(weight_sync.cpp)
 if(TARGET CUDA::cudart_static)
   add_example(cpu_to_gpu.cpp CUDA::cudart_static)
   add_example(halo_exchange.cu CUDA::cudart_static)

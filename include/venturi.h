@@ -148,12 +148,11 @@ typedef struct {
   venturiTraffic_t network;             /* The part of rawBytes and wireBytes that left the host. */
   venturiTraffic_t links[8];            /* The same two by venturiLink_t. */
   venturiHandOverStats_t handedOver[8]; /* By venturiHandOver_t. */
+  uint64_t deltaBytes;                  /* The part of rawBytes that went as deltas. */
 } venturiStats_t;
 
-#define VENTURI_STATS_INITIALIZER                                              \
-  {                                                                            \
-    sizeof(venturiStats_t), NULL, 0, 0, 0, 0, 0, 0, {0, 0}, {{0, 0}}, {{0, 0}} \
-  }
+#define VENTURI_STATS_INITIALIZER \
+  {sizeof(venturiStats_t), NULL, 0, 0, 0, 0, 0, 0, {0, 0}, {{0, 0}}, {{0, 0}}, 0}
 
 VENTURI_API venturiResult_t venturiGetVersion(int* version);
 VENTURI_API const char* venturiGetErrorString(venturiResult_t result);
@@ -204,8 +203,9 @@ VENTURI_API venturiResult_t venturiCommGetStats(venturiComm_t comm, venturiStats
 
 /* The time that one chunk spent in one stage of the pipeline. Later releases may add fields. */
 typedef struct {
-  const char* stage; /* "encode", "transfer", "decode", "reduce" or "copy". Never freed. */
-  uint64_t beginNs;  /* On CLOCK_MONOTONIC, also where the GPU took the time. */
+  const char*
+      stage;        /* "encode", "transfer", "decode", "reduce", "copy" or "digest". Never freed. */
+  uint64_t beginNs; /* On CLOCK_MONOTONIC, also where the GPU took the time. */
   uint64_t endNs;
   uint64_t bytes; /* Raw bytes, or in a transfer those of the frame. */
 } venturiSpan_t;
@@ -276,6 +276,25 @@ VENTURI_API venturiResult_t venturiAlltoAllv(const void* sendbuff, const size_t*
                                              const size_t* recvcounts, const size_t* rdispls,
                                              venturiDataType_t datatype, venturiComm_t comm,
                                              venturiStream_t stream);
+
+/* Deltas: these send what differs from a `base`, such as the last step's weights. All ranks of an
+ * operation call this form. The base is as long as recvbuff, or in a send as sendbuff, and may be
+ * recvbuff itself. The result never depends on it: where the ranks' bases differ, or one is NULL,
+ * the data goes in full. */
+VENTURI_API venturiResult_t venturiSendDelta(const void* sendbuff, const void* base, size_t count,
+                                             venturiDataType_t datatype, int peer,
+                                             venturiComm_t comm, venturiStream_t stream);
+VENTURI_API venturiResult_t venturiRecvDelta(void* recvbuff, const void* base, size_t count,
+                                             venturiDataType_t datatype, int peer,
+                                             venturiComm_t comm, venturiStream_t stream);
+VENTURI_API venturiResult_t venturiBroadcastDelta(const void* sendbuff, void* recvbuff,
+                                                  const void* base, size_t count,
+                                                  venturiDataType_t datatype, int root,
+                                                  venturiComm_t comm, venturiStream_t stream);
+VENTURI_API venturiResult_t venturiAllGatherDelta(const void* sendbuff, void* recvbuff,
+                                                  const void* base, size_t sendcount,
+                                                  venturiDataType_t datatype, venturiComm_t comm,
+                                                  venturiStream_t stream);
 
 /* A sum in which this rank's input is first multiplied by `*scalar`, an element of `datatype`. The
  * operator serves that type on `comm`, and can be destroyed once its last call has returned. */

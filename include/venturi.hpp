@@ -200,6 +200,33 @@ class Communicator {
     check(venturiAlltoAll(input, output, count, data_type_of<T>(), get(), stream));
   }
 
+  // These send what differs from a `base`, which may be the output, stale, or null.
+
+  template <class T>
+  void send_delta(const T* input, const void* base, size_t count, int peer,
+                  venturiStream_t stream = nullptr) const {
+    check(venturiSendDelta(input, base, count, data_type_of<T>(), peer, get(), stream));
+  }
+
+  template <class T>
+  void recv_delta(T* output, const void* base, size_t count, int peer,
+                  venturiStream_t stream = nullptr) const {
+    check(venturiRecvDelta(output, base, count, data_type_of<T>(), peer, get(), stream));
+  }
+
+  template <class T>
+  void broadcast_delta(const T* input, T* output, const void* base, size_t count, int root,
+                       venturiStream_t stream = nullptr) const {
+    check(
+        venturiBroadcastDelta(input, output, base, count, data_type_of<T>(), root, get(), stream));
+  }
+
+  template <class T>
+  void all_gather_delta(const T* input, T* output, const void* base, size_t count,
+                        venturiStream_t stream = nullptr) const {
+    check(venturiAllGatherDelta(input, output, base, count, data_type_of<T>(), get(), stream));
+  }
+
  private:
   struct End {
     int exceptions_at_start;

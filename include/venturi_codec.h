@@ -52,6 +52,27 @@ VENTURI_API venturiResult_t venturiCompressHost(const void* input, size_t bytes,
 VENTURI_API venturiResult_t venturiDecompressHost(const void* frame, size_t available, void* output,
                                                   size_t bytes);
 
+/* Deltas: the same against a `base` of `bytes` bytes that both sides have, such as the last step's
+ * weights. The frame then holds what changed, and names its base by a digest. With any other base,
+ * decompressing fails and leaves `output` as it is. `output` may be `base`. A frame that was made
+ * without a base decompresses with any. `scratch` is 8 bytes of device memory, for this call alone
+ * until it has run. */
+VENTURI_API venturiResult_t venturiCompressDelta(const void* input, const void* base, size_t bytes,
+                                                 venturiDataType_t datatype, const char* codec,
+                                                 void* frame, size_t capacity, size_t* frameBytes,
+                                                 venturiStream_t stream);
+VENTURI_API venturiResult_t venturiDecompressDelta(const void* frame, size_t available,
+                                                   const void* base, void* output, size_t bytes,
+                                                   uint64_t* scratch, venturiFault_t* fault,
+                                                   venturiStream_t stream);
+VENTURI_API venturiResult_t venturiCompressDeltaHost(const void* input, const void* base,
+                                                     size_t bytes, venturiDataType_t datatype,
+                                                     const char* codec, void* frame,
+                                                     size_t capacity, size_t* frameBytes);
+VENTURI_API venturiResult_t venturiDecompressDeltaHost(const void* frame, size_t available,
+                                                       const void* base, void* output,
+                                                       size_t bytes);
+
 /* Reads the sizes from a frame's header in host memory. Whoever wrote the frame chose them, so
  * bound them before you allocate. */
 VENTURI_API venturiResult_t venturiGetFrameInfo(const void* frame, size_t available, size_t* bytes,

@@ -8,7 +8,8 @@ if(VENTURI_WITH_CUDA)
   target_sources(venturi_pipeline PRIVATE engine/polled/gpu_worker.cpp engine/resident/call_order.cpp
     engine/resident/executor.cpp engine/resident/launcher.cu engine/resident/shared_gpu.cpp)
   target_sources(venturi_kernels PRIVATE
-    engine/resident/float_kernel.cu engine/resident/full_kernel.cu engine/resident/small_kernels.cu)
+    engine/resident/delta_kernel.cu engine/resident/float_kernel.cu engine/resident/full_kernel.cu
+    engine/resident/small_kernels.cu)
 else()
   target_sources(venturi_pipeline PRIVATE engine/resident/executor_none.cpp)
 endif()

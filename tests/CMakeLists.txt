@@ -7,7 +7,8 @@ target_compile_definitions(venturi_harness PRIVATE TEST_FOLDER="${CMAKE_CURRENT_
 add_executable(venturi_tests
   harness/main.cpp
   base/cores_test.cpp base/helper_threads_test.cpp base/options_test.cpp
-  codec/choice_test.cpp codec/coder.cpp codec/damage_test.cpp codec/format_test.cpp
+  codec/choice_test.cpp codec/codec_api.cpp codec/coder.cpp codec/damage_test.cpp codec/delta_test.cpp
+  codec/format_test.cpp
   codec/lz4_test.cpp codec/ranks_test.cpp codec/reduce_test.cpp codec/round_trip_test.cpp
   codec/spec_decoder.cpp codec/verify_test.cpp
   comm/api_test.cpp comm/c_header_probe.c comm/codec_api_test.cpp comm/cpp_api_test.cpp
@@ -15,9 +16,9 @@ add_executable(venturi_tests
   pipeline/geometry_test.cpp pipeline/interface_test.cpp pipeline/lane_test.cpp pipeline/operations.cpp
   pipeline/round_link_test.cpp pipeline/simulator.cpp
   pipeline/ucx_reassembly_test.cpp pipeline/ucx_window_test.cpp
-  tools/containers_test.cpp tools/files_test.cpp tools/folders_test.cpp tools/links_test.cpp
+  tools/base_test.cpp tools/containers_test.cpp tools/files_test.cpp tools/folders_test.cpp tools/links_test.cpp
   tools/runs_test.cpp tools/support_test.cpp)
-set_source_files_properties(tools/containers_test.cpp PROPERTIES
+set_source_files_properties(tools/base_test.cpp tools/containers_test.cpp PROPERTIES
   COMPILE_DEFINITIONS TEST_CONTAINERS="${CMAKE_CURRENT_SOURCE_DIR}/tools/containers")
 venturi_compile_alone(comm/cpp_api_test.cpp pipeline/lane_test.cpp pipeline/round_link_test.cpp)
 target_link_libraries(venturi_tests PRIVATE venturi_harness venturi venturi_comm venturi_files
@@ -81,6 +82,7 @@ if(VENTURI_WITH_MPI)
 
   add_executable(venturi_rank_tests
     ranks/main.cpp ranks/world.cpp ranks/allreduce_test.cpp ranks/collectives_test.cpp
+    ranks/delta_test.cpp
     ranks/errors_test.cpp ranks/resources_test.cpp ranks/send_test.cpp ranks/sequence.cpp
     ranks/split_test.cpp ranks/stall_test.cpp ranks/stats_test.cpp)
   if(VENTURI_WITH_CUDA)

@@ -8,6 +8,7 @@ if(VENTURI_WITH_CUDA)
 endif()
 
 venturi_add_layer(venturi_files
+  files/base.cpp files/base_on_disk.cpp files/pairing.cpp
   files/block_queue.cpp files/drafts.cpp files/entry.cpp files/file_type.cpp files/file_view.cpp
   files/frame_coder.cpp files/gguf.cpp files/input_file.cpp files/inspect.cpp files/layout.cpp
   files/listing.cpp files/npy.cpp files/open_stream.cpp files/output_file.cpp files/output_folder.cpp

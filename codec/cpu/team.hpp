@@ -10,6 +10,9 @@
 #include <utility>
 
 #include "codec/team_shape.hpp"
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 namespace venturi::codec::cpu {
 
@@ -32,6 +35,26 @@ class Team {
   } scratch;
 
   static auto threads() { return std::views::iota(0U, team_threads); }
+
+  /// A test in each turn of a loop would often be mispredicted.
+  template <class T>
+  static auto threads_with(const Each<T>& values) {
+    struct {
+      Each<u8> threads;
+      size_t count = 0;
+
+      [[nodiscard]] const u8* begin() const { return threads.data(); }
+      [[nodiscard]] const u8* end() const { return threads.data() + count; }
+    } list;
+    size_t count = 0;
+    for (const u32 t : threads()) {
+      list.threads[count] = static_cast<u8>(t);
+      count += values[t] != 0 ? 1 : 0;
+    }
+    list.count = count;
+    return list;
+  }
+
   static auto first_warp() { return std::views::iota(0U, warp_threads); }
   static bool in_first_warp() { return true; }
 
@@ -103,6 +126,26 @@ class Share {
  private:
   Word words_[size];
 };
+
+/// A bit for each element of a thread's share that differs between two tiles.
+template <class Word>
+u64 differences(const u8* one, const u8* other, u32 thread) {
+  const size_t start = size_t{thread} * share_bytes;
+  u8 flags[Share<Word>::size];  // A byte each lets the compiler compare whole vectors.
+  for (size_t i = 0; i < sizeof(flags); ++i) {
+    const size_t offset = start + i * sizeof(Word);
+    flags[i] = load<Word>(one + offset) != load<Word>(other + offset) ? 0xFF : 0;
+  }
+  u64 mask = 0;
+  u32 i = 0;
+#ifdef __SSE2__
+  for (; i + sizeof(__m128i) <= sizeof(flags); i += sizeof(__m128i))
+    mask |= static_cast<u64>(_mm_movemask_epi8(load<__m128i>(flags + i))) << i;
+#endif
+  for (; i < sizeof(flags); i += sizeof(u64))
+    mask |= (load<u64>(flags + i) & 0x8040201008040201) * 0x0101010101010101 >> 56 << i;
+  return mask;
+}
 
 inline void atomic_add(u32* word, u32 value) { *word += value; }
 inline void atomic_or(u8* word, u32 value) { store(word, load<u32>(word) | value); }

@@ -4,7 +4,7 @@
 #include <atomic>
 
 #ifdef __x86_64__
-#define VENTURI_AVX2 gnu::target("avx2,bmi,bmi2,popcnt")
+#define VENTURI_AVX2 gnu::target("avx2,bmi,bmi2,lzcnt,popcnt")
 #endif
 
 namespace venturi::codec::cpu {

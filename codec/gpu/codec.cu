@@ -36,7 +36,8 @@ void enqueue_job(const Arguments& arguments, bool overlaps, std::span<const Oper
   }
   const u64 tiles = tile_count(work.bytes);
   const Grid grid{static_cast<u32>(tiles), team_threads};
-  if (!work.reduces(sources.size()) && !work.verifies && tiles > 0) {
+  const bool uses_base = work.base_use != BaseUse::none;
+  if (!uses_base && !work.reduces(sources.size()) && !work.verifies && tiles > 0) {
     const Operand& operand = sources.front();
     Grid single = grid;
     single.overlaps = overlaps;
@@ -52,7 +53,7 @@ void enqueue_job(const Arguments& arguments, bool overlaps, std::span<const Oper
   std::ranges::copy(sources, operands.operand);
   std::ranges::copy(factors, operands.factor);
   if (tiles == 0) return enqueue(empty_kernel(), {}, stream, arguments, operands);
-  enqueue(reduce_kernel(), grid, stream, arguments, operands);
+  enqueue(uses_base ? delta_step_kernel() : reduce_kernel(), grid, stream, arguments, operands);
 }
 
 /// Zeroes a T for the job that follows, and returns whether that may start early. Unlike a memset,
@@ -82,6 +83,26 @@ void enqueue_decoding(const Work& work, const u8* frame, u64 available, Fault* f
               {}, stream);
 }
 
+void enqueue_delta_encoding(const Work& work, const u8* input, u64* frame_bytes,
+                            CUstream_st* stream) {
+  if (work.bytes == 0) return enqueue_encoding(work, input, frame_bytes, stream);
+  enqueue_clearing(reinterpret_cast<FrameHeader*>(work.frame), stream);
+  enqueue(encode_delta_kernel(), {static_cast<u32>(tile_count(work.bytes)), team_threads}, stream,
+          Arguments{work, reinterpret_cast<u64*>(work.frame), frame_bytes}, Operand{input});
+}
+
+void enqueue_delta_decoding(const Work& work, const Operand& frame, u64* scratch, Fault* fault,
+                            CUstream_st* stream) {
+  if (work.bytes == 0) return enqueue_decoding(work, frame.data, frame.frame_bytes, fault, stream);
+  const Arguments arguments{
+      .work = work, .fault = fault, .length_in_header = true, .digest = scratch};
+  const auto tiles = static_cast<u32>(tile_count(work.bytes));
+  enqueue_clearing(scratch, stream);
+  enqueue(digest_kernel(), {ceil_div(tiles, tiles_per_digest_block), team_threads}, stream,
+          arguments, frame);
+  enqueue(decode_delta_kernel(), {tiles, team_threads}, stream, arguments, frame);
+}
+
 Launcher::Launcher(CUstream_st* stream)
     : stream_(stream),
       cursor_(MemorySpace::device, sizeof(u64)),
@@ -92,6 +113,8 @@ Launcher::Launcher(CUstream_st* stream)
   }
   preload(empty_kernel());
   preload(reduce_kernel());
+  preload(delta_step_kernel());
+  preload(count_deltas_kernel());
   VENTURI_CUDA(cudaMemsetAsync(cursor_.data(), 0, cursor_.size(), stream));
 }
 
@@ -99,6 +122,11 @@ void Launcher::launch(const Job& job, Outcome* outcome) {
   enqueue_job(
       {job.work, reinterpret_cast<u64*>(cursor_.data()), &outcome->frame_bytes, &outcome->fault},
       overlaps_, job.operands, job.factors, stream_);
+  const Work& work = job.work;
+  if (work.base_use != BaseUse::coding) return;
+  enqueue(count_deltas_kernel(), {1, team_threads}, stream_,
+          work.frame != nullptr ? Operand{work.frame} : job.operands.front(), work.bytes,
+          &outcome->delta_bytes);
 }
 
 }  // namespace venturi::codec::gpu

@@ -12,7 +12,8 @@ inline constexpr size_t max_operands = 224;
 /// What a job reports. It can be in device or in pinned memory.
 struct Outcome {
   u64 frame_bytes;
-  Fault fault;  ///< Written only if there is one, so start it at `none`.
+  Fault fault;      ///< Written only if there is one, so start it at `none`.
+  u64 delta_bytes;  ///< Under BaseUse::coding: see delta_bytes_in().
 };
 
 /// Like Launcher's jobs, but with no memory of ours, so on any stream and in any graph.
@@ -21,6 +22,14 @@ void enqueue_encoding(const Work& work, const u8* input, u64* frame_bytes, CUstr
 /// The frame's header gives its length, which must be within `available`. Sets `*fault` either way.
 void enqueue_decoding(const Work& work, const u8* frame, u64 available, Fault* fault,
                       CUstream_st* stream);
+
+/// The same against the work's base, which the frame names.
+void enqueue_delta_encoding(const Work& work, const u8* input, u64* frame_bytes,
+                            CUstream_st* stream);
+
+/// The output stays as it is if the base is wrong. `scratch` is overwritten.
+void enqueue_delta_decoding(const Work& work, const Operand& frame, u64* scratch, Fault* fault,
+                            CUstream_st* stream);
 
 /// Runs jobs on one stream, which it borrows.
 class Launcher {

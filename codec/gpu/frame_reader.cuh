@@ -9,11 +9,15 @@
 namespace venturi::codec::gpu {
 
 /// Loads and checks the entry of tile `index`.
+template <bool Deltas = false>
 __device__ __forceinline__ Fault load_entry(const Operand& frame, u64 raw_bytes, u32 index,
                                             TileEntry& entry) {
   if (frame.frame_bytes < first_payload_offset(raw_bytes)) return Fault::truncated;
   entry = same_bits<TileEntry>(as<u64>(frame.data + entry_offset(index)));
-  return check_entry(entry, bytes_in_tile(raw_bytes, index), raw_bytes, frame.frame_bytes);
+  const u32 bytes = bytes_in_tile(raw_bytes, index);
+  return Deltas && entry.scheme == Scheme::delta
+             ? check_delta_entry(entry, bytes, raw_bytes, frame.frame_bytes)
+             : check_entry(entry, bytes, raw_bytes, frame.frame_bytes);
 }
 
 __device__ __forceinline__ const u8* payload_of(const Operand& frame, const TileEntry& entry) {

@@ -125,29 +125,40 @@ __device__ __forceinline__ EncodedTile encode_tile(Team& team, LastChoice& last_
   return encoded;
 }
 
+/// With its entry.
+__device__ __forceinline__ void write_payload(const Team& team, const EncodedTile& encoded,
+                                              u8* frame, u32 index) {
+  store_vectors(team, encoded.payload, frame + u64{encoded.entry.offset_units} * frame_unit,
+                encoded.entry.payload_units * frame_unit);
+  if (team.thread == 0) as<u64>(frame + entry_offset(index)) = same_bits<u64>(encoded.entry);
+}
+
+__device__ __forceinline__ void pad_index(u8* frame, u64 raw_bytes) {
+  const u64 index_end = entry_offset(tile_count(raw_bytes));
+  if (index_end != first_payload_offset(raw_bytes)) as<u64>(frame + index_end) = 0;
+}
+
 /// Writes an encoded tile, and the frame's header with the last one. Several frames can take it.
 __device__ __forceinline__ void write_tile(const Team& team, const EncodedTile& encoded, u8* frame,
                                            u64 raw_bytes, u32 index) {
-  store_vectors(team, encoded.payload, frame + u64{encoded.entry.offset_units} * frame_unit,
-                encoded.entry.payload_units * frame_unit);
-  if (team.thread != 0) return;
-  as<u64>(frame + entry_offset(index)) = same_bits<u64>(encoded.entry);
-  if (encoded.frame_bytes == 0) return;
-  const u64 index_end = entry_offset(tile_count(raw_bytes));
-  if (index_end != first_payload_offset(raw_bytes)) as<u64>(frame + index_end) = 0;
+  write_payload(team, encoded, frame, index);
+  if (team.thread != 0 || encoded.frame_bytes == 0) return;
+  pad_index(frame, raw_bytes);
   as<FrameHeader>(frame) = make_header(raw_bytes, encoded.frame_bytes);
 }
 
 /// Copies tile `index` of a frame to the same place in `count` others. It leaves out a tile with a
-/// fault, which decoding reports.
-__device__ __forceinline__ void forward_tile(const Team& team, const Operand& frame, u64 raw_bytes,
+/// fault, which decoding reports. Returns whether it is a delta.
+template <bool Deltas>
+__device__ __forceinline__ bool forward_tile(const Team& team, const Operand& frame, u64 raw_bytes,
                                              u32 index, u8* const* copies, u32 count) {
   EncodedTile encoded{.frame_bytes = index == 0 ? frame.frame_bytes : 0};
-  if (load_entry(frame, raw_bytes, index, encoded.entry) != Fault::none) return;
+  if (load_entry<Deltas>(frame, raw_bytes, index, encoded.entry) != Fault::none) return false;
   encoded.payload = load_vectors(team, payload_of(frame, encoded.entry),
                                  encoded.entry.payload_units * frame_unit);
 #pragma unroll 1
   for (u32 i = 0; i < count; ++i) write_tile(team, encoded, copies[i], raw_bytes, index);
+  return Deltas && encoded.entry.scheme == Scheme::delta;
 }
 
 }  // namespace venturi::codec::gpu

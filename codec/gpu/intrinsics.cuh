@@ -173,6 +173,19 @@ class Share {
   u32 words_[word_count];
 };
 
+/// A bit for each element of a thread's share that differs between two tiles.
+template <class Word>
+__device__ __forceinline__ u64 differences(const u8* one, const u8* other, u32 thread) {
+  Share<Word> ours;
+  Share<Word> theirs;
+  ours.load(one, thread);
+  theirs.load(other, thread);
+  u64 mask = 0;
+#pragma unroll
+  for (u32 i = 0; i < Share<Word>::size; ++i) mask |= u64{ours.get(i) != theirs.get(i)} << i;
+  return mask;
+}
+
 __device__ __forceinline__ void atomic_add(u32* word, u32 value) { atomicAdd(word, value); }
 __device__ __forceinline__ void atomic_or(u8* word, u32 value) { atomicOr(&as<u32>(word), value); }
 __device__ __forceinline__ void atomic_max(u8* word, u32 value) {

@@ -16,6 +16,7 @@ struct Arguments {
   /// A search for a tile's scheme takes several times as long as the float scheme. So a long buffer
   /// takes two passes: only a few *leaders* are searched, and the tiles after each then follow it.
   bool has_leaders = false;
+  u64* digest = nullptr;  ///< Where that of the base which a decoder is given is summed.
 
   __device__ Operand measured(Operand operand) const {
     if (length_in_header && operand.frame_bytes >= sizeof(FrameHeader)) {
@@ -32,6 +33,7 @@ struct OperandList {
 };
 
 using SingleKernel = void (*)(Arguments, Operand);
+using CountKernel = void (*)(Operand, u64 raw_bytes, u64* result);
 using ClearKernel = void (*)(u32*, u32);
 using ReduceKernel = void (*)(Arguments, OperandList);
 
@@ -44,6 +46,12 @@ VENTURI_KERNELS_API SingleKernel copy_kernel();
 VENTURI_KERNELS_API ClearKernel clear_kernel();    ///< Zeroes a few words, in one thread.
 VENTURI_KERNELS_API ReduceKernel empty_kernel();   ///< For no bytes, in one thread.
 VENTURI_KERNELS_API ReduceKernel reduce_kernel();  ///< The rest.
+
+VENTURI_KERNELS_API SingleKernel encode_delta_kernel();
+VENTURI_KERNELS_API SingleKernel digest_kernel();  ///< Before the next, with any number of blocks.
+VENTURI_KERNELS_API SingleKernel decode_delta_kernel();
+VENTURI_KERNELS_API ReduceKernel delta_step_kernel();   ///< For a job that has a BaseUse.
+VENTURI_KERNELS_API CountKernel count_deltas_kernel();  ///< In one block.
 
 /// A team's first and last warps have the most to do, and a block's warps go to the SM's four
 /// schedulers in turn. So each block starts at another of its warps.

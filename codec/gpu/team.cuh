@@ -38,9 +38,10 @@ struct Each {
 /// The threads that a loop of team code covers here: only the one that runs it.
 struct OwnThread {
   u32 thread;
+  u32 count = 1;
 
   __device__ const u32* begin() const { return &thread; }
-  __device__ const u32* end() const { return &thread + 1; }
+  __device__ const u32* end() const { return &thread + count; }
 };
 
 template <class T>
@@ -78,6 +79,10 @@ class Team {
   }
 
   __device__ OwnThread threads() const { return {thread}; }
+  template <class T>
+  __device__ OwnThread threads_with(Each<T> each) const {
+    return {thread, each.value != 0};
+  }
   __device__ OwnThread first_warp() const { return {thread}; }
   __device__ bool in_first_warp() const { return thread < warp_threads; }
 

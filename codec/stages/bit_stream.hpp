@@ -59,6 +59,10 @@ VENTURI_TEAM void put_bits(Team& team, u32 position, T value) {
   writer.finish();
 }
 
+VENTURI_TEAM void set_bit(Team& team, u32 position) {
+  atomic_or(team.scratch.payload + position / 32 * 4, 1U << position % 32);
+}
+
 /// As many bits from `position` on as a T has.
 template <class T>
 VENTURI_TEAM T peek_bits(const Team& team, u32 position) {

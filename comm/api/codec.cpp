@@ -3,6 +3,7 @@
 
 #include "codec/catalog.hpp"
 #include "codec/cpu/codec.hpp"
+#include "codec/cpu/delta.hpp"
 #include "codec/gpu/codec.hpp"
 #include "comm/api/handles.hpp"
 #include "comm/calls/requests.hpp"
@@ -72,6 +73,23 @@ u64 bounded(size_t available) { return std::min(available, codec::Operand::plain
 codec::FrameHeader header_of(const void* frame, size_t available) {
   if (available < sizeof(codec::FrameHeader)) throw codec::FrameError(codec::Fault::truncated);
   return load<codec::FrameHeader>(&required(static_cast<const u8*>(frame), "frame"));
+}
+
+codec::Operand frame_on_host(const void* frame, size_t available) {
+  return {static_cast<const u8*>(frame),
+          codec::frame_length(header_of(frame, available), bounded(available))};
+}
+
+/// The base may be the work's output, but no part of that or of its frame.
+codec::Work against(const void* base, codec::Work work) {
+  const Region region{"base", base, work.bytes};
+  if (work.frame != nullptr) {
+    check_apart(region, {"frame", work.frame, codec::max_frame_bytes(work.bytes)});
+  } else if (base != work.output) {
+    check_apart(region, {"output", work.output, work.bytes});
+  }
+  work.base = static_cast<const u8*>(base);
+  return work;
 }
 
 /// Checks that the current GPU can address the regions, and calls `enqueue`.
@@ -155,10 +173,63 @@ venturiResult_t venturiDecompressHost(const void* frame, size_t available, void*
                                       size_t bytes) {
   return guarded(__func__, nullptr, [&] {
     const codec::Work work = decoding(frame, available, output, bytes);
-    const codec::Operand operand{
-        static_cast<const u8*>(frame),
-        codec::frame_length(header_of(frame, available), bounded(available))};
+    const codec::Operand operand = frame_on_host(frame, available);
     codec::cpu::run({work, {&operand, 1}});
+  });
+}
+
+venturiResult_t venturiCompressDelta(const void* input, const void* base, size_t bytes,
+                                     venturiDataType_t datatype, const char* codec, void* frame,
+                                     size_t capacity, size_t* frameBytes, venturiStream_t stream) {
+  return guarded(__func__, nullptr, [&] {
+    const codec::Work work =
+        against(base, encoding(input, bytes, datatype, codec, frame, capacity));
+    on_gpu({{"input", input, bytes},
+            {"base", base, bytes},
+            {"frame", frame, capacity, codec::frame_unit},
+            {"frameBytes", frameBytes, sizeof(size_t), alignof(size_t)}},
+           [&] {
+             codec::gpu::enqueue_delta_encoding(work, static_cast<const u8*>(input), frameBytes,
+                                                stream);
+           });
+  });
+}
+
+venturiResult_t venturiDecompressDelta(const void* frame, size_t available, const void* base,
+                                       void* output, size_t bytes, uint64_t* scratch,
+                                       venturiFault_t* fault, venturiStream_t stream) {
+  return guarded(__func__, nullptr, [&] {
+    const codec::Work work = against(base, decoding(frame, available, output, bytes));
+    check_apart({"scratch", scratch, sizeof(*scratch)}, {"fault", fault, sizeof(*fault)});
+    on_gpu({{"frame", frame, available, codec::frame_unit},
+            {"base", base, bytes},
+            {"output", output, bytes},
+            {"scratch", scratch, sizeof(*scratch), alignof(uint64_t)},
+            {"fault", fault, sizeof(*fault), alignof(venturiFault_t)}},
+           [&] {
+             codec::gpu::enqueue_delta_decoding(
+                 work, {static_cast<const u8*>(frame), bounded(available)}, scratch,
+                 reinterpret_cast<codec::Fault*>(fault), stream);
+           });
+  });
+}
+
+venturiResult_t venturiCompressDeltaHost(const void* input, const void* base, size_t bytes,
+                                         venturiDataType_t datatype, const char* codec, void* frame,
+                                         size_t capacity, size_t* frameBytes) {
+  return guarded(__func__, nullptr, [&] {
+    size_t& result = required(frameBytes, "frameBytes");
+    const codec::Work work =
+        against(base, encoding(input, bytes, datatype, codec, frame, capacity));
+    result = codec::cpu::encode_delta(work, static_cast<const u8*>(input));
+  });
+}
+
+venturiResult_t venturiDecompressDeltaHost(const void* frame, size_t available, const void* base,
+                                           void* output, size_t bytes) {
+  return guarded(__func__, nullptr, [&] {
+    const codec::Work work = against(base, decoding(frame, available, output, bytes));
+    codec::cpu::decode_delta(work, frame_on_host(frame, available));
   });
 }
 
@@ -167,8 +238,9 @@ venturiResult_t venturiGetFrameInfo(const void* frame, size_t available, size_t*
   return guarded(__func__, nullptr, [&] {
     const codec::FrameHeader header = header_of(frame, available);
     const auto* const start = static_cast<const u8*>(frame);
-    codec::throw_if_faulty(
-        codec::check_header(start, std::max(header.frame_bytes, sizeof(header)), header.raw_bytes));
+    const codec::Fault fault =
+        codec::check_header(start, std::max(header.frame_bytes, sizeof(header)), header.raw_bytes);
+    if (fault != codec::Fault::needs_base) codec::throw_if_faulty(fault);
     if (header.raw_bytes > codec::max_chunk_bytes)
       throw codec::FrameError(codec::Fault::bad_header);
     required(bytes, "bytes") = header.raw_bytes;

@@ -129,6 +129,34 @@ venturiResult_t venturiAlltoAllv(const void* sendbuff, const size_t* sendcounts,
   });
 }
 
+venturiResult_t venturiSendDelta(const void* sendbuff, const void* base, size_t count,
+                                 venturiDataType_t datatype, int peer, venturiComm_t comm,
+                                 venturiStream_t stream) {
+  return submit(__func__, comm,
+                {Kind::send, sendbuff, nullptr, count, datatype, {}, peer, stream, base});
+}
+
+venturiResult_t venturiRecvDelta(void* recvbuff, const void* base, size_t count,
+                                 venturiDataType_t datatype, int peer, venturiComm_t comm,
+                                 venturiStream_t stream) {
+  return submit(__func__, comm,
+                {Kind::recv, nullptr, recvbuff, count, datatype, {}, peer, stream, base});
+}
+
+venturiResult_t venturiBroadcastDelta(const void* sendbuff, void* recvbuff, const void* base,
+                                      size_t count, venturiDataType_t datatype, int root,
+                                      venturiComm_t comm, venturiStream_t stream) {
+  return submit(__func__, comm,
+                {Kind::broadcast, sendbuff, recvbuff, count, datatype, {}, root, stream, base});
+}
+
+venturiResult_t venturiAllGatherDelta(const void* sendbuff, void* recvbuff, const void* base,
+                                      size_t sendcount, venturiDataType_t datatype,
+                                      venturiComm_t comm, venturiStream_t stream) {
+  return submit(__func__, comm,
+                {Kind::allgather, sendbuff, recvbuff, sendcount, datatype, {}, {}, stream, base});
+}
+
 venturiResult_t venturiRedOpCreatePreMulSum(venturiRedOp_t* op, const void* scalar,
                                             venturiDataType_t datatype,
                                             venturiScalarResidence_t residence,

@@ -6,15 +6,6 @@
 
 namespace venturi {
 
-void add_pageable_buffers(const Operation& operation, std::vector<ByteRange>& ranges) {
-  const auto add = [&](const auto& buffer) {
-    if (buffer.bytes > 0 && buffer.location.pageable)
-      ranges.emplace_back(buffer.data, buffer.bytes);
-  };
-  add(operation.input);
-  add(operation.output);
-}
-
 std::vector<ByteRange> merge_by_pages(std::vector<ByteRange> ranges, size_t page_bytes) {
   const auto start = [](ByteRange range) { return reinterpret_cast<uintptr_t>(range.data()); };
   const auto end = [&](ByteRange range) { return start(range) + range.size(); };

@@ -11,7 +11,10 @@ namespace venturi {
 
 using ByteRange = std::span<const u8>;
 
-void add_pageable_buffers(const Operation& operation, std::vector<ByteRange>& ranges);
+template <class Byte>
+void add_if_pageable(const CallerBuffer<Byte>& buffer, std::vector<ByteRange>& ranges) {
+  if (buffer.bytes > 0 && buffer.location.pageable) ranges.emplace_back(buffer.data, buffer.bytes);
+}
 
 /// Ranges that share a page become one, since a page can be pinned only once.
 std::vector<ByteRange> merge_by_pages(std::vector<ByteRange> ranges, size_t page_bytes);

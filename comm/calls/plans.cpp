@@ -9,13 +9,17 @@
 // chunk has left, so nothing is lost.
 //
 // Broadcast and reduce are chains. All-to-all, gather and scatter send each block straight.
+//
+// With a base, its digests go the data's way backwards first, and are merged wherever ways meet.
 #include "comm/calls/plans.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace venturi {
 namespace {
 
+using codec::BaseUse;
 using Role = LaneId::Role;
 
 struct Range {
@@ -33,14 +37,15 @@ class Planner {
         host_(topology.host_of(rank)),
         operation_(operation),
         signature_(operation.signature),
-        whole_{0, signature_.bytes()} {}
+        whole_{0, signature_.bytes()},
+        has_base_(signature_.has_base && whole_.bytes > 0 && ranks_ > 1) {}
 
   Plan::Lanes plan(bool greets) && {
     using enum OperationKind;
     if (greets && has_root(signature_.kind)) greet_neighbours();
     switch (signature_.kind) {
-      case send: put_message(whole_.bytes, operation_.peer, Channel::direct); break;
-      case recv: take_message(whole_.bytes, operation_.peer, Channel::direct); break;
+      case send: send_to(operation_.peer); break;
+      case recv: receive_from(operation_.peer); break;
       case copy: copy_within(whole_, 0); break;
       case allreduce:
       case allgather:
@@ -62,7 +67,8 @@ class Planner {
  private:
   /// Drops a stage of no bytes, and a write of what is there already.
   void add(LaneId lane, Stage stage) {
-    if (!stage.reduces() && !stage.sources.front().is_ring()) {
+    if (!stage.reduces() && stage.base_use != BaseUse::digests &&
+        !stage.sources.front().is_ring()) {
       std::erase_if(stage.sinks, [&](const Port& sink) {
         return !sink.is_ring() &&
                operation_.address_of(sink) == operation_.address_of(stage.sources.front());
@@ -82,8 +88,29 @@ class Planner {
     return {range.bytes, {Port::of_ring(ring.peer, ring.channel)}, {Port::output(range.offset)}};
   }
 
+  /// Against the base, if there is one. An encoder then also takes digests from the `lists`.
+  [[nodiscard]] Stage coding(Stage stage, Range range, const std::vector<Port>& lists = {}) const {
+    if (!has_base_) return stage;
+    std::ranges::copy_if(lists, std::back_inserter(stage.sources), &Port::is_ring);
+    stage.base_use = BaseUse::coding;
+    stage.base_offset = range.offset;
+    return stage;
+  }
+
+  /// Sends on the digests that this rank's base shares with the `lists`.
+  void put_digests(LaneId lane, Range range, const std::vector<Port>& lists, RingId to) {
+    if (!has_base_) return;
+    Stage stage = coding({range.bytes, {}, {Port::of_ring(to.peer, to.channel)}}, range, lists);
+    stage.base_use = BaseUse::digests;
+    add(lane, std::move(stage));
+  }
+
+  void put_digests(Range range, RingId to) { put_digests({Role::put, to}, range, {}, to); }
+
   void put(Range range, RingId ring) { add({Role::put, ring}, putting(range, ring)); }
-  void take(Range range, RingId ring) { add({Role::take, ring}, taking(range, ring)); }
+  void take(Range range, RingId ring) {
+    add({Role::take, ring}, coding(taking(range, ring), range));
+  }
 
   // Even an empty message is sent, so that its ends are compared.
   void put_message(u64 bytes, int peer, Channel channel) {
@@ -94,17 +121,40 @@ class Planner {
     lanes_[{Role::take, {peer, channel}}] = {taking({0, bytes}, {peer, channel})};
   }
 
+  // An empty message goes ahead of a delta, or a receive that sends no digests would never fail.
+  void send_to(int peer) {
+    const RingId ring{peer, Channel::direct};
+    put_message(has_base_ ? 0 : whole_.bytes, peer, ring.channel);
+    if (!has_base_) return;
+    add({Role::put, ring},
+        coding(putting(whole_, ring), whole_, {Port::of_ring(peer, Channel::reply)}));
+  }
+
+  void receive_from(int peer) {
+    take_message(has_base_ ? 0 : whole_.bytes, peer, Channel::direct);
+    if (has_base_) take(whole_, {peer, Channel::direct});
+    put_digests(whole_, {peer, Channel::reply});
+  }
+
   void copy_within(Range from, u64 to) {
     add({Role::copy, {rank_, Channel::direct}},
         {from.bytes, {Port::input(from.offset)}, {Port::output(to)}});
   }
 
   /// Ranks that each take themselves for the root would only send, and never learn of it. So an
-  /// empty message goes round, and wherever ranks disagree, two neighbours do.
+  /// empty message goes round, and wherever ranks disagree, two neighbours do. Digests that take
+  /// the same ring serve as well.
   void greet_neighbours() {
     if (ranks_ == 1 || whole_.bytes == 0) return;
-    put_message(0, (rank_ + 1) % ranks_, Channel::scatter);
-    take_message(0, (rank_ + ranks_ - 1) % ranks_, Channel::scatter);
+    const int right = (rank_ + 1) % ranks_;
+    const int left = (rank_ + ranks_ - 1) % ranks_;
+    const std::vector<int> chain =
+        has_base_ ? topology_.chain_from(signature_.root) : std::vector<int>();
+    const auto sends_digests = [&](int from, int to) {
+      return !std::ranges::search(chain, std::array{to, from}).empty();
+    };
+    if (!sends_digests(rank_, right)) put_message(0, right, Channel::scatter);
+    if (!sends_digests(left, rank_)) take_message(0, left, Channel::scatter);
   }
 
   /// For a stage whose first `inputs` sources are ranks' inputs, and whose others are partial
@@ -160,6 +210,7 @@ class Planner {
       if (delegate != rank_) {
         if (collects) put(piece(owner), {delegate, Channel::scatter});
         if (spreads) take(piece(owner), {delegate, Channel::gather});
+        put_digests(piece(owner), {delegate, Channel::scatter});
       } else if (topology_.has_two_levels()) {
         if (collects) combine_for(owner);
         if (spreads) relay_from(owner);
@@ -179,9 +230,13 @@ class Planner {
 
   void relay_from(int owner) {
     const Range range = piece(owner);
-    add(lane(Role::relay), {range.bytes,
-                            {Port::of_ring(owner, Channel::gather)},
-                            within_host(Channel::gather, Port::output(range.offset))});
+    add(lane(Role::relay), coding({range.bytes,
+                                   {Port::of_ring(owner, Channel::gather)},
+                                   within_host(Channel::gather, Port::output(range.offset))},
+                                  range));
+    if (!has_base_) return;
+    put_digests(lane(Role::combine), range, within_host(Channel::scatter, {}),
+                {owner, Channel::scatter});
   }
 
   void complete_own_piece(bool collects, bool spreads) {
@@ -197,6 +252,11 @@ class Planner {
       stage.sinks = two_levels ? across_hosts(Channel::gather)
                                : within_host(Channel::gather, Port::output(range.offset));
     }
+    if (has_base_) {
+      stage =
+          coding(std::move(stage), range,
+                 two_levels ? across_hosts(Channel::scatter) : within_host(Channel::scatter, {}));
+    }
     add(lane(Role::complete), std::move(stage));
   }
 
@@ -206,8 +266,15 @@ class Planner {
     Stage stage{whole_.bytes,
                 {own == chain.begin() ? Port::input(0) : Port::of_ring(own[-1], Channel::gather)},
                 {Port::output(0)}};
-    if (rank_ != chain.back()) stage.sinks.push_back(Port::of_ring(own[1], Channel::gather));
-    add(lane(Role::relay), std::move(stage));
+    std::vector<Port> lists;
+    if (rank_ != chain.back()) {
+      stage.sinks.push_back(Port::of_ring(own[1], Channel::gather));
+      lists.push_back(Port::of_ring(own[1], Channel::scatter));
+    }
+    if (own != chain.begin())
+      put_digests(lane(Role::combine), whole_, std::exchange(lists, {}),
+                  {own[-1], Channel::scatter});
+    add(lane(Role::relay), coding(std::move(stage), whole_, lists));
   }
 
   /// The first rank sends its input as it is, so the second has two inputs, and the later ones one.
@@ -247,6 +314,7 @@ class Planner {
   const Operation& operation_;
   const Signature& signature_;
   Range whole_;  ///< The count that the call gave, in bytes.
+  bool has_base_;
   Plan::Lanes lanes_;
 };
 

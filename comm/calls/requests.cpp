@@ -79,6 +79,18 @@ bool is_in_place(const Operation& operation, int rank) {
   return input == output && operation.input.bytes == operation.signature.bytes();
 }
 
+/// It is as long as what the operation's receivers get.
+void add_base(const Communicator& communicator, const void* base, Operation& operation) {
+  operation.signature.has_base = true;
+  const CallerBuffer<u8>& output = operation.output;
+  const u64 bytes = std::max(operation.input.bytes, output.bytes);
+  if (base == nullptr || bytes == 0) return;
+  if (base != output.data && overlap(base, bytes, output.data, output.bytes))
+    throw Error(Status::invalid_argument, "base overlaps recvbuff, and is not recvbuff itself");
+  operation.base = {static_cast<const u8*>(base), bytes,
+                    checked_location(communicator, base, "base")};
+}
+
 /// Throws if a part that is received overlaps any other part. Those that are sent may overlap.
 void check_parts(std::span<const Operation> operations) {
   for (const Operation& writer : operations) {
@@ -139,6 +151,7 @@ Operation make_operation(const Communicator& communicator, const Request& reques
       !is_in_place(operation, communicator.rank())) {
     check_disjoint(operation, operation);
   }
+  if (request.base) add_base(communicator, *request.base, operation);
   return operation;
 }
 

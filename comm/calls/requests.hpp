@@ -1,6 +1,7 @@
 // Turns the arguments of a call into an operation, or says what is wrong with them.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "comm/communicator.hpp"
@@ -17,6 +18,7 @@ struct Request {
   int op = 0;
   int rank = 0;  ///< The peer or the root.
   CUstream_st* stream = nullptr;
+  std::optional<const void*> base;  ///< If the call takes one. It may be null.
 };
 
 /// Where each rank's part of a buffer is, in elements.

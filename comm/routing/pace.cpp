@@ -136,7 +136,8 @@ engine::SmLimits choose_sm_limits(const Routing& routing, Profiles profiles, int
   // keeps to its share, and by default the others' kernels of two communicators leave an SM free.
   const size_t share = std::max<size_t>(1, available / sharers);
   const size_t waiting = share / tuning::waiting_sms_divisor;
-  if (const size_t asked = std::min(own.options.max_sms, share)) return {asked, asked, waiting};
+  if (const size_t asked = std::min(own.options.max_sms, share))
+    return {asked, asked, waiting, asked};
   size_t most =
       sharers == 1 ? share : std::clamp<size_t>((available - 1) / (2 * sharers - 2), 1, share);
   if (own.nccl.max_blocks != 0) most = std::min(most, own.nccl.max_blocks);
@@ -145,7 +146,8 @@ engine::SmLimits choose_sm_limits(const Routing& routing, Profiles profiles, int
     needed = tuning::on_gpu_of(available, tuning::sms_for_pcie);
   if (routing.uses(p2p) && (sharers > 1 || own.nvlink_to_all))
     needed = tuning::on_gpu_of(available, tuning::sms_for_fast_link);
-  return {std::min(needed, most), std::min(2 * needed, most), waiting};
+  const size_t deltas = std::max(2 * needed, tuning::on_gpu_of(available, tuning::sms_for_deltas));
+  return {std::min(needed, most), std::min(2 * needed, most), waiting, std::min(deltas, most)};
 }
 
 }  // namespace venturi

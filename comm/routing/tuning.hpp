@@ -42,6 +42,8 @@ inline constexpr size_t hand_over_within_host = mib;
 inline constexpr size_t sms_for_network = 4;
 inline constexpr size_t sms_for_pcie = 16;
 inline constexpr size_t sms_for_fast_link = 64;  ///< NVLink, or within one GPU.
+/// Deltas are so short that the SMs set the pace on any link.
+inline constexpr size_t sms_for_deltas = 32;
 
 /// Those are for an H100. A smaller GPU has slower links too, and gives the same part of its SMs.
 inline size_t on_gpu_of(size_t available, size_t sms) {

@@ -70,10 +70,9 @@ struct Ring {
     return *reinterpret_cast<SlotHeader*>(connection.mailbox->slot(channel, sequence, geometry));
   }
   [[nodiscard]] VENTURI_SHARED u8* frame(u64 sequence) const {
-    return geometry.has_frames_apart
-               ? connection.frames + geometry.slot_index(channel, sequence) * geometry.slot_bytes
-               : connection.mailbox->slot(channel, sequence, geometry) +
-                     Geometry::slot_header_bytes;
+    return geometry.has_frames_apart ? connection.frames + geometry.slot_offset(channel, sequence)
+                                     : connection.mailbox->slot(channel, sequence, geometry) +
+                                           Geometry::slot_header_bytes;
   }
 };
 

@@ -171,7 +171,7 @@ class Lane {
       endpoint_->fail(mismatch);
     }
     // A length beyond the slot is cut, and the decoder then finds the frame truncated.
-    const u64 capacity = ring.geometry.slot_bytes - Geometry::slot_header_bytes;
+    const u64 capacity = ring.geometry.slot_bytes_of(ring.channel) - Geometry::slot_header_bytes;
     step.operands[operand] = {ring.frame(sequence),
                               header.frame_bytes < capacity ? header.frame_bytes : capacity};
     step.factors[operand] = header.signature.factor;
@@ -189,6 +189,8 @@ class Lane {
                      endpoint_->geometry.verifies,
                      {},
                      stage.scaling};
+    work.base = stage.base == nullptr ? nullptr : stage.base + next_.offset();
+    work.base_use = stage.base_use;
     const FlatPort* port = ports_ + stage.first_port;
     for (u32 i = 0; i < stage.sources; ++i, ++port) {
       if (port->buffer == nullptr) {
@@ -219,6 +221,7 @@ class Lane {
     step.forward_count = stage.forwards ? frames : 0;
     step.payload_alignment = endpoint_->payload_alignment;
     step.frame_bytes = stage.forwards ? step.operands[0].frame_bytes : 0;
+    step.delta_bytes = 0;
     step.fault = codec::Fault::none;
   }
 
@@ -237,8 +240,8 @@ class Lane {
   }
 
   VENTURI_SHARED void record(const Step& step, u64 now) {
-    const codec::JobKind kind = codec::kind_of(step.work.reduces(step.operand_count),
-                                               step.frame_count > 0, step.operands[0]);
+    const codec::JobKind kind =
+        codec::kind_of(step.work, &step.operands[0], step.operand_count, step.frame_count > 0);
     endpoint_->record(StepRecord{step.begin_ns, now, static_cast<u32>(step.work.bytes), kind});
   }
 
@@ -248,6 +251,7 @@ class Lane {
     Signature signature = stage.signature;
     signature.factor = own_factor(stage);
     const Geometry& geometry = endpoint_->geometry;
+    const u64 raw_bytes = stage.base_use == codec::BaseUse::digests ? 0 : step.work.bytes;
     const u64 wire_bytes =
         step.frame_bytes + (geometry.has_frames_apart ? 0 : Geometry::slot_header_bytes);
     for (u32 i = 0; i < stage.sinks; ++i) {
@@ -256,7 +260,9 @@ class Lane {
       ring.header(ring.end().headed++) = SlotHeader::of(signature, step.frame_bytes);
       if (sinks[i].ring.peer == geometry.rank) continue;
       endpoint_->traffic.add(endpoint_->peer(sinks[i].ring.peer).route,
-                             Volume{step.work.bytes, wire_bytes});
+                             Volume{raw_bytes, wire_bytes});
+      if (stage.base_use == codec::BaseUse::coding)
+        add_relaxed(endpoint_->traffic.delta_bytes, step.delta_bytes);
     }
   }
 

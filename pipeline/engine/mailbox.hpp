@@ -65,8 +65,9 @@ struct Mailbox {
 
   [[nodiscard]] VENTURI_SHARED u8* slot(Channel channel, u64 sequence, const Geometry& geometry) {
     return reinterpret_cast<u8*>(this) + Geometry::mailbox_header_bytes +
-           geometry.slot_index(channel, sequence) *
-               (geometry.has_frames_apart ? Geometry::slot_header_bytes : geometry.slot_bytes);
+           (geometry.has_frames_apart
+                ? geometry.slot_index(channel, sequence) * Geometry::slot_header_bytes
+                : geometry.slot_offset(channel, sequence));
   }
 
   static Mailbox empty() {

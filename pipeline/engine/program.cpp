@@ -47,8 +47,11 @@ void ProgramBuilder::add_stage(const Stage& stage, const Operation& operation) {
   };
   const u16 sources = add_ports(stage.sources);
   const u16 sinks = add_ports(stage.sinks);
-  stages_.push_back({operation.signature, operation.late_factor, stage.bytes, stage.scaling,
-                     stage.operation, stage.fence, first_port, sources, sinks, stage.forwards()});
+  const bool has_base = stage.base_use != codec::BaseUse::none && operation.base.data != nullptr;
+  const u8* const base = has_base ? operation.base.data + stage.base_offset : nullptr;
+  stages_.push_back(FlatStage{operation.signature, operation.late_factor, stage.bytes,
+                              stage.scaling, stage.operation, stage.fence, first_port, sources,
+                              sinks, stage.forwards(), stage.base_use, base});
   tiles_ += codec::tile_count(stage.bytes);
   reduces_ = reduces_ || stage.reduces();
 }

@@ -22,8 +22,10 @@ struct FlatStage {
   u32 fence;
   u32 first_port;  ///< The sources, and then the sinks.
   u16 sources;
-  u16 sinks : 15;
+  u16 sinks : 13;
   bool forwards : 1;
+  codec::BaseUse base_use : 2;
+  const u8* base;
 };
 
 struct FlatLane {

@@ -22,6 +22,7 @@ struct alignas(16) BasicStep {
 
   // What the engine reports.
   u64 frame_bytes;
+  u64 delta_bytes;  ///< Of the raw ones, if it has frames.
   u64 begin_ns;
   codec::Fault fault;
 };

@@ -30,7 +30,8 @@ struct Traffic {
   static constexpr size_t links = link_names.size();
 
   Volume by_link[links];
-  Volume network;  ///< The part of that which went to other hosts.
+  Volume network;       ///< The part of that which went to other hosts.
+  u64 delta_bytes = 0;  ///< The raw bytes that went as deltas.
 
   VENTURI_SHARED void add(const Route& route, const Volume& more) {
     by_link[static_cast<size_t>(route.link)].add(more);
@@ -55,6 +56,7 @@ struct Traffic {
  private:
   template <class Assign>
   static VENTURI_SHARED void zip(Traffic& to, const Traffic& from, Assign assign) {
+    assign(to.delta_bytes, from.delta_bytes);
     for (size_t i = 0; i <= links; ++i) {
       Volume& target = i < links ? to.by_link[i] : to.network;
       const Volume& source = i < links ? from.by_link[i] : from.network;

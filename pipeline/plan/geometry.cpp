@@ -25,6 +25,9 @@ Geometry fit_geometry(Geometry geometry, size_t max_chunk_bytes, size_t staging_
         codec::max_frame_bytes(geometry.chunk_bytes) +
         (geometry.verifies ? codec::checksum_table_bytes(geometry.chunk_bytes) : 0);
     geometry.slot_bytes = round_up(Geometry::slot_header_bytes + frame_bytes, slot_alignment);
+    geometry.reply_slot_bytes =
+        round_up(Geometry::slot_header_bytes + codec::digest_list_bytes(geometry.chunk_bytes),
+                 slot_alignment);
     needed = footprint(geometry);
     if (needed <= staging_bytes) return geometry;
   }

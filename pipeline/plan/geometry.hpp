@@ -21,9 +21,10 @@ struct Geometry {
   bool verifies = false;   ///< Frames have checksums.
   /// Mailboxes hold only the slots' headers, and those do not cross the link.
   bool has_frames_apart = false;
-  size_t slots = usual_slots;  ///< Of a ring: a power of two.
-  size_t chunk_bytes = 0;      ///< A whole number of tiles.
-  size_t slot_bytes = 0;       ///< Holds a header and any frame of a chunk.
+  size_t slots = usual_slots;   ///< Of a ring: a power of two.
+  size_t chunk_bytes = 0;       ///< A whole number of tiles.
+  size_t slot_bytes = 0;        ///< Holds a header and any frame of a chunk.
+  size_t reply_slot_bytes = 0;  ///< Holds a header and a chunk's digests.
   /// Looking for the type in plain bytes takes a GPU long, and a slower kernel at both ends.
   size_t least_searched_bytes = 0;
 
@@ -33,11 +34,22 @@ struct Geometry {
   }
 
   /// Of all channels, in one direction between two ranks.
-  [[nodiscard]] size_t rings_bytes() const { return channel_count * slots * slot_bytes; }
+  [[nodiscard]] size_t rings_bytes() const {
+    return slots * ((channel_count - 1) * slot_bytes + reply_slot_bytes);
+  }
 
   /// The slots are a power of two, so their numbers survive the wrap-around.
   [[nodiscard]] VENTURI_SHARED size_t slot_index(Channel channel, u64 sequence) const {
     return static_cast<size_t>(channel) * slots + (sequence & (slots - 1));
+  }
+
+  [[nodiscard]] VENTURI_SHARED size_t slot_bytes_of(Channel channel) const {
+    return channel == Channel::reply ? reply_slot_bytes : slot_bytes;
+  }
+
+  /// Among those rings, of which `reply` is the last.
+  [[nodiscard]] VENTURI_SHARED size_t slot_offset(Channel channel, u64 sequence) const {
+    return slot_index(channel, 0) * slot_bytes + (sequence & (slots - 1)) * slot_bytes_of(channel);
   }
 
   /// With its frames, in whole pages of any machine.

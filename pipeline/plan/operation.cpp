@@ -23,6 +23,7 @@ std::string describe(const Signature& signature) {
   if (is_reduction(signature.kind)) text += concat(" (", name_of(signature.op), ")");
   text += concat(" of ", signature.count, ' ', name_of(signature.type), " elements (",
                  signature.bytes(), " bytes)");
+  if (signature.has_base) text += " as a delta";
   if (has_root(signature.kind)) text += concat(" with root ", signature.root);
   if (signature.kind == OperationKind::swap) text += concat(" for ", signature.expected, " back");
   return text;

@@ -52,7 +52,9 @@ struct Signature {
   OperationKind kind{};
   ElementType type{};
   ReduceOp op{};
-  bool is_untyped = false;  ///< Its ends match by their bytes, and `type` only guides the encoder.
+  /// Its ends match by their bytes, and `type` only guides the encoder.
+  bool is_untyped : 1 = false;
+  bool has_base : 1 = false;  ///< Its call takes one. A rank can still be without.
 
   [[nodiscard]] VENTURI_SHARED u64 bytes() const { return count * element_bytes(type); }
 
@@ -63,7 +65,8 @@ struct Signature {
   }
 
   [[nodiscard]] VENTURI_SHARED bool agrees_with(const Signature& other) const {
-    if (other.kind != counterpart() || other.root != root) return false;
+    if (other.kind != counterpart() || other.root != root || other.has_base != has_base)
+      return false;
     if (is_untyped) return other.bytes() == bytes();
     const bool counts_agree = kind == OperationKind::swap
                                   ? other.count == expected && other.expected == count
@@ -97,6 +100,7 @@ struct Operation {
   CallerBuffer<u8> output;
   const u8* late_factor = nullptr;  ///< If set, the factor is read from here when the work runs.
   CUstream_st* stream = nullptr;
+  CallerBuffer<const u8> base;  ///< An earlier version of what the receivers get.
 
   /// Where a port that is no ring starts. Only outputs are written.
   [[nodiscard]] u8* address_of(const Port& port) const {

@@ -5,7 +5,7 @@
 namespace venturi {
 
 bool Stage::forwards() const {
-  return !reduces() && std::ranges::any_of(sources, &Port::is_ring) &&
+  return !reduces() && base_use != codec::BaseUse::digests && sources.front().is_ring() &&
          std::ranges::any_of(sinks, &Port::is_ring);
 }
 

@@ -24,9 +24,10 @@
 
 namespace venturi {
 
-/// Two ranks have one ring in each direction for each channel. Collectives have all but `direct`.
-enum class Channel : u8 { direct, scatter, gather };
-inline constexpr size_t channel_count = 3;
+/// Two ranks have one ring in each direction for each channel. Collectives have `scatter` and
+/// `gather`. A message goes by `direct`, and the digests of its receiver's base by `reply`.
+enum class Channel : u8 { direct, scatter, gather, reply };
+inline constexpr size_t channel_count = 4;
 
 /// A ring as one of its ends sees it: from `peer` as a source, and to `peer` as a sink.
 struct RingId {
@@ -50,8 +51,8 @@ struct Port {
   [[nodiscard]] bool is_ring() const { return kind == Kind::ring; }
 };
 
-/// At most one source and one sink are buffers. A stage of no bytes is alone in its task, and has
-/// one step, which only carries the operation's signature.
+/// At most one source and one sink are buffers. A stage of no bytes is the first of its task, and
+/// has one step, which only carries the operation's signature.
 struct Stage {
   u64 bytes = 0;
   std::vector<Port> sources;  ///< In the order of the reduction.
@@ -59,8 +60,12 @@ struct Stage {
   codec::Scaling scaling;
   u32 operation = 0;  ///< Its position in the group.
   u32 fence = 0;      ///< How many tasks of collectives must have finished before it starts.
+  codec::BaseUse base_use{};  ///< It says what the sources are.
+  u64 base_offset = 0;
 
-  [[nodiscard]] bool reduces() const { return sources.size() > 1 || scaling.operands > 0; }
+  [[nodiscard]] bool reduces() const {
+    return base_use == codec::BaseUse::none && (sources.size() > 1 || scaling.operands > 0);
+  }
   [[nodiscard]] bool forwards() const;
 };
 
@@ -71,7 +76,9 @@ struct LaneId {
   RingId ring;
 
   /// Sends and receives neither wait at fences nor hold them up.
-  [[nodiscard]] bool is_collective() const { return ring.channel != Channel::direct; }
+  [[nodiscard]] bool is_collective() const {
+    return ring.channel == Channel::scatter || ring.channel == Channel::gather;
+  }
 
   auto operator<=>(const LaneId&) const = default;
 };

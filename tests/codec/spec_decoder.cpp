@@ -29,6 +29,8 @@ class BitReader {
     return value;
   }
 
+  [[nodiscard]] Number taken() const { return position_ - start_; }
+
   Numbers take_each(Number count, Number bits) {
     Numbers values(count);
     for (Number& value : values) value = take(bits);
@@ -240,8 +242,46 @@ void append_lz4(BitReader reader, Number bytes, Bytes& out) {
   out.insert(out.end(), tile.begin(), tile.end());
 }
 
+const std::map<Number, Number> sizes = {{1, 1}, {13, 2}, {3, 4}, {5, 8}};
+
+Numbers read_places(BitReader& reader, Number count, Number changes, Number& low_bits) {
+  Numbers places;
+  if (changes == count) {
+    while (places.size() < count) places.push_back(places.size());
+    return places;
+  }
+  low_bits = 4 * changes <= count ? std::bit_width(count / changes) - 1 : 0;
+  const Number marks = low_bits == 0 ? count : changes + ((count - 1) >> low_bits);
+  for (Number mark = 0; mark < marks; ++mark) {
+    if (reader.take(1) == 1)
+      places.push_back(low_bits == 0 ? mark : (mark - places.size()) << low_bits);
+  }
+  return places;
+}
+
+Numbers changed(Numbers values, BitReader reader, Number length) {
+  if (length == 0) return values;
+  const Number changes = reader.take(14);
+  const Number k = reader.take(6);
+  Number g = 0;
+  Numbers places = read_places(reader, values.size(), changes, g);
+  Numbers amounts;
+  for (Number& place : places) {
+    place += reader.take(g);
+    amounts.push_back(reader.take(k));
+  }
+  BitReader digits = reader;
+  digits.take_each((8 * length - reader.taken()) / 2, 1);
+  for (Number i = 0; i < changes; ++i) {
+    Number m = 1;
+    while (reader.take(1) == 0) ++m;
+    const Number amount = amounts.at(i) + (((Number{2} << (m - 1)) - 2 + digits.take(m)) << k);
+    values.at(places[i]) += amount % 2 == 0 ? -(amount / 2 + 1) : amount / 2 + 1;
+  }
+  return values;
+}
+
 void decode_tile(BitReader payload, Number scheme, Number type, Number bytes, Bytes& out) {
-  const std::map<Number, Number> sizes = {{1, 1}, {13, 2}, {3, 4}, {5, 8}};
   switch (scheme) {
     case 0: return append(payload.take_each(bytes, 8), 1, out);
     case 1:
@@ -264,17 +304,25 @@ void decode_tile(BitReader payload, Number scheme, Number type, Number bytes, By
 
 }  // namespace
 
-std::vector<std::uint8_t> decode_by_the_spec(const std::vector<std::uint8_t>& frame) {
-  const Number tile_bytes = BitReader(frame, 8).take(32);
+std::vector<std::uint8_t> decode_by_the_spec(const std::vector<std::uint8_t>& frame,
+                                             const std::vector<std::uint8_t>& base) {
+  const Number tile_bytes = BitReader(frame, 6).take(16) == 1 ? 8192 : BitReader(frame, 8).take(32);
   const Number raw_bytes = BitReader(frame, 16).take(64);
   BitReader index(frame, 32);
   std::vector<std::uint8_t> out;
   while (out.size() < raw_bytes) {
     const Number bytes = std::min<Number>(tile_bytes, raw_bytes - out.size());
     BitReader payload(frame, 16 * index.take(32));
-    index.take(16);
+    const Number length = 16 * index.take(16);
     const Number scheme = index.take(8);
-    decode_tile(payload, scheme, index.take(8), bytes, out);
+    const Number type = index.take(8);
+    if (scheme != 15) {
+      decode_tile(payload, scheme, type, bytes, out);
+      continue;
+    }
+    const Number size = sizes.at(type);
+    append(changed(BitReader(base, out.size()).take_each(bytes / size, 8 * size), payload, length),
+           size, out);
   }
   return out;
 }

@@ -7,6 +7,7 @@
 namespace venturi::test {
 
 /// Expects a valid frame.
-std::vector<std::uint8_t> decode_by_the_spec(const std::vector<std::uint8_t>& frame);
+std::vector<std::uint8_t> decode_by_the_spec(const std::vector<std::uint8_t>& frame,
+                                             const std::vector<std::uint8_t>& base = {});
 
 }  // namespace venturi::test

@@ -1,65 +1,10 @@
-#include <venturi_codec.h>
-
-#include "tests/harness/harness.hpp"
+#include "tests/codec/codec_api.hpp"
 #include "tests/harness/kinds.hpp"
 #if VENTURI_WITH_CUDA
 #include "base/cuda.hpp"
 #endif
 
 namespace venturi::test {
-namespace {
-
-venturiDataType_t datatype_of(ElementType type) {
-  if (type == ElementType::u16) return venturiUint16;
-  return type == ElementType::i16 ? venturiInt16 : static_cast<venturiDataType_t>(type);
-}
-
-size_t bound_of(size_t bytes) {
-  size_t bound = 0;
-  REQUIRE(venturiCompressBound(bytes, &bound) == venturiSuccess);
-  return bound;
-}
-
-template <class T>
-T* pointer_to(const Buffer& buffer) {
-  return reinterpret_cast<T*>(buffer.data());
-}
-
-/// The frame, and the rest of its room if `keep_room`.
-Bytes compress(MemorySpace space, const Bytes& data, ElementType type, const char* codec,
-               bool keep_room = false) {
-  const Buffer input(space, data);
-  const Guarded frame(space, Bytes(bound_of(data.size()), 0xEE));
-  const Buffer size(space, sizeof(size_t));
-  REQUIRE((space == MemorySpace::host
-               ? venturiCompressHost(input.data(), data.size(), datatype_of(type), codec,
-                                     frame.data(), bound_of(data.size()), pointer_to<size_t>(size))
-               : venturiCompress(input.data(), data.size(), datatype_of(type), codec, frame.data(),
-                                 bound_of(data.size()), pointer_to<size_t>(size), nullptr)) ==
-          venturiSuccess);
-  Bytes result = frame.read();
-  if (!keep_room) result.resize(load<size_t>(size.read().data()));
-  return result;
-}
-
-/// Throws the cause of a failure.
-Bytes decompress(MemorySpace space, const Bytes& frame, size_t bytes) {
-  const Buffer input(space, frame);
-  const Guarded output(space, Bytes(bytes), 1);
-  if (space == MemorySpace::host) {
-    if (venturiDecompressHost(input.data(), frame.size(), output.data(), bytes) == venturiSuccess)
-      return output.read();
-    throw std::runtime_error(venturiGetLastError(nullptr));
-  }
-  const Buffer fault(space, Bytes(sizeof(venturiFault_t), 0xFF));
-  REQUIRE(venturiDecompress(input.data(), frame.size(), output.data(), bytes,
-                            pointer_to<venturiFault_t>(fault), nullptr) == venturiSuccess);
-  if (const auto code = load<venturiFault_t>(fault.read().data()))
-    throw std::runtime_error(venturiGetFaultString(code));
-  return output.read();
-}
-
-}  // namespace
 
 TEST_CASE("the codec API's frames pass between the CPU and the GPU", "[codec][sanitize]") {
   const Kind& kind = kind_named(GENERATE("weights", "delays", "prices", "log lines", "noise"));

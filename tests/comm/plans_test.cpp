@@ -127,6 +127,37 @@ TEST_CASE("every operation puts every chunk in its place, on any placement", "[p
   }
 }
 
+TEST_CASE("deltas ask every receiver first, move no more data, and mix with other calls",
+          "[plans]") {
+  const Hosts hosts = GENERATE(from_range(placements));
+  std::mt19937_64 random(hosts.size());
+  for (u64 seed = 0; seed < 40; ++seed) {
+    std::vector<Call> calls;
+    for (u64 left = 1 + seed % 5; left > 0; --left) {
+      const auto pattern = static_cast<Pattern>(random() % support::pattern_names.size());
+      calls.push_back(call_of(
+          left % 2 == 0
+              ? pattern
+              : std::array{Pattern::send, Pattern::sendrecv, Pattern::broadcast, Pattern::allgather}
+                    .at(random() % 4),
+          hosts, random() % 4 * 700, static_cast<int>(random() % hosts.size())));
+    }
+    const bool in_place = seed % 2 == 0;
+    const Simulation in_full = simulate(programs_of(hosts, calls, in_place), {});
+    for (Call& call : calls) call.is_delta = call.can_be_delta() && random() % 4 != 0;
+    CAPTURE(hosts, seed);
+    Simulation run = simulate(
+        programs_of(hosts, calls, in_place, [&](int, size_t) { return random() % 2 == 0; }),
+        {.slots = seed % 3 == 0 ? 4U : 1U, .seed = seed});
+    REQUIRE(run.fault == "");
+    for (const auto& [link, bytes] : in_full.link_bytes) CHECK(run.link_bytes[link] == bytes);
+    for (size_t turn = 0; turn < calls.size(); ++turn) {
+      for (int rank = 0; rank < std::ssize(hosts); ++rank)
+        CHECK(flaw_in(run, calls[turn], rank, in_place, turn) == "");
+    }
+  }
+}
+
 TEST_CASE("reductions go in rank order within a host, then in host order", "[plans]") {
   const auto order = [](Pattern pattern, const Hosts& hosts, int root = 0) {
     const Simulation run = simulate(programs_of(hosts, {call_of(pattern, hosts, 3000, root)}), {});

@@ -15,7 +15,7 @@ namespace {
 
 using enum OperationKind;
 
-constexpr std::array all_kinds = {allreduce, reducescatter, allgather, broadcast, reduce, send};
+constexpr std::array verdict_kinds = {allreduce, reducescatter, allgather, broadcast, reduce, send};
 
 /// A call takes its latency, and its bytes at a rate in GB/s.
 struct Path {
@@ -52,7 +52,7 @@ class Model final : public Stopwatch {
   [[nodiscard]] double elapsed() const override { return elapsed_; }
 
   std::string verdict(int ranks = 2) {
-    const TrialPlan plan{ranks, all_kinds, 64 * kib, 1.5};
+    const TrialPlan plan{ranks, verdict_kinds, 64 * kib, 1.5};
     return to_text(find_verdict(*this, plan, find_pace(*this, plan)).verdict);
   }
 
@@ -144,7 +144,7 @@ TEST_CASE("a trial compares each kind, and keeps within its time", "[comm]") {
   for (const int ranks : {2, 16}) {
     Model model({20e-6, 1.25}, {20e-6, 1.84, 1.25}, 1);
     CHECK(model.verdict(ranks) == (ranks == 2 ? "64K" : "1M"));
-    CHECK(model.comparisons == all_kinds.size());
+    CHECK(model.comparisons == verdict_kinds.size());
     CHECK(model.elapsed() < 0.4);
   }
 }

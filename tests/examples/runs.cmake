@@ -4,6 +4,8 @@ set(ranks ${PROJECT_SOURCE_DIR}/scripts/ranks)
 
 venturi_add_test(example-allreduce MEMORY host LABELS mpi
   COMMAND ${run_example} host ${ranks} -n 3 $<TARGET_FILE:example_allreduce>)
+venturi_add_test(example-weight-sync MEMORY host LABELS mpi
+  COMMAND ${run_example} host ${ranks} -n 3 $<TARGET_FILE:example_weight_sync>)
 if(VENTURI_WITH_CUDA)
   venturi_add_test(example-cpu-to-gpu MEMORY device
     COMMAND ${run_example} device $<TARGET_FILE:example_cpu_to_gpu>)

@@ -13,8 +13,10 @@ using files::FileType;
 
 void check_packed(std::span<const u8> file) {
   static files::BlockQueue queue(MemorySpace::host, files::max_block_bytes, 1);
+  static const Bytes earlier = usual_base(base_file_bytes);
+  files::Base base = test::base_of(earlier);
   try {
-    for (const auto& [entry, bytes] : test::unpacked_folder(file, queue)) {
+    for (const auto& [entry, bytes] : test::unpacked_folder(file, queue, &base)) {
       const std::filesystem::path path = entry.path.c_str();
       require(path.is_relative() && std::ranges::count(path, "..") == 0, "paths stay inside");
     }
@@ -23,11 +25,31 @@ void check_packed(std::span<const u8> file) {
   }
 }
 
+/// Checksums keep most changes to a packed file from its anchors.
+void check_anchors(std::span<const u8> bytes) {
+  const Bytes earlier = usual_base(base_file_bytes);
+  files::Base base = test::base_of(earlier);
+  base.paths = {""};
+  base.anchors.resize(bytes.size() / sizeof(files::Anchor));
+  std::memcpy(base.anchors.data(), bytes.data(), bytes.size());
+  for (files::Anchor& anchor : base.anchors) anchor.base_file = 0;
+  std::ranges::sort(base.anchors, {}, &files::Anchor::start);
+  static files::BlockQueue queue(MemorySpace::host, kib, 1);
+  test::MemorySource source(earlier);
+  files::PieceReader pieces(source, {.element = ElementType::bf16}, kib);
+  test::MemorySink sink;
+  files::PackedWriter writer(Codec::automatic, queue, sink, &base);
+  writer.add(pieces);
+  writer.finish();
+  check_packed(sink.bytes);
+}
+
 void check_file(std::span<const u8> file) {
   check_packed(file);
   // Checksums keep most changes to a packed folder from its entries.
   if (file.size() < 64)
     check_packed(test::packed({{{S_IFDIR, ""}, {}}, {{S_IFREG, {file.begin(), file.end()}}, {}}}));
+  if (file.size() == 2 * sizeof(files::Anchor)) check_anchors(file);
   Bytes copy(file.begin(), file.end());
   const u8* next = copy.data();
   // As bytes, the search for their type would take most of the time.

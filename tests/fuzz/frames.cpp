@@ -28,9 +28,13 @@ void check_frame(std::span<const u8> frame) {
                              ? 0
                              : load<codec::FrameHeader>(frame.data()).raw_bytes;
   const size_t bytes = claimed % (size_t{8} * codec::tile_bytes);
-  const std::optional<Bytes> decoded = decode(frame, bytes);
+  const bool has_base = claimed != 0 && load<codec::FrameHeader>(frame.data()).flags != 0;
+  const auto decode = [&] {
+    return has_base ? decode_delta(frame, usual_base(bytes)) : fuzz::decode(frame, bytes);
+  };
+  const std::optional<Bytes> decoded = decode();
   const bool used = codec::cpu::uses_avx2().exchange(false);
-  require(decode(frame, bytes) == decoded, "the portable code decodes alike");
+  require(decode() == decoded, "the portable code decodes alike");
   codec::cpu::uses_avx2() = used;
 
   const size_t block = codec::first_payload_offset(1) + 2;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "codec/cpu/codec.hpp"
+#include "codec/cpu/delta.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);
@@ -41,6 +42,34 @@ inline Bytes encode(std::span<const u8> data, ElementType type, Codec codec) {
   const size_t size = codec::cpu::run(
       {{.bytes = data.size(), .type = type, .codec = codec, .frame = frame.data()}, {&operand, 1}});
   return {frame.data(), frame.data() + size};
+}
+
+/// The one that the seeds' deltas and packed files are coded against.
+inline Bytes usual_base(size_t bytes) {
+  Bytes base(bytes);
+  for (size_t i = 0; i < bytes; ++i) base[i] = static_cast<u8>(i * i >> 3);
+  return base;
+}
+
+inline constexpr size_t base_file_bytes = 3000;
+
+inline Bytes encode_delta(const Bytes& data, const Bytes& base, ElementType type) {
+  Bytes frame(codec::max_frame_bytes(data.size()));
+  frame.resize(codec::cpu::encode_delta(
+      {.bytes = data.size(), .type = type, .frame = frame.data(), .base = base.data()},
+      data.data()));
+  return frame;
+}
+
+/// In place. Nothing if the frame is refused.
+inline std::optional<Bytes> decode_delta(std::span<const u8> frame, Bytes base) {
+  try {
+    codec::cpu::decode_delta({.bytes = base.size(), .output = base.data(), .base = base.data()},
+                             {frame.data(), frame.size()});
+    return base;
+  } catch (const codec::FrameError&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace venturi::fuzz

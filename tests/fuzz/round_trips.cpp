@@ -29,6 +29,13 @@ void check_round_trip(std::span<const u8> input) {
   const auto codec = static_cast<Codec>(input[1] % codec::codec_names().size());
   const Bytes data(input.begin() + 2, input.end());
   require(decode(encode(data, type, codec), data.size()) == data, "the data comes back");
+  if (codec == Codec::automatic) {
+    // Zeros stand for bytes that have not changed.
+    const Bytes base = usual_base(data.size());
+    Bytes later(data.size());
+    std::ranges::transform(data, base, later.begin(), std::bit_xor());
+    require(decode_delta(encode_delta(later, base, type), base) == later, "a delta comes back");
+  }
   if (name_of(codec) == "lz4" && data.size() <= codec::tile_bytes) check_lz4_encoder(data);
 }
 

@@ -31,6 +31,20 @@ void write_seeds(const std::filesystem::path& root) {
     save("files", test::packed(kind.make(1500, 1), {.element = kind.type}, kib, 1, best));
     save("files", kind.make(2500, 1));
   }
+  for (const ElementType type :
+       {ElementType::e4m3, ElementType::bf16, ElementType::f32, ElementType::i64}) {
+    for (u64 seed = 0; seed < 21; ++seed) {
+      const Bytes base = usual_base(seed % 4 == 0 ? codec::tile_bytes + 200 : 1000);
+      save("frames", encode_delta(test::another_version(base, type, seed), base, type));
+    }
+  }
+  const Bytes earlier = usual_base(base_file_bytes);
+  files::Base base = test::base_of(earlier);
+  save("files", test::packed(test::another_version(earlier, ElementType::bf16, 0), {}, kib, 1,
+                             Codec::automatic, &base));
+  Bytes anchors(2 * sizeof(files::Anchor));
+  store(&anchors[sizeof(files::Anchor)], files::Anchor{1000, 2500, 0});
+  save("files", anchors);
   for (const Bytes& frame : test::version1_frames()) save("frames", frame);
   save("files", test::packed({{{S_IFDIR, ""}, {}}, {{S_IFDIR, "a"}, {}}, {{S_IFREG, "a/b"}, {1}}}));
   save("files", std::string_view("a/b/../c"));

@@ -144,6 +144,30 @@ const std::vector<Kind>& all_kinds() {
   return kinds;
 }
 
+Bytes stepped(Bytes data, ElementType type, double share, u32 bits, u64 seed) {
+  std::mt19937_64 random(seed);
+  std::bernoulli_distribution changes(share);
+  for (size_t i = 0; i < data.size() / element_bytes(type); ++i) {
+    if (!changes(random)) continue;
+    const u64 step = std::max<u64>(1, random() >> (63 - random() % bits));
+    support::set_element(type, data, i,
+                         support::element_at(type, data, i) + (random() % 2 == 0 ? step : -step));
+  }
+  return data;
+}
+
+Bytes another_version(Bytes data, ElementType type, u64 seed) {
+  constexpr std::array<double, 7> shares = {0.01, 0, 0.25, 1, 0.0005, 0.6, 0.12};
+  const std::array<u32, 3> bits = {3, 1, 8 * element_bytes(type)};
+  for (size_t start = 0; start < data.size(); start += 8 * kib, ++seed) {
+    const std::span tile = std::span(data).subspan(start, std::min(8 * kib, data.size() - start));
+    std::ranges::copy(stepped({tile.begin(), tile.end()}, type, shares.at(seed % shares.size()),
+                              bits.at(seed % bits.size()), seed),
+                      tile.begin());
+  }
+  return data;
+}
+
 std::vector<Bytes> version1_frames() {
   std::ifstream stream(TEST_FOLDER "/codec/version1_floats.vt");
   const Bytes file(std::istreambuf_iterator<char>(stream), {});

@@ -20,6 +20,13 @@ struct Kind {
 const std::vector<Kind>& all_kinds();
 const Kind& kind_named(std::string_view name);
 
+/// `data` with a `share` of its elements moved by less than 2^`bits`, as integers.
+support::Bytes stepped(support::Bytes data, ElementType type, double share, u32 bits, u64 seed);
+
+/// Another version of `data`, whose tiles in turn are unchanged, or differ in few, many or all
+/// elements, by little or much.
+support::Bytes another_version(support::Bytes data, ElementType type, u64 seed);
+
 /// Frames that the first release wrote: each float type, whole, short and sparse, with 0 to 5
 /// levels.
 std::vector<support::Bytes> version1_frames();

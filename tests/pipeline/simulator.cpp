@@ -125,8 +125,32 @@ class Simulator {
             port.offset + lane.next.offset(), bytes};
   }
 
+  /// Digests have no origin, but the bases that went into them, and data keeps those that its
+  /// encoder saw. Whoever decodes must be among them, at the same place in the base.
+  Value take_with_base(const Lane& lane) {
+    const Stage& stage = lane.next.stage();
+    const u64 place = stage.base_offset + lane.next.offset();
+    const bool digests = stage.base_use == codec::BaseUse::digests;
+    Value value = digests ? Value{.bytes = lane.next.bytes(settings_.chunk_bytes)}
+                          : take(lane, stage.sources.front());
+    if (!digests && stage.sources.front().is_ring()) {
+      if (!value.bases.contains({lane.rank, place}))
+        throw std::logic_error(concat("rank ", lane.rank, " was not asked about its base"));
+      return value;
+    }
+    value.bases = {{lane.rank, place}};
+    for (const Port& list : std::span(stage.sources).subspan(digests ? 0 : 1)) {
+      Value other = take(lane, list);
+      if (other.origin || other.bases.begin()->second != place)
+        throw std::logic_error("unrelated digests were compared");
+      value.bases.merge(other.bases);
+    }
+    return value;
+  }
+
   Value take_all(const Lane& lane) {
     const std::vector<Port>& sources = lane.next.stage().sources;
+    if (lane.next.stage().base_use != codec::BaseUse::none) return take_with_base(lane);
     Value total = take(lane, sources.front());
     if (sources.size() == 1) return total;
     std::string origin = '(' + *total.origin;
@@ -160,7 +184,7 @@ class Simulator {
         std::list<Frame>& frames = ring(lane.rank, sink.ring.peer, sink.ring.channel);
         frames.push_back({value, operation_of(lane).signature});
         if (!stage.forwards()) ++frames.back().value.encodings;
-        result_.link_bytes[{lane.rank, sink.ring.peer}] += value.bytes;
+        result_.link_bytes[{lane.rank, sink.ring.peer}] += value.origin ? value.bytes : 0;
       } else if (value.bytes > 0) {
         const u8* start = operation_of(lane).address_of(sink) + lane.next.offset();
         result_.written[static_cast<size_t>(lane.rank)][start] = value;

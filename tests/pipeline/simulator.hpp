@@ -5,6 +5,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,8 @@ struct Simulation {
     std::shared_ptr<const std::string> origin;
     u64 offset = 0;  ///< Where it was in their inputs.
     u64 bytes = 0;
-    int encodings = 0;  ///< The most that any part of it has been through.
+    int encodings = 0;                    ///< The most that any part of it has been through.
+    std::set<std::pair<int, u64>> bases;  ///< Ranks, and places in theirs.
   };
 
   using Memory = std::map<const u8*, Value>;

@@ -1,6 +1,7 @@
 // Operations in CUDA graphs.
 #include <list>
 
+#include "tests/harness/kinds.hpp"
 #include "tests/ranks/cuda_cases.hpp"
 
 namespace venturi::test::cuda_cases {
@@ -80,6 +81,27 @@ TEST_CASE("every operation runs from a graph, which reads a factor when it is la
   const venturiStats_t stats = world.stats();
   CHECK((stats.handedOver[venturiHandOverCaptured].operations > before) ==
         (std::string(stats.link) == "nccl"));
+}
+
+TEST_CASE("a graph of deltas asks about the bases each time that it is launched", "[cuda-graph]") {
+  const World& world = World::shared();
+  Bytes weights = world.inputs(type, count).front();
+  const Buffer input(MemorySpace::device, bytes);
+  const Buffer copy(MemorySpace::device, weights);
+  const Stream stream = make_stream();
+  VENTURI_CUDA(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
+  CHECK_OK(venturiBroadcastDelta(input.data(), copy.data(), copy.data(), count, venturiBfloat16, 0,
+                                 world.comm, stream.get()));
+  cudaGraphExec_t replay = end_capture(stream.get());
+  for (u64 turn = 0; turn < 6; ++turn) {
+    weights = another_version(weights, type, turn);
+    input.write(0, weights);
+    if (turn % 3 == 1 && world.rank == world.ranks - 1) copy.write(0, Bytes(bytes / 2));
+    VENTURI_CUDA(cudaGraphLaunch(replay, stream.get()));
+    VENTURI_CUDA(cudaStreamSynchronize(stream.get()));
+    CHECK(difference(copy.read(), weights) == "");
+  }
+  VENTURI_CUDA(cudaGraphExecDestroy(replay));
 }
 
 TEST_CASE("the nccl link refuses to capture a deterministic reduction", "[cuda-nccl-link]") {

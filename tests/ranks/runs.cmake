@@ -88,6 +88,9 @@ venturi_add_run(p2p device 2 SUFFIX -abort TAGS cuda-abort)
 venturi_add_run(p2p device 8 TAGS any)
 venturi_add_run(shm mixed 3 TAGS any several)
 
+venturi_add_run(shm host 2 SUFFIX -flips TAGS flips)
+venturi_add_run(p2p device 2 SUFFIX -flips TAGS flips)
+
 # The numbers of ranks that the runs above leave out.
 foreach(link mpi nccl ${device_paced_links})
   foreach(ranks 1 5 8)

@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include "tests/harness/kinds.hpp"
+
 namespace venturi::test {
 namespace {
 
@@ -57,8 +59,16 @@ Trial::Trial(const Seat& seat, Call call, const Manner& manner)
       layout_(call_.layout(seat.rank, manner_.in_place)),
       inputs_(inputs_for(call_, manner_)),
       first_contents_(first_contents(layout_, inputs_.at(seat.rank), manner_.in_place)),
+      earlier_input_(call_.is_delta ? earlier_inputs().at(seat.rank) : Bytes()),
+      earlier_output_(call_.is_delta ? call_.reference(seat.rank, earlier_inputs(), seat.hosts)
+                                     : Bytes()),
+      sent_base_(seat.space, earlier_input_, manner_.misalignment),
+      base_(seat.space, earlier_output_, 2 * manner_.misalignment),
       input_(seat.space, first_contents_, manner_.misalignment),
-      separate_output_(seat.space, Bytes(layout_.output_bytes, 0xEE), 3 * manner_.misalignment),
+      separate_output_(
+          seat.space,
+          base_kind() == BaseKind::in_output ? earlier_output_ : Bytes(layout_.output_bytes, 0xEE),
+          3 * manner_.misalignment),
       factor_(factor_space(seat.space), sizeof(u64)) {
   for (size_t rank = 0; manner.summable && rank < call_.factors.size(); ++rank) {
     call_.factors[rank] = bits_of(call_.type, 1 + rank % 2);
@@ -66,16 +76,36 @@ Trial::Trial(const Seat& seat, Call call, const Manner& manner)
   copy_memory(seat.space, factor_.data(), &call_.factors.at(seat.rank), sizeof(u64));
 }
 
+BaseKind Trial::base_kind() const {
+  return call_.is_delta && seat_.rank == manner_.odd_rank ? manner_.base : BaseKind::right;
+}
+
+std::vector<Bytes> Trial::earlier_inputs() const {
+  std::vector<Bytes> earlier;
+  for (const Bytes& input : inputs_) {
+    earlier.push_back(another_version(input, call_.type, manner_.seed + earlier.size()));
+    if (base_kind() == BaseKind::stale)
+      earlier.back() = stepped(earlier.back(), ElementType::u8, 1e-4, 1, manner_.seed);
+  }
+  return earlier;
+}
+
 support::Buffers Trial::buffers(CUstream_st* stream) const {
   u8* output = (manner_.in_place ? input_ : separate_output_).data() + layout_.output_offset;
+  const bool has_base = base_kind() != BaseKind::missing;
+  const u8* const base = base_kind() == BaseKind::in_output ? output : base_.data();
   return {layout_.input_bytes > 0 ? input_.data() + layout_.input_offset : nullptr,
-          layout_.output_bytes > 0 ? output : nullptr, stream,
-          manner_.late_factor ? factor_.data() : nullptr};
+          layout_.output_bytes > 0 ? output : nullptr,
+          stream,
+          manner_.late_factor ? factor_.data() : nullptr,
+          has_base ? base : nullptr,
+          has_base ? sent_base_.data() : nullptr};
 }
 
 void Trial::check() const {
   CAPTURE(seat_.rank, name_of(call_.pattern), name_of(call_.type), name_of(call_.op), call_.count,
-          call_.root, manner_.seed, manner_.in_place, manner_.misalignment, manner_.late_factor);
+          call_.root, manner_.seed, manner_.in_place, manner_.misalignment, manner_.late_factor,
+          call_.is_delta, manner_.base, manner_.odd_rank);
   const Bytes output = call_.reference(seat_.rank, inputs_, seat_.hosts);
   Bytes contents = first_contents_;
   if (manner_.in_place) {
@@ -84,6 +114,7 @@ void Trial::check() const {
     CHECK(difference(separate_output_.read(), output) == "");
   }
   CHECK(difference(input_.read(), contents) == "");
+  if (call_.is_delta) CHECK(difference(base_.read(), earlier_output_) == "");
 }
 
 }  // namespace venturi::test

@@ -10,6 +10,9 @@ using support::Pattern;
 
 std::vector<Pattern> all_patterns();
 
+/// Of a delta: what rank `odd_rank` has. All others have the right one, apart from their output.
+enum class BaseKind : u8 { right, in_output, stale, missing };
+
 struct Manner {
   u64 seed = 0;
   bool in_place = false;    ///< If the operation can be.
@@ -17,6 +20,8 @@ struct Manner {
   bool late_factor = false;
   /// Small whole numbers, on which neither the order of a sum nor its roundings have any effect.
   bool summable = false;
+  BaseKind base = BaseKind::right;
+  int odd_rank = 0;
 };
 
 class Trial {
@@ -30,12 +35,19 @@ class Trial {
   void check() const;
 
  private:
+  [[nodiscard]] BaseKind base_kind() const;
+  [[nodiscard]] std::vector<Bytes> earlier_inputs() const;
+
   const Seat& seat_;
   Call call_;
   Manner manner_;
   support::Layout layout_;
   std::vector<Bytes> inputs_;
   Bytes first_contents_;
+  Bytes earlier_input_;
+  Bytes earlier_output_;
+  Guarded sent_base_;
+  Guarded base_;
   Guarded input_;
   Guarded separate_output_;
   Buffer factor_;

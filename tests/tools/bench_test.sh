@@ -58,6 +58,21 @@ collective reduce --op PreMulSum --root 3
 collective alltoallv
 collective broadcast --root 1 --split 2
 field ranks 'x == 2'
+
+head -c 100000 /dev/urandom >"$folder/earlier.bf16"
+tr '\0' '\1' <"$folder/earlier.bf16" >"$folder/later.bf16"
+delta=(--data "$folder/later.bf16" --base "$folder/earlier.bf16" --bytes 1200000)
+expect 0 'against' "${bench[@]}" codec "${delta[@]}" --no-peers
+field ratio 'x > 50'
+expect 0 ': 0 OK' "$ranks" -n 3 "${bench[@]}" "${delta[@]:0:4}" send broadcast allgather "${delta[@]:4}"
+python3 -S -c "import json, sys; rows = json.load(open(sys.argv[1]))
+sys.exit([r['ratio'] > 40 and r['delta_percent'] == 100 for r in rows] != [True] * 3)" "$folder/rows.json" ||
+  fail 'deltas were not measured'
+expect 0 ': 0 OK' "$ranks" "${bench[@]}" broadcast "${delta[@]}" --stale
+field delta_percent 'x == 0'
+expect 2 'allreduce takes no --base' "$venturi" bench allreduce "${delta[@]}"
+expect 2 'but later.bf16 gives 100000' "$venturi" bench codec "${delta[@]:0:3}" <(echo four.) --type bf16
+
 if [[ $memory == host ]]; then
   for op in alltoall gather scatter; do collective "$op" --root 2; done
   expect 0 "mpi's is" "$ranks" -n 3 "${bench[@]}" allreduce --type f32 --bytes 64K

@@ -43,6 +43,26 @@ expect 0 'packed 0 bytes' "${pack[@]}" model/empty empty.vt
 expect 0 'in 0 files' "${unpack[@]}" empty.vt nothing
 rmdir nothing
 
+# Against an earlier folder, in which the arrays had another file.
+cp -rL model later
+mv later/weights.bin later/shard-2.bin
+sed -i 's/^12345/54321/' 'later/a b/ü/table'
+expect 0 'ratio' "${pack[@]}" later later.vt --base model
+(($(stat -c %s later.vt) < 30000)) || fail 'the delta of a folder is not small'
+expect 0 'in 6 files' "${unpack[@]}" later.vt later-back --base back/
+diff -r later later-back >out || fail 'the delta of a folder differs'
+expect 0 'ratio' "${pack[@]}" later/shard-2.bin shard.vt --base model
+(($(stat -c %s shard.vt) < 2000)) || fail 'a file did not find its arrays in a folder'
+"${unpack[@]}" shard.vt - --base model | cmp - later/shard-2.bin
+expect 0 'against the base it takes delta 100%' "$venturi" inspect later --base model
+expect 2 'replaces nothing' "${unpack[@]}" later.vt back --base back
+expect 2 'another base than later/a b/ü/table' "${unpack[@]}" later.vt nothing --base later
+expect 2 'cannot open the base blobs/a b' "${unpack[@]}" later.vt nothing --base blobs
+expect 2 'is no folder' "${unpack[@]}" later.vt nothing --base model.vt
+expect 2 'also the output' "${pack[@]}" later back/weights.bin --base back
+check_copy back
+[[ ! -e nothing ]] || fail 'a wrong base left a folder'
+
 # A folder that format version 2 holds for good, with a block of each kind.
 expect 0 'unpacked' "${unpack[@]}" "$here/version2.vt" stored
 [[ $(cd stored && find . -type f | sort | xargs cksum | cksum) == "709984678 120" ]] ||

@@ -22,6 +22,16 @@ expect 0 'ratio' "$venturi" pack --memory host --codec LZ4 --type F64 'a table.T
 expect 0 'unpacked' "${unpack[@]}" other.vt back
 cmp 'a table.TXT' back
 
+# The same against a base, which the output may replace.
+sed 's/^12345/54321/' 'a table.TXT' >later.txt
+expect 0 'ratio' "${pack[@]}" later.txt later.vt --base 'a table.TXT'
+(($(stat -c %s later.vt) < $(stat -c %s later.txt) / 200)) || fail "the delta is not small"
+expect 0 'unpacked' "$venturi" unpack --memory host later.vt back --base back
+cmp later.txt back
+expect 0 'ratio' "$venturi" pack --memory host 'a table.TXT' earlier.vt --base later.txt
+expect 0 'unpacked' "${unpack[@]}" --base back earlier.vt back
+cmp 'a table.TXT' back
+
 # Files that format version 1 holds for good: one tile of each scheme, and each float type.
 "${unpack[@]}" "$here/version1.vt" - | cksum >out
 [[ $(cat out) == "2516646210 49229" ]] || fail "a file of version 1 no longer opens as it did"
@@ -87,6 +97,20 @@ for target in safe/kept safe/new; do
 done
 expect 2 'the input itself' "${pack[@]}" safe/kept safe/../safe/kept
 [[ $(ls -A safe) == kept && $(cat safe/kept) == precious ]] || fail "a failure left $(ls -A safe)"
+
+expect 2 'needs that as --base' "${unpack[@]}" later.vt back
+expect 2 'cannot open the base absent' "${unpack[@]}" later.vt back --base absent
+expect 2 'another base than line, which has 5 bytes' "${unpack[@]}" later.vt back --base line
+expect 2 'the right size but other contents' "${unpack[@]}" later.vt later.txt --base later.txt
+expect 2 'is a folder' "${unpack[@]}" later.vt back --base safe
+expect 2 'also the output' bash -c '"$@" >>later.txt' - "${unpack[@]}" earlier.vt - --base later.txt
+expect 2 'also the output' "${pack[@]}" 'a table.TXT' later.txt --base ./later.txt
+expect 2 'more than once' "${pack[@]}" later.txt back --base <(echo line)
+expect 2 'standard input' "${pack[@]}" later.txt back --base - <line
+expect 2 'cannot open the base' "${pack[@]}" later.txt back --base ''
+sed 's/^12345/54321/' 'a table.TXT' | cmp - later.txt || fail 'a failure harmed the base'
+"${pack[@]}" - - --base empty.f32 <line | "${unpack[@]}" - - --base empty.f32 | cmp - line
+expect 0 'against the base it takes delta 100%' "$venturi" inspect later.txt --base 'a table.TXT'
 
 expect 2 'No such file' "${pack[@]}" absent back
 expect 2 'Is a directory' "${unpack[@]}" safe back

@@ -69,6 +69,7 @@ void measure_case(const Settings& settings, const Sample& sample, Report& report
   report.comment(concat("venturi bench codec: codec ", name_of(codec), " on ", workbench->name()));
   report.comment(concat("data: ", sample.description));
   report.start_table();
+  const Sample alone{.type = sample.type, .bytes = sample.bytes};
   for (const size_t size : settings.sizes) {
     const size_t bytes = sample.whole_elements(size);
     // On the GPU, together they outgrow its cache.
@@ -76,7 +77,7 @@ void measure_case(const Settings& settings, const Sample& sample, Report& report
         workbench->space() == MemorySpace::device ? ceil_div<size_t>(bytes, 4) : bytes);
     const CodecResult ours = measure_codec(*workbench, sample, codec, bytes, chunks, settings.runs);
     const CodecResult plain =
-        measure_codec(*workbench, sample, Codec::none, bytes, chunks, settings.runs);
+        measure_codec(*workbench, alone, Codec::none, bytes, chunks, settings.runs);
     const double copy = copy_seconds(*workbench, sample, bytes, chunks, settings.runs);
     const size_t total = chunks * bytes;
     Row row = start_row(settings, sample, bytes, workbench->space());

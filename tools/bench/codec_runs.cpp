@@ -11,7 +11,7 @@ namespace venturi::bench {
 namespace {
 
 /// Runs take two inputs in turn, which start a stride apart. So the frames and the output that a
-/// run finds are wrong for it.
+/// run finds are wrong for it. A delta is decoded in place.
 class CodecRuns {
  public:
   CodecRuns(Workbench& workbench, const Sample& sample, Codec codec, size_t chunk_bytes,
@@ -24,8 +24,10 @@ class CodecRuns {
         frame_room_(round_up<size_t>(codec::max_frame_bytes(chunk_bytes), 256)),
         output_(workbench.space(), chunks * chunk_bytes),
         input_(workbench.space(), output_.size() + sample.stride()),
+        base_(workbench.space(), sample.base.empty() ? 0 : input_.size()),
         frames_(workbench.space(), chunks * frame_room_) {
     input_.repeat(sample.bytes, input_.size());
+    if (!sample.base.empty()) base_.repeat(sample.base, base_.size());
     output_.repeat(poison_for(sample.bytes), output_.size());
     // Asking for a frame's size waits for it, which a timed run must not.
     for (size_t input = 0; input < frame_bytes_.size(); ++input) {
@@ -44,6 +46,8 @@ class CodecRuns {
       const size_t input = left % frame_bytes_.size();
       const double there =
           seconds_of_calls(workbench_, chunks_, [&](size_t chunk) { encode(input, chunk); });
+      if (!sample_.base.empty())
+        workbench_.copy(output_.data(), base_.data() + input * sample_.stride(), output_.size());
       const double back =
           seconds_of_calls(workbench_, chunks_, [&](size_t chunk) { decode(input, chunk); });
       if (left == runs) continue;
@@ -61,20 +65,26 @@ class CodecRuns {
   }
 
  private:
+  void run(codec::Work work, const codec::Operand& operand, const support::Buffer& base,
+           size_t offset) {
+    if (sample_.base.empty()) return workbench_.run({work, {&operand, 1}});
+    work.base = base.data() + offset;
+    workbench_.run_delta(work, operand);
+  }
+
   void encode(size_t input, size_t chunk) {
-    const codec::Operand operand{input_.data() + input * sample_.stride() + chunk * chunk_bytes_};
-    workbench_.run({{.bytes = chunk_bytes_,
-                     .type = sample_.type,
-                     .codec = codec_,
-                     .frame = frames_.data() + chunk * frame_room_},
-                    {&operand, 1}});
+    const size_t offset = input * sample_.stride() + chunk * chunk_bytes_;
+    run({.bytes = chunk_bytes_,
+         .type = sample_.type,
+         .codec = codec_,
+         .frame = frames_.data() + chunk * frame_room_},
+        {input_.data() + offset}, base_, offset);
   }
 
   void decode(size_t input, size_t chunk) {
-    const codec::Operand operand{frames_.data() + chunk * frame_room_,
-                                 frame_bytes_.at(input)[chunk]};
-    workbench_.run(
-        {{.bytes = chunk_bytes_, .output = output_.data() + chunk * chunk_bytes_}, {&operand, 1}});
+    const size_t offset = chunk * chunk_bytes_;
+    run({.bytes = chunk_bytes_, .output = output_.data() + offset},
+        {frames_.data() + chunk * frame_room_, frame_bytes_.at(input)[chunk]}, output_, offset);
   }
 
   Workbench& workbench_;
@@ -85,6 +95,7 @@ class CodecRuns {
   size_t frame_room_;
   support::Buffer output_;
   support::Buffer input_;
+  support::Buffer base_;
   support::Buffer frames_;
   std::array<std::vector<size_t>, 2> frame_bytes_;  ///< By input and chunk.
 };

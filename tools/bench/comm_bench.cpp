@@ -58,16 +58,18 @@ class CommBench {
   }
 
   Row measure(size_t size) {
-    const Call call = call_of(settings_, sample_.type, world_.ranks, size);
+    const Call call = own_call(size);
+    Call in_full = call;
+    in_full.is_delta = false;
     const size_t bytes = call.bytes();
     const venturiStats_t before = ours_->stats();
     std::optional<Contender> warmed_up;
     const auto growth =
         device_bytes_taken_by([&] { warmed_up.emplace(contender(*ours_, call, Check::as_ours)); });
     Contender& ours = *warmed_up;
-    Contender plain = contender(*plain_, call, Check::as_ours);
+    Contender plain = contender(*plain_, in_full, Check::as_ours);
     Contender peer =
-        contender(*peer_, call, peer_->gives_result(call) ? Check::as_peer : Check::nothing);
+        contender(*peer_, in_full, peer_->gives_result(call) ? Check::as_peer : Check::nothing);
     take_turns({&ours, &plain, &peer});
     const Row traffic = traffic_since(before, ours.calls());
 
@@ -112,7 +114,7 @@ class CommBench {
   }
 
   void trace(size_t size) {
-    const Call call = call_of(settings_, sample_.type, world_.ranks, size);
+    const Call call = own_call(size);
     const support::Buffers buffers = workload_.prepare(call, settings_.in_place);
     trace_call(*ours_, world_, settings_.trace_file, [&] {
       ours_->run(call, buffers);
@@ -121,6 +123,12 @@ class CommBench {
   }
 
  private:
+  [[nodiscard]] Call own_call(size_t size) const {
+    Call call = call_of(settings_, sample_.type, world_.ranks, size);
+    call.is_delta = !sample_.base.empty();
+    return call;
+  }
+
   std::unique_ptr<Transport> make_peer() {
     const std::string link = ours_->stats().link;
     // The CPU, which copies host buffers, cannot reach a ring in device memory.
@@ -147,11 +155,16 @@ class CommBench {
     for (size_t rank = 0; rank < by_rank.size(); ++rank) {
       busiest = std::max(busiest, by_host[hosts_[rank]] += by_rank[rank]);
     }
-    return {{"ratio", wire == 0 ? 1 : static_cast<double>(raw) / static_cast<double>(wire)},
-            {"raw_bytes", raw},
-            {"wire_bytes", wire},
-            {"hosts", by_host.size()},
-            {"network_bytes", busiest / calls}};
+    Row row = {{"ratio", wire == 0 ? 1 : static_cast<double>(raw) / static_cast<double>(wire)},
+               {"raw_bytes", raw},
+               {"wire_bytes", wire},
+               {"hosts", by_host.size()},
+               {"network_bytes", busiest / calls}};
+    if (sample_.base.empty()) return row;
+    const u64 deltas = World::total(now.deltaBytes - before.deltaBytes) / calls;
+    row["delta_percent"] =
+        raw == 0 ? 0 : 100 * static_cast<double>(deltas) / static_cast<double>(raw);
+    return row;
   }
 
   /// By cudaMemGetInfo, so it counts every process on this rank's GPU, and NCCL's memory too.
@@ -213,7 +226,8 @@ class CommBench {
     const auto transfer = [&] {
       World::barrier();
       const Deadline stopwatch(0);
-      for (u64 turn = 1; turn < calls; ++turn) ours_->run(call, workload_.buffers(turn));
+      for (u64 turn = 1; turn < calls; ++turn)
+        ours_->run(call, call.is_delta ? last : workload_.buffers(turn));
       ours_->run(call, last);
       workbench_->finish();
       seconds = World::greatest(stopwatch.elapsed_seconds()) / static_cast<double>(calls);

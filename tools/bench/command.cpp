@@ -15,7 +15,7 @@ namespace {
 
 /// As typed. The library's parsers read them, so that flags and variables take the same spellings.
 struct Arguments {
-  std::vector<std::string> ops, data_files;
+  std::vector<std::string> ops, data_files, base_files;
   std::string memory, link, codec, min_bytes, max_bytes;
   std::string bytes = "256M";
   std::string reduction = "sum";
@@ -45,20 +45,20 @@ std::vector<std::string_view> op_names() {
   return names;
 }
 
-/// --data takes all the words that follow it, so those that name an operation are handed back.
-void reclaim_ops(Arguments& arguments) {
+/// Such a flag takes all the words that follow it, so those that name an operation are handed back.
+void reclaim_ops(std::string_view flag, std::vector<std::string>& words,
+                 std::vector<std::string>& ops) {
   const std::vector<std::string_view> names = op_names();
   std::vector<std::string> files;
-  for (const std::string& word : arguments.data_files) {
+  for (const std::string& word : words) {
     const bool is_op = std::find(names.begin(), names.end(), normalised(word)) != names.end();
-    (is_op ? arguments.ops : files).push_back(word);
+    (is_op ? ops : files).push_back(word);
   }
-  if (files.empty() && !arguments.data_files.empty()) {
-    const std::string& word = arguments.data_files.front();
-    throw Error(Status::invalid_usage, "--data has no file: '", word,
-                "' is an operation, and a file of that name is written ./", word);
+  if (files.empty() && !words.empty()) {
+    throw Error(Status::invalid_usage, flag, " has no file: '", words.front(),
+                "' is an operation, and a file of that name is written ./", words.front());
   }
-  arguments.data_files = files;
+  words = files;
 }
 
 Settings settings_of(const Arguments& arguments, const std::string& op_name) {
@@ -68,6 +68,11 @@ Settings settings_of(const Arguments& arguments, const std::string& op_name) {
   }
   if (!settings.pattern && !settings.trace_file.empty()) {
     throw Error(Status::invalid_usage, "--trace needs an operation between ranks, not codec");
+  }
+  if (!arguments.base_files.empty() && settings.pattern &&
+      !support::Call{*settings.pattern}.can_be_delta()) {
+    throw Error(Status::invalid_usage, settings.op_name(),
+                " takes no --base: codec, send, sendrecv, broadcast and allgather do");
   }
   settings.sizes = sizes_of(arguments);
   settings.reduction =
@@ -97,11 +102,17 @@ std::vector<Settings> operations_of(const Arguments& arguments) {
 }
 
 /// All are read first, so that a mistake costs no measurements.
-std::vector<Sample> samples_of(std::vector<std::string> files, const Settings& settings) {
+std::vector<Sample> samples_of(std::vector<std::string> files,
+                               const std::vector<std::string>& bases, const Settings& settings) {
+  if (!bases.empty() && bases.size() != files.size()) {
+    throw Error(Status::invalid_usage, "--base needs one file for each of --data, but has ",
+                bases.size(), " for ", files.size());
+  }
   if (files.empty()) files.emplace_back();
   std::vector<Sample> samples;
   for (const std::string& file : files) {
     Sample& sample = samples.emplace_back(load_sample(settings, file));
+    if (!bases.empty()) load_base(settings, bases[samples.size() - 1], sample);
     // Programs send as bytes what NCCL has no type for.
     if (settings.pattern && static_cast<size_t>(sample.type) >= operation_type_count) {
       sample.type = ElementType::u8;
@@ -121,6 +132,10 @@ void add_command(CLI::App& app, int& exit_code) {
   bench.add_option("--data", arguments->data_files,
                    "Raw arrays, .npy or .safetensors files, each repeated to the size (default: "
                    "generated tensor-like data)");
+  CLI::Option* base = bench.add_option("--base", arguments->base_files,
+                                       "An earlier version of each of those: measure deltas");
+  bench.add_flag("--stale", settings.has_stale_bases, "Give each rank a base that no other has")
+      ->needs(base);
   bench.add_option("--type", settings.type,
                    files::list_file_types() +
                        " (default: the file's extension, the type with the most bytes in it, or "
@@ -167,10 +182,12 @@ void add_command(CLI::App& app, int& exit_code) {
   bench.add_option("--trace", settings.trace_file,
                    "Also write a timeline of one call of the last size, for ui.perfetto.dev");
   bench.callback([arguments, &exit_code] {
-    reclaim_ops(*arguments);
+    reclaim_ops("--data", arguments->data_files, arguments->ops);
+    reclaim_ops("--base", arguments->base_files, arguments->ops);
     const std::vector<Settings> operations = operations_of(*arguments);
     const Settings& common = operations.front();
-    const std::vector<Sample> samples = samples_of(arguments->data_files, common);
+    const std::vector<Sample> samples =
+        samples_of(arguments->data_files, arguments->base_files, common);
     if (operations.size() * samples.size() > 1 && !common.trace_file.empty()) {
       throw Error(Status::invalid_usage, "--trace takes one operation and one file");
     }

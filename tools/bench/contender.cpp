@@ -30,7 +30,7 @@ double Contender::run() {
   World::barrier();
   const Deadline stopwatch(0);
   for (u64 turn = calls_ - calls_per_run_; turn < calls_; ++turn)
-    transport_.run(call_, in_place_ ? last : workload_.buffers(turn));
+    transport_.run(call_, in_place_ || call_.is_delta ? last : workload_.buffers(turn));
   workbench_.finish();
   const double seconds = World::greatest(stopwatch.elapsed_seconds());
   if (check_ == Check::as_ours || (check_ == Check::as_peer && !call_.reduces())) {

@@ -18,7 +18,7 @@ struct Column {
   int decimals;
 };
 
-constexpr std::array<Column, 19> columns = {{
+constexpr std::array<Column, 20> columns = {{
     {"bytes", "size", "(B)", 12, 0},
     {"count", "count", "(elements)", 12, 0},
     {"type", "type", "", 6, 0},
@@ -30,6 +30,7 @@ constexpr std::array<Column, 19> columns = {{
     {"decode_gbps", "decode", "(GB/s)", 9, 2},
     {"wrong", "#wrong", "", 7, 0},
     {"ratio", "ratio", "", 8, 3},
+    {"delta_percent", "deltas", "(%)", 7, 1},
     {"plain_gbps", "plain", "(GB/s)", 9, 3},
     {"peer_gbps", "peer", "(GB/s)", 9, 3},
     {"speedup", "speedup", "(x peer)", 9, 3},
@@ -56,6 +57,7 @@ void print_line(char lead, const Row& row, Cell cell) {
 Row start_row(const Settings& settings, const Sample& sample, size_t bytes, MemorySpace space) {
   return {{"op", settings.op_name()},
           {"data", sample.name},
+          {"delta", !sample.base.empty()},
           {"type", name_of(sample.type)},
           {"bytes", bytes},
           {"count", bytes / element_bytes(sample.type)},

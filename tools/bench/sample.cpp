@@ -152,4 +152,15 @@ Sample load_sample(const Settings& settings, const std::string& file) {
   return sample;
 }
 
+void load_base(const Settings& settings, const std::string& file, Sample& sample) {
+  Sample base = load_sample(settings, file);
+  if (base.type != sample.type || base.bytes.size() != sample.bytes.size()) {
+    throw Error(Status::invalid_argument, "the base ", file, " gives ", base.bytes.size(),
+                " bytes of ", name_of(base.type), ", but ", sample.name, " gives ",
+                sample.bytes.size(), " of ", name_of(sample.type));
+  }
+  sample.base = std::move(base.bytes);
+  sample.description += "; against " + file;
+}
+
 }  // namespace venturi::bench

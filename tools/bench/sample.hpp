@@ -13,6 +13,10 @@ struct Sample {
   std::string description;
   ElementType type{};
   support::Bytes bytes;
+  support::Bytes base;  ///< An earlier version of them, or nothing.
+
+  /// That base, as a sample of its own.
+  [[nodiscard]] Sample earlier() const { return {name, description, type, base}; }
 
   /// How far the input moves on in the sample from one call to the next, so that what an earlier
   /// call left behind does not pass for right.
@@ -33,5 +37,8 @@ support::Bytes poison_for(support::Bytes expected);
 
 /// Generates the data if `file` is empty.
 Sample load_sample(const Settings& settings, const std::string& file);
+
+/// The file must hold as many elements of the same type.
+void load_base(const Settings& settings, const std::string& file, Sample& sample);
 
 }  // namespace venturi::bench

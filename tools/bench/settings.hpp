@@ -23,6 +23,7 @@ struct Settings {
   int root = 0;
   int parts = 1;  ///< The communicators that the ranks are split into.
   bool in_place = false;
+  bool has_stale_bases = false;  ///< No two ranks have the same.
   int runs = 5;
   double enough_seconds = HUGE_VAL;  ///< For the timed runs of one size and contender.
   bool peers = true;                 ///< Other libraries' codecs.

@@ -11,8 +11,8 @@ namespace venturi::bench {
 namespace {
 
 /// In the order of a rank's tracks.
-constexpr std::array<std::string_view, 5> stages = {"encode", "transfer", "reduce", "decode",
-                                                    "copy"};
+constexpr std::array<std::string_view, 6> stages = {"digest", "encode", "transfer",
+                                                    "reduce", "decode", "copy"};
 
 /// A span as it goes to the first rank, in microseconds from the barrier before the call.
 struct Slice {

@@ -33,7 +33,11 @@ Workload::Workload(const Settings& settings, const Sample& sample, const World& 
       output_(workbench.space(),
               std::max({largest_.bytes(), largest_.layout(world.rank).input_bytes,
                         largest_.layout(world.rank).output_bytes})),
-      input_(workbench.space(), output_.size() + offset_of(inputs - 1)) {
+      input_(workbench.space(), output_.size() + offset_of(inputs - 1)),
+      bases_(workbench.space(), sample.base.empty() ? 0 : 2 * output_.size()),
+      staleness_(settings.has_stale_bases
+                     ? static_cast<size_t>(world.rank) * element_bytes(sample.type)
+                     : 0) {
   input_.repeat(sample.rotated(world.rank, world.ranks), input_.size());
   // This loads the checks' kernel, whose memory would otherwise be put down to the first call.
   std::ignore = input_.repeats(0, 1);
@@ -60,10 +64,26 @@ support::Buffers Workload::prepare(const Call& call, bool in_place, u64 turn) co
     output_.repeat(poison_for(period_of(piece, turn)), piece.bytes,
                    layout.output_offset + piece.offset);
   }
-  if (!in_place) return buffers(turn);
+  support::Buffers prepared = buffers(turn);
+  if (call.is_delta) write_bases(call, turn, prepared);
+  if (!in_place) return prepared;
   output_.repeat(sample_.rotated(world_.rank, world_.ranks, offset_of(turn)), layout.input_bytes,
                  layout.input_offset);
-  return {output_.data() + layout.input_offset, output_.data() + layout.output_offset, stream_};
+  prepared.input = output_.data() + layout.input_offset;
+  prepared.output = output_.data() + layout.output_offset;
+  return prepared;
+}
+
+void Workload::write_bases(const Call& call, u64 turn, support::Buffers& buffers) const {
+  const Sample earlier = sample_.earlier();
+  const auto write = [&](const Piece& piece) {
+    bases_.repeat(earlier.rotated(piece.from, world_.ranks, phase_of(piece, turn) + staleness_),
+                  piece.bytes, piece.offset);
+  };
+  std::ranges::for_each(call.pieces(world_.rank), write);
+  write({output_.size(), call.layout(world_.rank).input_bytes, world_.rank, 0});
+  buffers.base = bases_.data();
+  buffers.sent_base = bases_.data() + output_.size();
 }
 
 u64 Workload::count_wrong(const Call& call, bool in_place, bool exact, u64 turn) const {

@@ -25,11 +25,11 @@ class Workload {
   /// Works out what reductions must give on these hosts, which are by rank. Call it first.
   void place(std::vector<u64> hosts);
 
-  /// Poisons the output, and then writes the input if it is `in_place`.
+  /// Poisons the output, and then writes the input if it is `in_place`, and the bases of a delta.
   [[nodiscard]] support::Buffers prepare(const support::Call& call, bool in_place,
                                          u64 turn = 0) const;
 
-  /// For a call that is not in place.
+  /// For a call that is neither in place nor a delta.
   [[nodiscard]] support::Buffers buffers(u64 turn) const {
     return {input_.data() + offset_of(turn), output_.data(), stream_};
   }
@@ -54,12 +54,16 @@ class Workload {
   }
   [[nodiscard]] support::Bytes period_of(const support::Piece& piece, u64 turn) const;
 
+  void write_bases(const support::Call& call, u64 turn, support::Buffers& buffers) const;
+
   const Sample& sample_;
   const World& world_;
   support::Call largest_;
   CUstream_st* stream_;
   support::Buffer output_;
   support::Buffer input_;
+  support::Buffer bases_;  ///< That of the output, and then that of the input.
+  size_t staleness_;       ///< By so many bytes this rank's bases are out of step.
   support::Reduction reduction_;
   std::vector<support::Bytes> operands_;  ///< One period of each rank's input to a reduction.
   support::Bytes reduced_;

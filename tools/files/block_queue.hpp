@@ -15,6 +15,7 @@ class BlockQueue {
   struct Worker {
     FrameCoder coder;
     std::vector<u8> input;
+    std::vector<u8> base;  ///< Empty, or as long as the block.
 
     Worker(MemorySpace space, size_t max_bytes) : coder(space, max_bytes) {}
   };

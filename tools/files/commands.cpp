@@ -7,6 +7,7 @@
 #include "base/cores.hpp"
 #include "base/parse.hpp"
 #include "codec/catalog.hpp"
+#include "tools/files/base_on_disk.hpp"
 #include "tools/files/input_file.hpp"
 #include "tools/files/inspect.hpp"
 #include "tools/files/listing.hpp"
@@ -14,6 +15,7 @@
 #include "tools/files/output_folder.hpp"
 #include "tools/files/packed_reader.hpp"
 #include "tools/files/packed_writer.hpp"
+#include "tools/files/pairing.hpp"
 #include "tools/support/memory_flag.hpp"
 
 namespace venturi::files {
@@ -23,12 +25,8 @@ namespace {
 struct Arguments {
   std::string input, output, type, memory, link_gbps;
   std::string codec = "auto";
+  std::optional<std::string> base;
 };
-
-bool is_folder(const std::string& path) {
-  std::error_code shows_when_opened;
-  return path != "-" && std::filesystem::is_directory(path, shows_when_opened);
-}
 
 /// Reads the headers, and warns of a bad one.
 PieceReader pieces_of(InputFile& input, const Arguments& arguments, size_t max_piece_bytes) {
@@ -41,6 +39,30 @@ PieceReader pieces_of(InputFile& input, const Arguments& arguments, size_t max_p
   }
   return pieces;
 }
+
+/// `--base` of the commands that pair files with it, if it was given.
+class GivenBase {
+ public:
+  explicit GivenBase(const Arguments& arguments, const OutputFile* output = nullptr)
+      : base_(base_on_disk(arguments.base.value_or(""), output)) {
+    if (!arguments.base) return;
+    pairing_.emplace(base_, paths_in_base(*arguments.base));
+    if (is_folder(*arguments.base))
+      path_of_single_file_ = std::filesystem::path(arguments.input).filename();
+  }
+
+  Base* get() { return pairing_ ? &base_ : nullptr; }
+
+  /// `path` is in the input's folder, or empty.
+  void pair(const std::string& path, const PieceReader& pieces) {
+    if (pairing_) pairing_->pair(path.empty() ? path_of_single_file_ : path, pieces.arrays());
+  }
+
+ private:
+  Base base_;
+  std::optional<Pairing> pairing_;
+  std::string path_of_single_file_;
+};
 
 std::string path_of(const Listed& listed, const Arguments& arguments) {
   return std::filesystem::path(arguments.input) / listed.entry.path;
@@ -69,8 +91,10 @@ void end_packing(PackedWriter& writer, OutputFile& output, u64 input_bytes) {
 }
 
 /// Returns how many bytes it had.
-u64 add_file(PackedWriter& writer, InputFile& input, const Arguments& arguments) {
+u64 add_file(PackedWriter& writer, InputFile& input, const Arguments& arguments, GivenBase& base,
+             const std::string& path = "") {
   PieceReader pieces = pieces_of(input, arguments, max_block_bytes);
+  base.pair(path, pieces);
   writer.add(pieces);
   input.end_progress();
   return input.position();
@@ -80,8 +104,9 @@ void pack_file(const Arguments& arguments, Codec codec) {
   InputFile input(arguments.input, "packing");
   BlockQueue queue = queue_for(arguments);
   OutputFile output(arguments.output, input.status());
-  PackedWriter writer(codec, queue, output);
-  end_packing(writer, output, add_file(writer, input, arguments));
+  GivenBase base(arguments, &output);
+  PackedWriter writer(codec, queue, output, base.get());
+  end_packing(writer, output, add_file(writer, input, arguments, base));
 }
 
 void pack_folder(const Arguments& arguments, Codec codec) {
@@ -99,13 +124,14 @@ void pack_folder(const Arguments& arguments, Codec codec) {
                   ", which is part of the input");
     }
   }
-  PackedWriter writer(codec, queue, output);
+  GivenBase base(arguments, &output);
+  PackedWriter writer(codec, queue, output, base.get());
   u64 bytes = 0;
   for (const Listed& listed : listing) {
     writer.add(listed.entry);
     if (listed.entry.is_folder()) continue;
     InputFile input(path_of(listed, arguments), "packing " + printable(listed.entry.path));
-    bytes += add_file(writer, input, arguments);
+    bytes += add_file(writer, input, arguments, base, listed.entry.path);
   }
   end_packing(writer, output, bytes);
 }
@@ -120,9 +146,14 @@ void run_unpack(const Arguments& arguments) {
   InputFile input(arguments.input, "unpacking");
   BlockQueue queue = queue_for(arguments);
   PackedReader reader(input);
+  const auto unpack = [&](Sink& sink, const PackedReader::StartEntry& start_entry,
+                          const OutputFile* spoiler) {
+    Base base = base_on_disk(arguments.base.value_or(""), spoiler);
+    reader.unpack(queue, sink, start_entry, arguments.base ? &base : nullptr);
+  };
   if (reader.holds_folder()) {
     OutputFolder output(arguments.output);
-    reader.unpack(queue, output, [&](const Entry& entry) { output.start(entry); });
+    unpack(output, [&](const Entry& entry) { output.start(entry); }, nullptr);
     output.commit();
     input.end_progress();
     std::cout << "unpacked " << output.size() << " bytes in " << output.files()
@@ -130,23 +161,27 @@ void run_unpack(const Arguments& arguments) {
     return;
   }
   OutputFile output(arguments.output, input.status());
-  reader.unpack(queue, output);
+  // Any other output can be the base, which it replaces only once it is whole.
+  unpack(output, {}, output.is_written_as_it_goes() ? &output : nullptr);
   output.commit();
   input.end_progress();
   beside(output) << "unpacked " << output.size() << " bytes\n";
 }
 
-void add_file(Inspector& inspector, InputFile& input, const Arguments& arguments) {
+void add_file(Inspector& inspector, InputFile& input, const Arguments& arguments, GivenBase& base,
+              const std::string& path = "") {
   PieceReader pieces = pieces_of(input, arguments, inspected_piece_bytes);
-  inspector.add(pieces, input.size());
+  base.pair(path, pieces);
+  inspector.add(pieces, input.size(), base.get());
   input.end_progress();
 }
 
 void inspect_file(const Arguments& arguments, std::vector<ModelLink> links) {
   InputFile input(arguments.input, "inspecting");
   const u64 bytes = input.size().value_or(0);
+  GivenBase base(arguments);
   Inspector inspector(std::move(links), bytes);
-  add_file(inspector, input, arguments);
+  add_file(inspector, input, arguments, base);
   print(inspector.result(), input.name(), bytes, std::cout);
 }
 
@@ -154,11 +189,12 @@ void inspect_folder(const Arguments& arguments, std::vector<ModelLink> links) {
   const std::vector<Listed> listing = list_folder(arguments.input);
   u64 bytes = 0;
   for (const Listed& listed : listing) bytes += listed.bytes;
+  GivenBase base(arguments);
   Inspector inspector(std::move(links), bytes);
   for (const Listed& listed : listing) {
     if (listed.bytes == 0 || inspector.passes_over(listed.bytes)) continue;
     InputFile input(path_of(listed, arguments), "inspecting " + printable(listed.entry.path));
-    add_file(inspector, input, arguments);
+    add_file(inspector, input, arguments, base, listed.entry.path);
   }
   print(inspector.result(), printable(arguments.input), bytes, std::cout);
 }
@@ -199,7 +235,11 @@ void add_commands(CLI::App& app) {
         "--memory", arguments->memory,
         "device to work on the GPU, host on the CPU (default: device, if there is one)");
   }
+  unpack->add_option("--base", arguments->base,
+                     "The file or folder that it was packed against. OUT may be that file");
   for (CLI::App* const command : {pack, inspect}) {
+    command->add_option("--base", arguments->base,
+                        "An earlier version, as a file or a folder: keep only what changed");
     command->add_option(
         "--type", arguments->type,
         list_file_types() +

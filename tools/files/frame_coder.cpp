@@ -1,6 +1,9 @@
 #include "tools/files/frame_coder.hpp"
 
+#include <optional>
+
 #include "codec/cpu/codec.hpp"
+#include "codec/cpu/delta.hpp"
 #include "codec/gpu/codec.hpp"
 #include "tools/support/buffer.hpp"
 
@@ -23,13 +26,22 @@ class FrameCoder::Gpu {
   explicit Gpu(size_t bytes)
       : input_(MemorySpace::device, bytes), output_(MemorySpace::device, bytes) {}
 
-  size_t run(codec::Work work, std::span<const u8> input, u8* result, bool decodes) {
+  size_t run(codec::Work work, std::span<const u8> input, std::span<const u8> base, u8* result,
+             bool decodes) {
     input_.write(0, input);
     outcome_.write(0, support::Bytes(outcome_.size()));
     const codec::Operand operand =
         connect(work, input_.data(), input.size(), output_.data(), decodes);
-    launcher_.launch({work, {&operand, 1}},
-                     reinterpret_cast<codec::gpu::Outcome*>(outcome_.data()));
+    auto* const there = reinterpret_cast<codec::gpu::Outcome*>(outcome_.data());
+    if (!base.empty()) work.base = on_device(base);
+    if (base.empty()) {
+      launcher_.launch({work, {&operand, 1}}, there);
+    } else if (decodes) {
+      codec::gpu::enqueue_delta_decoding(work, operand, &there->frame_bytes, &there->fault,
+                                         nullptr);
+    } else {
+      codec::gpu::enqueue_delta_encoding(work, operand.data, &there->frame_bytes, nullptr);
+    }
     const auto outcome = load<codec::gpu::Outcome>(outcome_.read().data());
     codec::throw_if_faulty(outcome.fault);
     copy_memory(MemorySpace::device, result, output_.data(),
@@ -38,7 +50,14 @@ class FrameCoder::Gpu {
   }
 
  private:
+  const u8* on_device(std::span<const u8> base) {
+    if (!base_) base_.emplace(MemorySpace::device, input_.size());
+    base_->write(0, base);
+    return base_->data();
+  }
+
   support::Buffer input_;
+  std::optional<support::Buffer> base_;
   support::Buffer output_;
   support::Buffer outcome_{MemorySpace::device, sizeof(codec::gpu::Outcome)};
   codec::gpu::Launcher launcher_{nullptr};
@@ -47,7 +66,9 @@ class FrameCoder::Gpu {
 class FrameCoder::Gpu {
  public:
   explicit Gpu(size_t /*bytes*/) { throw_no_cuda(); }
-  static size_t run(codec::Work, std::span<const u8>, u8*, bool) { throw_no_cuda(); }
+  static size_t run(codec::Work, std::span<const u8>, std::span<const u8>, u8*, bool) {
+    throw_no_cuda();
+  }
 };
 #endif
 
@@ -57,22 +78,29 @@ FrameCoder::FrameCoder(MemorySpace space, size_t max_bytes)
 
 FrameCoder::~FrameCoder() = default;
 
-size_t FrameCoder::run(codec::Work work, std::span<const u8> input, bool decodes) {
+size_t FrameCoder::run(codec::Work work, std::span<const u8> input, std::span<const u8> base,
+                       bool decodes) {
   if (input.size() > result_.size() || codec::max_frame_bytes(work.bytes) > result_.size()) {
     throw Error(Status::internal_error, "a block is larger than its coder was made for");
   }
-  if (gpu_) return gpu_->run(work, input, result_.data(), decodes);
+  if (gpu_) return gpu_->run(work, input, base, result_.data(), decodes);
   const codec::Operand operand = connect(work, input.data(), input.size(), result_.data(), decodes);
-  return codec::cpu::run({work, {&operand, 1}});
+  if (base.empty()) return codec::cpu::run({work, {&operand, 1}});
+  work.base = base.data();
+  if (!decodes) return codec::cpu::encode_delta(work, input.data());
+  codec::cpu::decode_delta(work, operand);
+  return 0;
 }
 
-std::span<const u8> FrameCoder::encode(std::span<const u8> block, codec::Work work) {
+std::span<const u8> FrameCoder::encode(std::span<const u8> block, codec::Work work,
+                                       std::span<const u8> base) {
   work.bytes = block.size();
-  return {result_.data(), run(work, block, false)};
+  return {result_.data(), run(work, block, base, false)};
 }
 
-std::span<u8> FrameCoder::decode(std::span<const u8> frame, size_t bytes) {
-  run({.bytes = bytes}, frame, true);
+std::span<u8> FrameCoder::decode(std::span<const u8> frame, size_t bytes,
+                                 std::span<const u8> base) {
+  run({.bytes = bytes}, frame, base, true);
   return {result_.data(), bytes};
 }
 

@@ -18,17 +18,18 @@ class FrameCoder {
   FrameCoder(const FrameCoder&) = delete;
   FrameCoder& operator=(const FrameCoder&) = delete;
 
-  /// `work` gives the type and the choice of schemes.
-  std::span<const u8> encode(std::span<const u8> block, codec::Work work);
+  /// `work` gives the type and the choice of schemes. A `base` is as long as the block.
+  std::span<const u8> encode(std::span<const u8> block, codec::Work work,
+                             std::span<const u8> base = {});
 
-  /// Throws a FrameError for a frame that is corrupt, or not one of `bytes`.
-  std::span<u8> decode(std::span<const u8> frame, size_t bytes);
+  /// Throws a FrameError for a frame that is corrupt, or not one of `bytes` and of that base.
+  std::span<u8> decode(std::span<const u8> frame, size_t bytes, std::span<const u8> base = {});
 
  private:
   class Gpu;
 
   /// Runs a job from `input` to the result, and returns the size of the frame if it makes one.
-  size_t run(codec::Work work, std::span<const u8> input, bool decodes);
+  size_t run(codec::Work work, std::span<const u8> input, std::span<const u8> base, bool decodes);
 
   Block result_;
   std::unique_ptr<Gpu> gpu_;

@@ -36,23 +36,22 @@ class HeaderReader {
     return load<Number>(file_.at(skip(1, sizeof(Number)), sizeof(Number)).data());
   }
 
-  /// Reads a string.
-  bool string_is(std::string_view text) {
+  /// It stays valid until the next call.
+  std::string_view string() {
     const auto length = number<u64>();
-    const u64 start = skip(length, 1);
-    return length == text.size() && file_.has_text_at(start, text);
+    return as_text(file_.at(skip(length, 1), length));
   }
 
   void skip_values(u32 type, u64 count, int depth = 0) {
-    constexpr u32 string = 8;
+    constexpr u32 text = 8;
     constexpr u32 array = 9;
     constexpr int deepest = 8;
     constexpr std::array<u8, 13> sizes = {1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
     if (type >= sizes.size() || depth > deepest)
       throw Error(Status::invalid_argument, "its metadata has a value of no known type");
-    if (type != string && type != array) return void(skip(count, sizes.at(type)));
+    if (type != text && type != array) return void(skip(count, sizes.at(type)));
     for (; count > 0; --count) {
-      if (type == string) {
+      if (type == text) {
         skip(number<u64>(), 1);
       } else {
         const auto inner = number<u32>();
@@ -79,7 +78,7 @@ u64 read_metadata(HeaderReader& header, u64 entries) {
   constexpr u32 type_of_u32 = 4;
   u64 alignment = 32;
   for (; entries > 0; --entries) {
-    const bool is_alignment = header.string_is("general.alignment");
+    const bool is_alignment = header.string() == "general.alignment";
     const auto type = header.number<u32>();
     if (is_alignment && type == type_of_u32) {
       alignment = header.number<u32>();
@@ -94,7 +93,7 @@ u64 read_metadata(HeaderReader& header, u64 entries) {
 }  // namespace
 
 // A tensor is taken to reach to the next, so the sizes of quantised blocks need not be known.
-Layout gguf_layout(FileView& file) {
+Layout gguf_layout(FileView& file, NamedArrays& arrays) {
   HeaderReader header(file);
   header.skip(4, 1);
   if (const auto version = header.number<u32>(); version != 2 && version != 3)
@@ -104,22 +103,27 @@ Layout gguf_layout(FileView& file) {
     throw Error(Status::invalid_argument, "it lists ", count, " tensors, and the limit is ",
                 most_arrays);
   const u64 alignment = read_metadata(header, header.number<u64>());
-  std::map<u64, ElementType> by_offset;
+  struct Tensor {
+    u64 name;
+    ElementType type;
+  };
+  std::map<u64, Tensor> by_offset;
   for (u64 i = 0; i < count; ++i) {
-    header.skip(header.number<u64>(), 1);
+    const u64 name = hash_of_name(header.string());
     header.skip(header.number<u32>(), sizeof(u64));
     const ElementType type = element_type_of(header.number<u32>());
     const auto offset = header.number<u64>();
     if (offset >> 62 != 0)
       throw Error(Status::invalid_argument, "a tensor's offset is out of range");
-    by_offset[offset] = type;
+    by_offset[offset] = {name, type};
   }
   const u64 data = round_up(header.position(), alignment);
   Layout layout;
   for (auto next = by_offset.begin(); next != by_offset.end();) {
-    const auto [offset, type] = *next++;
+    const auto [offset, tensor] = *next++;
+    arrays.push_back({tensor.name, data + offset});
     add_array(layout, data + offset,
-              next == by_offset.end() ? Segment::endless : data + next->first, type);
+              next == by_offset.end() ? Segment::endless : data + next->first, tensor.type);
   }
   return layout;
 }

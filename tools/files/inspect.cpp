@@ -37,6 +37,13 @@ std::string shares_of(std::span<const u64> amounts, Name name_at) {
   return text;
 }
 
+std::string schemes_in(const Tally& tally) {
+  return shares_of(tally.raw_bytes_by_scheme, [](size_t i) {
+    const auto scheme = static_cast<codec::Scheme>(i);
+    return scheme == codec::Scheme::delta ? "delta" : name_of(codec::codec_of(scheme));
+  });
+}
+
 void print_table(const Inspection& inspection, std::ostream& out) {
   constexpr int name_width = 12;
   constexpr int ratio_width = 9;
@@ -111,19 +118,20 @@ bool Inspector::passes_over(u64 file_bytes) {
   return true;
 }
 
-void Inspector::add(PieceReader& pieces, std::optional<u64> file_bytes) {
+void Inspector::add(PieceReader& pieces, std::optional<u64> file_bytes, Base* base) {
   while (file_bytes || taken_ < sample_bytes) {
     const u64 place = seen_ + pieces.position();
     if (file_bytes && place < taken_ * seen_per_taken_)
       pieces.skip(taken_ * seen_per_taken_ - place);
     const Piece piece = pieces.next();
     if (piece.bytes.empty()) break;
-    take(piece);
+    take(piece, pieces.position() - piece.bytes.size(), base);
   }
   seen_ += file_bytes.value_or(pieces.position());
 }
 
-void Inspector::take(const Piece& piece) {
+void Inspector::take(const Piece& piece, u64 position, Base* base) {
+  std::vector<u8> earlier;
   for (const Run& run : runs_in(piece)) {
     reverse_elements(run);
     const auto encode = [&](Tally& tally, const codec::Work& work) {
@@ -132,6 +140,12 @@ void Inspector::take(const Piece& piece) {
     for (size_t codec = 0; codec < inspection_.by_codec.size(); ++codec)
       encode(inspection_.by_codec[codec], {.type = piece.type, .codec = static_cast<Codec>(codec)});
     for (auto& [set, tally] : by_set_) encode(tally, {.type = piece.type, .allowed = {set, set}});
+    if (base == nullptr) continue;
+    base->read(position, run.bytes.size(), earlier);
+    position += run.bytes.size();
+    reverse_elements({earlier, run.reversed_bytes});
+    add_frame(inspection_.with_base, coder_.encode(run.bytes, {.type = piece.type}, earlier),
+              run.bytes.size());
   }
   inspection_.bytes_by_type.at(static_cast<size_t>(piece.type)) += piece.bytes.size();
   taken_ += piece.bytes.size();
@@ -156,10 +170,12 @@ void print(const Inspection& inspection, const std::string& name, u64 total_byte
       << (total > best.raw_bytes() ? concat("a sample of ", best.raw_bytes(), " of ") : "") << total
       << " bytes; "
       << shares_of(inspection.bytes_by_type, [](size_t i) { return element_type_names.at(i); })
-      << "\nauto takes "
-      << shares_of(best.raw_bytes_by_scheme,
-                   [](size_t i) { return name_of(codec::codec_of(static_cast<codec::Scheme>(i))); })
-      << "\n\n";
+      << "\nauto takes " << schemes_in(best) << '\n';
+  if (const Tally& delta = inspection.with_base; delta.raw_bytes() > 0) {
+    out << "against the base it takes " << schemes_in(delta) << ": ratio " << std::fixed
+        << std::setprecision(3) << delta.ratio() << '\n';
+  }
+  out << '\n';
   print_table(inspection, out);
   out << "\nThe ratios are measured. The speed-ups are a model: large messages move at the slower "
          "of the\n"

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "codec/job.hpp"
+#include "tools/files/base.hpp"
 #include "tools/files/frame_coder.hpp"
 #include "tools/files/piece_reader.hpp"
 
@@ -40,6 +41,7 @@ struct Inspection {
   std::array<u64, element_type_names.size()> bytes_by_type{};
   std::vector<Tally> by_codec;
   std::vector<Tally> auto_by_link;  ///< With the schemes that are fast enough for each.
+  Tally with_base;                  ///< Under `auto`. It is empty without one.
 };
 
 /// Encodes all of a small input, pieces from all over a large one, and the start of a pipe.
@@ -51,11 +53,12 @@ class Inspector {
   /// If so, the file counts as seen, and need not be opened.
   bool passes_over(u64 file_bytes);
 
-  void add(PieceReader& pieces, std::optional<u64> file_bytes);
+  /// A `base` has the anchors for these pieces.
+  void add(PieceReader& pieces, std::optional<u64> file_bytes, Base* base = nullptr);
   [[nodiscard]] Inspection result() const;
 
  private:
-  void take(const Piece& piece);
+  void take(const Piece& piece, u64 position, Base* base);
 
   Inspection inspection_;
   std::map<codec::SchemeSet, Tally> by_set_;  ///< Several links afford the same schemes.

@@ -31,11 +31,23 @@ inline constexpr u64 most_arrays = u64{1} << 20;
 void add_array(Layout& layout, u64 begin, u64 end, ElementType type,
                ByteOrder order = ByteOrder::little);
 
-// Each throws an error that names what is wrong with the file.
-Layout npy_layout(FileView& file);
-Layout safetensors_layout(FileView& file);
-Layout gguf_layout(FileView& file);
-Layout zip_layout(FileView& file);  ///< Of NumPy's .npz, PyTorch's checkpoints and any other.
+/// What pairs an array with its earlier version.
+struct NamedArray {
+  u64 name;  ///< A hash.
+  u64 begin;
+};
+
+using NamedArrays = std::vector<NamedArray>;
+
+inline u64 hash_of_name(std::string_view name) { return std::hash<std::string_view>()(name); }
+
+// Each also lists the `arrays`, in the order of their places, and throws an error that names what
+// is wrong with the file.
+Layout npy_layout(FileView& file, NamedArrays& arrays);
+Layout safetensors_layout(FileView& file, NamedArrays& arrays);
+Layout gguf_layout(FileView& file, NamedArrays& arrays);
+/// Of NumPy's .npz, PyTorch's checkpoints and any other.
+Layout zip_layout(FileView& file, NamedArrays& arrays);
 
 /// One array as NumPy saves it.
 struct NpyRecord {

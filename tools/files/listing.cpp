@@ -5,6 +5,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 #include <memory>
 
 #include "base/error.hpp"
@@ -26,6 +27,11 @@ void check_listable(const FTSENT& found) {
 }
 
 }  // namespace
+
+bool is_folder(const std::string& path) {
+  std::error_code shows_when_opened;
+  return path != "-" && std::filesystem::is_directory(path, shows_when_opened);
+}
 
 std::vector<Listed> list_folder(const std::string& path) {
   std::string root = path;

@@ -14,6 +14,9 @@ struct Listed {
   ino_t inode;
 };
 
+/// Not for "-", which is a stream.
+bool is_folder(const std::string& path);
+
 /// Each folder is followed by what it holds, in the order of the names' bytes. A symbolic link is
 /// listed as what it leads to. Throws for whatever is no file or folder, or cannot be listed.
 std::vector<Listed> list_folder(const std::string& path);

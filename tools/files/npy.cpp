@@ -78,14 +78,16 @@ NpyRecord read_npy_record(FileView& file, u64 offset) {
 }
 
 // Whatever follows the last record is taken for more of its elements.
-Layout npy_layout(FileView& file) {
+Layout npy_layout(FileView& file, NamedArrays& arrays) {
   Layout layout;
   NpyRecord record = read_npy_record(file, 0);
+  arrays.push_back({0, record.begin});
   for (u64 count = 1; file.size() && record.bytes && count < most_arrays; ++count) {
     const u64 end = record.begin + *record.bytes;
     if (!file.has_text_at(end, npy_magic)) break;
     add_array(layout, record.begin, end, record.type, record.order);
     record = read_npy_record(file, end);
+    arrays.push_back({count, record.begin});
   }
   add_array(layout, record.begin, Segment::endless, record.type, record.order);
   return layout;

@@ -21,8 +21,10 @@ struct FileHeader {
 
 /// The last one has no bytes and no frame.
 struct BlockHeader {
-  /// Any other kind is a run's `reversed_bytes`.
+  // Records, which are about the data. Any other kind is a run's `reversed_bytes`.
   static constexpr u32 entry_kind = 1;
+  static constexpr u32 base_file_kind = 3;
+  static constexpr u32 anchors_kind = 5;
   static constexpr int kind_shift = 24;
 
   u32 kind_and_raw_bytes;
@@ -31,6 +33,7 @@ struct BlockHeader {
   u32 block_checksum;  ///< Of the three fields above, and the frame.
 
   [[nodiscard]] u32 kind() const { return kind_and_raw_bytes >> kind_shift; }
+  [[nodiscard]] bool is_record() const { return kind() % 2 == 1; }
   [[nodiscard]] u32 raw_bytes() const { return kind_and_raw_bytes % (1U << kind_shift); }
 };
 

@@ -1,6 +1,6 @@
 #include "tools/files/packed_reader.hpp"
 
-#include <bit>
+#include <algorithm>
 
 #include "tools/files/runs.hpp"
 
@@ -27,7 +27,8 @@ PackedReader::PackedReader(Source& source) : source_(source) {
     refuse_block(offset_, "is an entry with a path, but the first must be the folder's own");
 }
 
-void PackedReader::unpack(BlockQueue& queue, Sink& sink, const StartEntry& start_entry) {
+void PackedReader::unpack(BlockQueue& queue, Sink& sink, const StartEntry& start_entry,
+                          Base* base) {
   const auto work = [&](BlockQueue::Worker& worker, BlockHeader header,
                         u64 offset) -> BlockQueue::Ending {
     const std::span<const u8> block = decode(worker, header, offset);
@@ -35,6 +36,10 @@ void PackedReader::unpack(BlockQueue& queue, Sink& sink, const StartEntry& start
       check_sequence(header, own_checksum, offset);
       if (header.kind() == BlockHeader::entry_kind) {
         start_entry(entry_in(block, offset));
+      } else if (header.kind() == BlockHeader::base_file_kind) {
+        add_base_file(block, offset, base);
+      } else if (header.kind() == BlockHeader::anchors_kind) {
+        set_anchors(block, offset, base);
       } else if (!block.empty()) {
         if (!in_file_) refuse_block(offset, "belongs to no file");
         sink.write(block);
@@ -46,7 +51,9 @@ void PackedReader::unpack(BlockQueue& queue, Sink& sink, const StartEntry& start
       BlockQueue::Worker& worker = queue.next_worker();
       worker.input.resize(next_.frame_bytes);
       read(worker.input);
+      find_base(worker, base);
       queue.start([&, header = next_, offset = offset_] { return work(worker, header, offset); });
+      if (next_.kind() == BlockHeader::anchors_kind) queue.finish();  // The next block needs them.
       offset_ += sizeof(next_) + next_.frame_bytes;
       if (next_.raw_bytes() == 0) break;
       read_block_header();
@@ -77,8 +84,20 @@ void PackedReader::read_block_header() {
     refuse_block(offset_, "has impossible sizes");
   }
   const u32 kind = next_.kind();
-  if (kind != 0 && (version_ == 1 || kind > sizeof(u64) || !std::has_single_bit(kind)))
+  if (kind != 0 && (version_ == 1 || (kind > BlockHeader::anchors_kind && kind != sizeof(u64))))
     refuse_block(offset_, "is of an unknown kind");
+}
+
+void PackedReader::find_base(BlockQueue::Worker& worker, Base* base) {
+  if (base == nullptr || next_.is_record()) worker.base.clear();
+  if (base == nullptr) return;
+  if (next_.kind() == BlockHeader::entry_kind) {
+    base->anchors.clear();
+    position_ = 0;
+  }
+  if (next_.is_record()) return;
+  base->read(position_, next_.raw_bytes(), worker.base);
+  position_ += next_.raw_bytes();
 }
 
 std::span<const u8> PackedReader::decode(BlockQueue::Worker& worker, BlockHeader header,
@@ -87,8 +106,9 @@ std::span<const u8> PackedReader::decode(BlockQueue::Worker& worker, BlockHeader
     refuse_block(offset, "fails its checksum");
   if (header.raw_bytes() == 0) return {};
   try {
-    const std::span<u8> block = worker.coder.decode(worker.input, header.raw_bytes());
-    if (header.kind() != BlockHeader::entry_kind) reverse_elements({block, header.kind()});
+    reverse_elements({worker.base, header.kind()});
+    const std::span<u8> block = worker.coder.decode(worker.input, header.raw_bytes(), worker.base);
+    if (!header.is_record()) reverse_elements({block, header.kind()});
     return block;
   } catch (const codec::FrameError& error) {
     refuse("has a frame, in the block at byte ", offset,
@@ -118,6 +138,41 @@ Entry PackedReader::entry_in(std::span<const u8> block, u64 offset) {
     refuse_block(offset, "names '" + printable(entry.path) + "', which is not inside its folder");
   in_file_ = !entry.is_folder();
   return entry;
+}
+
+void PackedReader::add_base_file(std::span<const u8> block, u64 offset, Base* base) {
+  if (block.size() < sizeof(Fingerprint)) refuse_block(offset, "is too short for a base's file");
+  const auto wanted = load<Fingerprint>(block.data());
+  const std::string path(block.begin() + sizeof(Fingerprint), block.end());
+  if (path.size() > EntryCount::most_path_bytes || !(path.empty() || stays_inside(path)) ||
+      !base_paths_.insert(path).second) {
+    refuse_block(offset, "has an impossible path for a base's file");
+  }
+  if (base == nullptr) {
+    refuse("was packed against a base, ", path.empty() ? "a file of " : "a folder with ",
+           path.empty() ? concat(wanted.bytes, " bytes") : printable(path),
+           ", so it needs that as --base");
+  }
+  Source& file = base->file(path);
+  const u64 bytes = file.size().value_or(0);
+  if (bytes != wanted.bytes || base->fingerprint_of(path).digest != wanted.digest) {
+    refuse("was packed against another base than ", file.name(), ", which has ",
+           bytes == wanted.bytes ? "the right size but other contents"
+                                 : concat(bytes, " bytes instead of ", wanted.bytes));
+  }
+  base->paths.push_back(path);
+}
+
+void PackedReader::set_anchors(std::span<const u8> block, u64 offset, Base* base) const {
+  std::vector<Anchor> anchors;
+  for (; block.size() >= sizeof(Anchor); block = block.subspan(sizeof(Anchor)))
+    anchors.push_back(load<Anchor>(block.data()));
+  const auto has_file = [&](const Anchor& anchor) { return anchor.base_file < base_paths_.size(); };
+  if (base == nullptr || !block.empty() || !std::ranges::all_of(anchors, has_file) ||
+      std::ranges::adjacent_find(anchors, std::greater_equal(), &Anchor::start) != anchors.end()) {
+    refuse_block(offset, "has impossible anchors");
+  }
+  base->anchors = std::move(anchors);
 }
 
 }  // namespace venturi::files

@@ -1,7 +1,10 @@
 // Reads a packed file.
 #pragma once
 
+#include <set>
+
 #include "base/error.hpp"
+#include "tools/files/base.hpp"
 #include "tools/files/block_queue.hpp"
 #include "tools/files/entry.hpp"
 #include "tools/files/packed_format.hpp"
@@ -21,7 +24,9 @@ class PackedReader {
 
   /// Writes only blocks that have passed their checksums. Only a folder needs `start_entry`, which
   /// gets the folder itself, and then paths that stay inside it, each file's before its bytes.
-  void unpack(BlockQueue& queue, Sink& sink, const StartEntry& start_entry = {});
+  /// What was packed against a base needs that `base`.
+  void unpack(BlockQueue& queue, Sink& sink, const StartEntry& start_entry = {},
+              Base* base = nullptr);
 
  private:
   template <class... Parts>
@@ -32,21 +37,26 @@ class PackedReader {
 
   void read(std::span<u8> bytes);
   void read_block_header();
+  void find_base(BlockQueue::Worker& worker, Base* base);
   /// On any thread.
   std::span<const u8> decode(BlockQueue::Worker& worker, BlockHeader header, u64 offset) const;
   void check_sequence(BlockHeader header, u32 own_checksum, u64 offset);
   Entry entry_in(std::span<const u8> block, u64 offset);
+  void add_base_file(std::span<const u8> block, u64 offset, Base* base);
+  void set_anchors(std::span<const u8> block, u64 offset, Base* base) const;
 
   Source& source_;
   u32 version_ = 0;
   bool holds_folder_ = false;
   BlockHeader next_{};
   u64 offset_ = sizeof(FileHeader);  ///< Of `next_`.
+  u64 position_ = 0;                 ///< Of its bytes, in their file.
 
   // Of the blocks that have ended.
   u32 checksum_ = 0;
   bool in_file_ = false;
   EntryCount entries_;
+  std::set<std::string> base_paths_;
 };
 
 }  // namespace venturi::files

@@ -1,6 +1,7 @@
 // Writes a packed file.
 #pragma once
 
+#include "tools/files/base.hpp"
 #include "tools/files/block_queue.hpp"
 #include "tools/files/entry.hpp"
 #include "tools/files/packed_format.hpp"
@@ -11,7 +12,8 @@ namespace venturi::files {
 /// It takes one file's pieces, or a folder's entries, each file's followed by its pieces.
 class PackedWriter {
  public:
-  PackedWriter(Codec codec, BlockQueue& queue, Sink& sink);
+  /// Pieces are coded against a `base` by the anchors that it has when they are added.
+  PackedWriter(Codec codec, BlockQueue& queue, Sink& sink, Base* base = nullptr);
 
   void add(const Entry& entry);
   void add(PieceReader& pieces);
@@ -27,16 +29,21 @@ class PackedWriter {
     std::vector<u8> copy;  ///< Of the frame, if its coder has gone on to another.
   };
 
-  static CodedBlock encode(FrameCoder& coder, const codec::Work& work, const Run& run);
+  static CodedBlock encode(FrameCoder& coder, const codec::Work& work, const Run& run,
+                           std::span<u8> base);
   static std::vector<CodedBlock> encode_runs(FrameCoder& coder, const codec::Work& work,
-                                             const Piece& piece);
+                                             const Piece& piece, std::span<u8> base);
 
-  void start(BlockQueue::Worker& worker, const Piece& piece, bool is_entry);
+  template <class Head>
+  void add_record(u32 kind, std::span<const Head> head, std::string_view path = {});
+  void add_base();
   void write(const CodedBlock& block);
 
   Codec codec_;
   BlockQueue& queue_;
   Sink& sink_;
+  Base* base_;
+  size_t base_files_ = 0;  ///< That have their record.
   u32 checksum_ = 0;
 };
 

@@ -14,7 +14,7 @@ struct Container {
   const char* name;
   u64 magic_offset;
   std::string_view magic;
-  Layout (*layout)(FileView&);
+  Layout (*layout)(FileView&, NamedArrays&);
 };
 
 // One byte is all that tells safetensors, so it comes last.
@@ -43,9 +43,10 @@ PieceReader::PieceReader(Source& source, FileType type, size_t max_piece_bytes)
   FileView file(source, buffer_);
   if (const Container* const container = container_of(file, type)) {
     try {
-      layout_ = container->layout(file);
+      layout_ = container->layout(file, arrays_);
     } catch (const Error& error) {
       if (error.status() != Status::invalid_argument) throw;
+      arrays_.clear();
       const bool is_chance = type.format == Format::raw &&
                              (type.element != ElementType::u8 || container->magic.size() == 1);
       if (!is_chance) {

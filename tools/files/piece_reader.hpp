@@ -26,6 +26,8 @@ class PieceReader {
   /// It starts with the header, if there is one, and ends with endless bytes.
   [[nodiscard]] const Layout& layout() const { return layout_; }
 
+  [[nodiscard]] const NamedArrays& arrays() const { return arrays_; }
+
   /// Of the next piece.
   [[nodiscard]] u64 position() const { return position_; }
 
@@ -46,6 +48,7 @@ class PieceReader {
   Source& source_;
   size_t max_piece_bytes_;
   Layout layout_;
+  NamedArrays arrays_;
   std::string objection_;
   size_t segment_ = 0;
   u64 position_ = 0;  ///< Of the next piece.

@@ -11,6 +11,7 @@ namespace {
 using nlohmann::json;
 
 struct Tensor {
+  u64 name;
   u64 begin;
   u64 end;
   ElementType type;
@@ -22,11 +23,11 @@ u64 offset_of(const json& number) {
   throw Error(Status::invalid_argument, "a tensor's offsets are not unsigned integers of 64 bits");
 }
 
-Tensor tensor_of(const json& entry) {
+Tensor tensor_of(u64 name, const json& entry) {
   constexpr u64 largest_file = u64{1} << 62;
   const json& offsets = entry.at("data_offsets");
   const Tensor tensor{
-      offset_of(offsets.at(0)), offset_of(offsets.at(1)),
+      name, offset_of(offsets.at(0)), offset_of(offsets.at(1)),
       element_type_named(entry.at("dtype").get<std::string>()).value_or(ElementType::u8)};
   if (tensor.begin <= tensor.end && tensor.end < largest_file) return tensor;
   throw Error(Status::invalid_argument, "a tensor's offsets are out of order or of range");
@@ -38,6 +39,7 @@ std::vector<Tensor> tensors_in(std::span<const u8> header) {
   constexpr size_t most_values_in_entry = 4096;
   std::vector<Tensor> tensors;
   size_t values = 0;
+  u64 name = 0;
   bool in_metadata = false;
   const auto visit = [&](int depth, json::parse_event_t event, json& parsed) {
     if (depth == 0 && event != json::parse_event_t::object_start &&
@@ -46,6 +48,7 @@ std::vector<Tensor> tensors_in(std::span<const u8> header) {
     }
     if (depth == 1 && event == json::parse_event_t::key) {
       values = 0;
+      name = hash_of_name(parsed.get_ref<const std::string&>());
       in_metadata = parsed == "__metadata__";
       return !in_metadata;
     }
@@ -57,7 +60,7 @@ std::vector<Tensor> tensors_in(std::span<const u8> header) {
       throw Error(Status::invalid_argument, "an entry of its header is too large");
     }
     if (depth != 1 || event != json::parse_event_t::object_end) return true;
-    tensors.push_back(tensor_of(parsed));
+    tensors.push_back(tensor_of(name, parsed));
     return false;
   };
   try {
@@ -71,7 +74,7 @@ std::vector<Tensor> tensors_in(std::span<const u8> header) {
 
 }  // namespace
 
-Layout safetensors_layout(FileView& file) {
+Layout safetensors_layout(FileView& file, NamedArrays& arrays) {
   const auto length = load<u64>(file.at(0, sizeof(u64)).data());
   std::vector<Tensor> tensors = tensors_in(file.at(sizeof(u64), length));
   const u64 data = sizeof(u64) + length;
@@ -86,6 +89,7 @@ Layout safetensors_layout(FileView& file) {
     // Neighbours of one type share blocks, which small tensors would not fill.
     if (layout.size() > 1 && layout.back().type == tensor.type) layout.pop_back();
     layout.push_back({data + tensor.end, tensor.type});
+    arrays.push_back({tensor.name, data + tensor.begin});
   }
   return layout;
 }

@@ -91,7 +91,7 @@ std::vector<StoredEntry> stored_entries(FileView& file) {
 }  // namespace
 
 // PyTorch writes a pickle FOLDER/data.pkl, and each storage as FOLDER/data/KEY.
-Layout zip_layout(FileView& file) {
+Layout zip_layout(FileView& file, NamedArrays& arrays) {
   if (!file.size())
     throw Error(Status::invalid_argument, "its listing is at its end, which a pipe gives last");
   const std::vector<StoredEntry> entries = stored_entries(file);
@@ -104,9 +104,13 @@ Layout zip_layout(FileView& file) {
                                std::min(pickle->end - pickle->begin, FileView::max_header_bytes))));
   Layout layout;
   for (const StoredEntry& entry : entries) {
+    // PyTorch names the folder after the file.
+    const size_t own_name = pickle == entries.end() ? 0 : entry.name.find('/') + 1;
+    arrays.push_back({hash_of_name(std::string_view(entry.name).substr(own_name)), entry.begin});
     if (entry.end > entry.begin && file.has_text_at(entry.begin, npy_magic)) {
       const NpyRecord record = read_npy_record(file, entry.begin);
       add_array(layout, record.begin, entry.end, record.type, record.order);
+      arrays.back().begin = record.begin;
       continue;
     }
     const size_t folder = entry.name.rfind("/data/");

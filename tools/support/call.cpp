@@ -36,6 +36,11 @@ bool Call::reduces() const {
   return pattern == allreduce || pattern == reducescatter || pattern == reduce;
 }
 
+bool Call::can_be_delta() const {
+  using enum Pattern;
+  return pattern == send || pattern == sendrecv || pattern == broadcast || pattern == allgather;
+}
+
 bool Call::can_be_in_place() const {
   return pattern != send && pattern != sendrecv && pattern != alltoall && pattern != alltoallv;
 }

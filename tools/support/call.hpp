@@ -55,6 +55,8 @@ struct Buffers {
   u8* output;
   CUstream_st* stream = nullptr;
   const u8* late_factor = nullptr;  ///< Where the rank's factor is, if not in the call.
+  const u8* base = nullptr;         ///< Of the output.
+  const u8* sent_base = nullptr;    ///< Of the input of a send.
 };
 
 /// One side of an all-to-all, in elements by peer.
@@ -71,9 +73,11 @@ struct Call {
   ReduceOp op{};
   int root = 0;              ///< In `alltoallv` it shifts the counts.
   std::vector<u64> factors;  ///< By rank, for `premul_sum`.
+  bool is_delta = false;
 
   [[nodiscard]] bool reduces() const;
   [[nodiscard]] bool can_be_in_place() const;
+  [[nodiscard]] bool can_be_delta() const;
 
   /// How many times `count` the message has.
   [[nodiscard]] size_t blocks() const;

@@ -25,7 +25,7 @@ void move_pieces(const Call& call, int rank, const Buffers& buffers, ncclComm_t 
 }
 
 void submit(const Call& call, int rank, const Buffers& buffers, ncclRedOp_t op, ncclComm_t comm) {
-  const auto [in, out, stream, late_factor] = buffers;
+  const auto [in, out, stream, late_factor, base, sent_base] = buffers;
   const auto type = static_cast<ncclDataType_t>(call.type);
   const size_t count = call.count;
   switch (call.pattern) {

@@ -17,9 +17,27 @@ venturiResult_t exchange(const Call& call, int rank, const Buffers& buffers, ven
   return venturiRecv(buffers.output, call.count, type, from, comm, buffers.stream);
 }
 
+venturiResult_t submit_delta(const Call& call, int rank, const Buffers& buffers,
+                             venturiComm_t comm) {
+  const auto [in, out, stream, late_factor, base, sent_base] = buffers;
+  const auto type = static_cast<venturiDataType_t>(call.type);
+  if (call.pattern == Pattern::allgather)
+    return venturiAllGatherDelta(in, out, base, call.count, type, comm, stream);
+  if (call.pattern == Pattern::broadcast)
+    return venturiBroadcastDelta(in, out, base, call.count, type, call.root, comm, stream);
+  // The group's end reports what its calls refuse.
+  venturiGroupStart();
+  if (const int to = call.receiver_of(rank); to != nobody)
+    venturiSendDelta(in, sent_base, call.count, type, to, comm, stream);
+  if (const int from = call.sender_to(rank); from != nobody)
+    venturiRecvDelta(out, base, call.count, type, from, comm, stream);
+  return venturiGroupEnd();
+}
+
 venturiResult_t submit(const Call& call, int rank, const Buffers& buffers, venturiRedOp_t op,
                        venturiComm_t comm) {
-  const auto [in, out, stream, late_factor] = buffers;
+  if (call.is_delta) return submit_delta(call, rank, buffers, comm);
+  const auto [in, out, stream, late_factor, base, sent_base] = buffers;
   const auto type = static_cast<venturiDataType_t>(call.type);
   const size_t count = call.count;
   switch (call.pattern) {

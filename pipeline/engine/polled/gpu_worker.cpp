@@ -47,13 +47,15 @@ GpuWorker::Placement GpuWorker::placement_of(const FlatStage& stage) const {
   const Operation& operation = operations_[stage.operation];
   const bool input_on_device = operation.input.location.device != no_device;
   const bool output_on_device = operation.output.location.device != no_device;
+  const bool base_on_device = operation.base.location.device != no_device;
   const std::span sources(ports_ + stage.first_port, stage.sources);
   const bool reads = std::ranges::any_of(sources, &FlatPort::buffer);
   const bool writes = std::ranges::any_of(std::span(sources.end(), stage.sinks), &FlatPort::buffer);
   // A step from rings to rings runs where the operation's input is.
   return {.operand_on_host = reads && !input_on_device,
           .output_on_host = writes && !output_on_device,
-          .any_on_device = ((reads || !writes) && input_on_device) || (writes && output_on_device)};
+          .any_on_device = ((reads || !writes) && input_on_device) ||
+                           (writes && output_on_device) || base_on_device};
 }
 
 Worker::Step* GpuWorker::acquire(const FlatStage& stage) {
@@ -110,6 +112,7 @@ void GpuWorker::end_job(Step& step, size_t index) {
                     flight.span->bytes});
   }
   step.fault = outcome(index)->fault;
+  step.delta_bytes = outcome(index)->delta_bytes;
   if (step.frame_count > 0) step.frame_bytes = outcome(index)->frame_bytes;
   if (step.fault == codec::Fault::none)
     std::copy_n(bounce_.data(), flight.host_output.size(), flight.host_output.begin());

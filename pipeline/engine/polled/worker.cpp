@@ -34,6 +34,11 @@ void Worker::submit(Step& step) {
   try {
     const size_t frame_bytes = codec::cpu::run(job);
     if (step.frame_count > 0) step.frame_bytes = frame_bytes;
+    if (job.work.base_use == codec::BaseUse::coding) {
+      step.delta_bytes = delta_bytes_in(
+          step.frame_count > 0 ? codec::Operand{job.work.frame} : job.operands.front(),
+          job.work.bytes);
+    }
   } catch (const codec::FrameError& error) {
     step.fault = error.fault();
   }

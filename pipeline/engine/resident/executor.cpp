@@ -59,9 +59,12 @@ class CudaExecutor final : public ResidentExecutor {
     } else {
       count_in_graph(launch.capture, stream);
     }
-    const bool all_schemes = needs_all_schemes(batch);
-    gpu_.kernel().launch(all_schemes, workspace(), program, builder.tiles(),
-                         builder.reduces() || all_schemes ? limits_.heavy : limits_.light, stream);
+    const Repertoire repertoire = repertoire_for(batch);
+    const bool is_heavy = builder.reduces() || repertoire == Repertoire::schemes;
+    const size_t sms = repertoire == Repertoire::deltas ? limits_.deltas
+                       : is_heavy                       ? limits_.heavy
+                                                        : limits_.light;
+    gpu_.kernel().launch(repertoire, workspace(), program, builder.tiles(), sms, stream);
     order_.resume(launch);
   }
 
@@ -113,6 +116,12 @@ class CudaExecutor final : public ResidentExecutor {
     auto* const words = reinterpret_cast<u64*>(kept->memory.data());
     std::ranges::copy(program, words);
     return {words, program.size()};
+  }
+
+  [[nodiscard]] Repertoire repertoire_for(const Batch& batch) const {
+    const auto has_base = [](const Operation& operation) { return operation.signature.has_base; };
+    if (std::ranges::any_of(batch.operations, has_base)) return Repertoire::deltas;
+    return needs_all_schemes(batch) ? Repertoire::schemes : Repertoire::floats;
   }
 
   [[nodiscard]] bool needs_all_schemes(const Batch& batch) const {

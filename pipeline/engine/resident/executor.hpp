@@ -15,6 +15,7 @@ struct SmLimits {
   size_t light = 0;
   size_t heavy = 0;
   size_t waiting = 0;  ///< See WaitingBudget.
+  size_t deltas = 0;   ///< For operations with a base, which leave the link next to nothing to do.
 };
 
 /// On the current device, as making an executor does. The first load waits for all running kernels.

@@ -2,6 +2,6 @@
 
 namespace venturi::engine {
 
-Kernel float_kernel() { return resident<false>; }
+Kernel float_kernel() { return resident<Repertoire::floats>; }
 
 }  // namespace venturi::engine

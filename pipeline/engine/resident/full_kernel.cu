@@ -2,6 +2,6 @@
 
 namespace venturi::engine {
 
-Kernel full_kernel() { return resident<true>; }
+Kernel full_kernel() { return resident<Repertoire::schemes>; }
 
 }  // namespace venturi::engine

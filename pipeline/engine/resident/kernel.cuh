@@ -16,6 +16,9 @@ struct KernelArguments {
 
   Workspace* workspace;
   const u64* long_program;  ///< Null if the program is the one below.
+  /// With deltas, so many teams of a block have room for TileCopies, and only those work on tiles.
+  /// They are the last ones.
+  u32 tile_copies;
   alignas(16) u64 program[inline_words];
 };
 
@@ -32,6 +35,11 @@ __device__ __forceinline__ TeamMemory& memory_of_team(u32 index) {
   return teams[index];
 }
 
+/// Counted from the block's last team.
+__device__ __forceinline__ TileCopies& copies_of_team(u32 index) {
+  return reinterpret_cast<TileCopies*>(&memory_of_team(blockDim.x / team_threads))[index];
+}
+
 __device__ __forceinline__ u32 teams_in_grid() { return gridDim.x * (blockDim.x / team_threads); }
 
 using Kernel = void (*)(KernelArguments);
@@ -39,6 +47,7 @@ using Kernel = void (*)(KernelArguments);
 // In files of their own, so that they compile side by side.
 VENTURI_KERNELS_API Kernel float_kernel();
 VENTURI_KERNELS_API Kernel full_kernel();  ///< With all the schemes.
+VENTURI_KERNELS_API Kernel delta_kernel();
 
 /// By a team's first warp, up to the factors. All loads come before the stores, so they overlap.
 __device__ __forceinline__ void copy_step(const Team& team, Step& to, const Step& from) {
@@ -97,9 +106,10 @@ __device__ __forceinline__ void fetch_work(const Team& team, TeamMemory& memory,
   copy_step(team, memory.step, workspace.entries[memory.claim.step() % queue_entries].step);
 }
 
-template <bool AllSchemes>
-__device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
+template <Repertoire R>
+__device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory, TileCopies& copies,
                                               Workspace& workspace) {
+  constexpr bool deltas = R == Repertoire::deltas;
   codec::LastChoice last_choice;
   if (team.thread == 0) memory.claim = {};
   for (;;) {
@@ -108,11 +118,16 @@ __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
     const Claim& claim = memory.claim;
     if (claim.tiles == 0) return;
     QueueEntry& entry = workspace.entries[claim.step() % queue_entries];
-    if (memory.step.forward_count > 0) forward_tiles(team, memory.step, claim);
+    if (memory.step.forward_count > 0) forward_tiles<deltas>(team, memory.step, entry, claim);
 #pragma unroll 1
     for (u32 tile = 0; tile < claim.tiles; ++tile) {
       team.refresh();
-      run_tile<AllSchemes>(team, last_choice, memory.step, entry, claim.first_tile + tile);
+      const u32 index = claim.first_tile + tile;
+      if (deltas && memory.step.work.base_use != codec::BaseUse::none) {
+        run_tile_with_base(team, copies, memory.step, entry, index);
+      } else {
+        run_tile<R != Repertoire::floats>(team, last_choice, memory.step, entry, index);
+      }
     }
     const u32 tiles = claim.tiles;
     team.sync();
@@ -121,8 +136,8 @@ __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory,
   }
 }
 
-template <bool AllSchemes>
-__global__ __launch_bounds__(max_teams_per_block(AllSchemes) * team_threads,
+template <Repertoire R>
+__global__ __launch_bounds__(max_teams_per_block(R) * team_threads,
                              1) void resident(const __grid_constant__ KernelArguments arguments) {
   // The shuffle tells the compiler that a warp has one value, which saves each thread registers.
   const u32 team_index = __shfl_sync(codec::gpu::all_lanes, threadIdx.x / team_threads, 0);
@@ -144,8 +159,9 @@ __global__ __launch_bounds__(max_teams_per_block(AllSchemes) * team_threads,
     const u64* words =
         arguments.long_program != nullptr ? arguments.long_program : arguments.program;
     drive_lanes(team, workspace, *reinterpret_cast<const Program*>(words));
-  } else {
-    work_on_tiles<AllSchemes>(team, memory, workspace);
+  } else if (const u32 from_last = blockDim.x / team_threads - 1 - team_index;
+             R != Repertoire::deltas || from_last < arguments.tile_copies) {
+    work_on_tiles<R>(team, memory, copies_of_team(from_last), workspace);
   }
   if (team.thread == 0) leave_queue(workspace, teams_in_grid());
 }

@@ -10,7 +10,12 @@
 namespace venturi::engine {
 namespace {
 
-Kernel kernel_of(bool all_schemes) { return all_schemes ? full_kernel() : float_kernel(); }
+constexpr Repertoire repertoires[] = {Repertoire::floats, Repertoire::schemes, Repertoire::deltas};
+
+Kernel kernel_of(Repertoire repertoire) {
+  if (repertoire == Repertoire::deltas) return delta_kernel();
+  return repertoire == Repertoire::schemes ? full_kernel() : float_kernel();
+}
 
 }  // namespace
 
@@ -22,19 +27,30 @@ ResidentKernel::ResidentKernel() {
       cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
   preload(upload_kernel());
   preload(clock_kernel());
-  teams_that_fit_ = static_cast<u32>(shared_bytes) / sizeof(TeamMemory);
-  for (const bool all_schemes : {false, true}) {
-    preload(kernel_of(all_schemes), teams_per_block(all_schemes) * sizeof(TeamMemory));
-  }
+  shared_bytes_ = static_cast<size_t>(shared_bytes);
+  for (const Repertoire repertoire : repertoires)
+    preload(kernel_of(repertoire), block_of(repertoire).shared_bytes());
 }
 
-u32 ResidentKernel::teams_per_block(bool all_schemes) const {
-  return std::min(max_teams_per_block(all_schemes), teams_that_fit_);
+size_t ResidentKernel::BlockShape::shared_bytes() const {
+  return teams * sizeof(TeamMemory) + tile_copies * sizeof(TileCopies);
 }
 
-void ResidentKernel::launch(bool all_schemes, Workspace* workspace, std::span<const u64> program,
-                            u64 tiles, size_t max_sms, CUstream_st* stream) const {
-  KernelArguments arguments{.workspace = workspace};
+// The block that drives the lanes needs a second team, even if the first must go without copies.
+ResidentKernel::BlockShape ResidentKernel::block_of(Repertoire repertoire, u64 teams) const {
+  const u32 copies_each = repertoire == Repertoire::deltas ? 1 : 0;
+  const u64 fit = std::max<u64>(shared_bytes_ / BlockShape{1, copies_each}.shared_bytes(), 2);
+  const auto count = static_cast<u32>(std::min({teams, fit, u64{max_teams_per_block(repertoire)}}));
+  BlockShape block{count, count * copies_each};
+  if (block.shared_bytes() > shared_bytes_) --block.tile_copies;
+  return block;
+}
+
+void ResidentKernel::launch(Repertoire repertoire, Workspace* workspace,
+                            std::span<const u64> program, u64 tiles, size_t max_sms,
+                            CUstream_st* stream) const {
+  const BlockShape block = block_of(repertoire, tiles + 1);
+  KernelArguments arguments{.workspace = workspace, .tile_copies = block.tile_copies};
   if (program.size() <= KernelArguments::inline_words) {
     std::ranges::copy(program, arguments.program);
   } else if (program.size_bytes() <= max_program_bytes) {
@@ -43,20 +59,17 @@ void ResidentKernel::launch(bool all_schemes, Workspace* workspace, std::span<co
   } else {
     arguments.long_program = program.data();
   }
-  const auto wanted =
-      static_cast<u32>(std::min<u64>(tiles + 1, max_sms * teams_per_block(all_schemes)));
-  const u32 teams = std::min(wanted, teams_per_block(all_schemes));
-  enqueue(kernel_of(all_schemes),
-          {ceil_div(wanted, teams), teams * team_threads, teams * sizeof(TeamMemory)}, stream,
+  const auto blocks =
+      static_cast<u32>(std::min<u64>(ceil_div<u64>(tiles + 1, block.teams), max_sms));
+  enqueue(kernel_of(repertoire), {blocks, block.teams * team_threads, block.shared_bytes()}, stream,
           arguments);
 }
 
 void ResidentKernel::warm_up(Workspace* workspace, CUstream_st* stream) const {
   const std::vector<u64> nothing = ProgramBuilder({&workspace->endpoint}, {}).build();
   write(workspace->program, nothing, stream);
-  for (const bool all_schemes : {false, true}) {
-    launch(all_schemes, workspace, nothing, teams_per_block(all_schemes), 1, stream);
-  }
+  for (const Repertoire repertoire : repertoires)
+    launch(repertoire, workspace, nothing, max_teams_per_block(repertoire), 1, stream);
 }
 
 void ResidentKernel::write(u64* destination, std::span<const u64> words, CUstream_st* stream) {

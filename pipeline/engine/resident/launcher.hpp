@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/memory.hpp"
+#include "pipeline/engine/resident/tuning.hpp"
 #include "pipeline/engine/resident/workspace.hpp"
 
 namespace venturi::engine {
@@ -14,8 +15,8 @@ class ResidentKernel {
   ResidentKernel();
 
   /// Takes at most `max_sms`, and fewer for few `tiles`. A `program` that is longer than a
-  /// workspace holds must be in pinned memory, and stay there. See codec::needs_all_schemes().
-  void launch(bool all_schemes, Workspace* workspace, std::span<const u64> program, u64 tiles,
+  /// workspace holds must be in pinned memory, and stay there.
+  void launch(Repertoire repertoire, Workspace* workspace, std::span<const u64> program, u64 tiles,
               size_t max_sms, CUstream_st* stream) const;
 
   /// Runs each kernel once, since a first launch can wait for everything else on the device.
@@ -28,9 +29,17 @@ class ResidentKernel {
   static u64 clock_offset(u64* word, CUstream_st* stream);
 
  private:
-  [[nodiscard]] u32 teams_per_block(bool all_schemes) const;
+  struct BlockShape {
+    u32 teams;
+    u32 tile_copies;
 
-  u32 teams_that_fit_ = 0;  ///< In the shared memory of a block.
+    [[nodiscard]] size_t shared_bytes() const;
+  };
+
+  /// The largest block of at most so many `teams`.
+  [[nodiscard]] BlockShape block_of(Repertoire repertoire, u64 teams = ~u64{0}) const;
+
+  size_t shared_bytes_ = 0;  ///< That a block can have.
 };
 
 }  // namespace venturi::engine

@@ -5,8 +5,13 @@
 
 namespace venturi::engine {
 
+/// What a kernel can do. Each has all that those before it have.
+enum class Repertoire : u8 { floats, schemes, deltas };
+
 /// The further schemes need more registers.
-VENTURI_SHARED constexpr u32 max_teams_per_block(bool all_schemes) { return all_schemes ? 6 : 8; }
+VENTURI_SHARED constexpr u32 max_teams_per_block(Repertoire repertoire) {
+  return repertoire == Repertoire::floats ? 8 : 6;
+}
 
 /// With so many blocks at work, the lanes get an SM to themselves. Beside busy teams their fences
 /// and loads take so long that they set the pace on a fast link.

@@ -182,7 +182,7 @@ class MessageTransport final : public Transport, private MessageListener {
       if (verdict == Handshake::Verdict::pending ||
           next - ring.counters().released == geometry_.slots)
         return;
-      link_->receive(id, ring.frame(next), geometry_.slot_bytes);
+      link_->receive(id, ring.frame(next), geometry_.slot_bytes_of(id.channel));
       in.receiving.push_back(operation);
       --frames;
     }

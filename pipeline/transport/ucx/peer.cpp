@@ -9,7 +9,7 @@ namespace {
 using engine::Failure;
 
 constexpr std::array<Channel, channel_count> all_channels = {Channel::direct, Channel::scatter,
-                                                             Channel::gather};
+                                                             Channel::gather, Channel::reply};
 
 /// A tag is the communicator's number, the sender's rank, and then a channel or one of these.
 enum class Topic : u8 { notice = channel_count, drain };
@@ -132,8 +132,9 @@ bool UcxPeer::advance_incoming(Channel channel) {
          may_receive(channel);
        queue.posted += reassembly_.stripes()) {
     u8* const slot = inbox_.slot(channel, queue.posted, geometry_);
-    queue.transfers.push_back({worker_.receive(slot, geometry_.slot_bytes, tag_of(channel)), 0,
-                               std::exchange(queue.lined_up, std::nullopt)});
+    queue.transfers.push_back(
+        {worker_.receive(slot, geometry_.slot_bytes_of(channel), tag_of(channel)), 0,
+         std::exchange(queue.lined_up, std::nullopt)});
     queue.backlog->note_free_slot();
     moved = true;
   }
@@ -155,10 +156,11 @@ bool UcxPeer::advance_backlog(Channel channel) {
     return false;
   }
   backlog.note_free_slot();
-  backlog.deliver({inbox_.slot(channel, queue.posted, geometry_), geometry_.slot_bytes}, [&] {
-    queue.completed = queue.posted += reassembly_.stripes();
-    reassembly_.advance(stripe_, direction_, channel, queue.completed);
-  });
+  backlog.deliver({inbox_.slot(channel, queue.posted, geometry_), geometry_.slot_bytes_of(channel)},
+                  [&] {
+                    queue.completed = queue.posted += reassembly_.stripes();
+                    reassembly_.advance(stripe_, direction_, channel, queue.completed);
+                  });
   return true;
 }
 
