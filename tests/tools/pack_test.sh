@@ -109,7 +109,7 @@ expect 2 'more than once' "${pack[@]}" later.txt back --base <(echo line)
 expect 2 'standard input' "${pack[@]}" later.txt back --base - <line
 expect 2 'cannot open the base' "${pack[@]}" later.txt back --base ''
 sed 's/^12345/54321/' 'a table.TXT' | cmp - later.txt || fail 'a failure harmed the base'
-"${pack[@]}" - - --base empty.f32 <line | "${unpack[@]}" - - --base empty.f32 | cmp - line
+echo line | "${pack[@]}" - - --base empty.f32 | "${unpack[@]}" - - --base empty.f32 | cmp - line
 expect 0 'against the base it takes delta 100%' "$venturi" inspect later.txt --base 'a table.TXT'
 
 expect 2 'No such file' "${pack[@]}" absent back

@@ -9,7 +9,7 @@ namespace {
 /// The file, its folder, and everywhere.
 std::array<u64, 3> scopes_of(const std::string& path) {
   const std::hash<std::string> hash;
-  return {hash(path), hash(path.substr(0, path.rfind('/') + 1)), hash("")};
+  return {hash(path), hash('/' + path.substr(0, path.rfind('/') + 1)), hash("")};
 }
 
 }  // namespace
