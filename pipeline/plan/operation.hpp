@@ -55,6 +55,7 @@ struct Signature {
   /// Its ends match by their bytes, and `type` only guides the encoder.
   bool is_untyped : 1 = false;
   bool has_base : 1 = false;  ///< Its call takes one. A rank can still be without.
+  u8 unused : 6 = 0;
 
   [[nodiscard]] VENTURI_SHARED u64 bytes() const { return count * element_bytes(type); }
 

@@ -63,7 +63,7 @@ expect 2 'also the output' "${pack[@]}" later back/weights.bin --base back
 check_copy back
 [[ ! -e nothing ]] || fail 'a wrong base left a folder'
 
-# A folder that format version 2 holds for good, with a block of each kind.
+# A folder that format version 2 holds for good, with each kind of block that needs no base.
 expect 0 'unpacked' "${unpack[@]}" "$here/version2.vt" stored
 [[ $(cd stored && find . -type f | sort | xargs cksum | cksum) == "709984678 120" ]] ||
   fail 'a file of version 2 no longer opens as it did'

@@ -37,6 +37,8 @@ cmp 'a table.TXT' back
 [[ $(cat out) == "2516646210 49229" ]] || fail "a file of version 1 no longer opens as it did"
 "${unpack[@]}" "$here/../codec/version1_floats.vt" - | cksum >out
 [[ $(cat out) == "3957509294 48310" ]] || fail "floats of version 1 no longer open as they did"
+"${unpack[@]}" "$here/version2_delta.vt" - --base "$here/containers/checkpoint.pt" | cksum >out
+[[ $(cat out) == "3233054250 11899" ]] || fail "a delta of version 2 no longer opens as it did"
 [[ $memory == host ]] || exit 0
 
 touch empty.f32
