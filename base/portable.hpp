@@ -7,8 +7,11 @@
 
 #ifdef __CUDACC__
 #define VENTURI_SHARED __host__ __device__ __forceinline__
+/// The same for what is long and rare, and would take registers from its callers.
+#define VENTURI_APART inline __host__ __device__ __noinline__
 #else
 #define VENTURI_SHARED inline
+#define VENTURI_APART inline
 #endif
 
 namespace venturi {
@@ -30,6 +33,16 @@ VENTURI_SHARED constexpr T ceil_div(T value, T unit) {
 template <class T>
 VENTURI_SHARED constexpr T round_up(T value, T unit) {
   return ceil_div(value, unit) * unit;
+}
+
+template <class T>
+VENTURI_SHARED constexpr T least(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+VENTURI_SHARED constexpr T greatest(T a, T b) {
+  return a < b ? b : a;
 }
 
 /// Gives up an object that something which cannot be stopped may still use.

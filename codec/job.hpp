@@ -54,8 +54,8 @@ struct Scaling {
   u32 divisor = 1;
 };
 
-/// The two jobs by which ranks use a base. They settle tile by tile whether all have the same, so
-/// their frames do not name it. A *list* has a digest for each tile.
+/// Ranks settle tile by tile whether all have the same base, so their frames do not name it. A
+/// *list* has a digest for each tile.
 enum class BaseUse : u8 {
   none,
   /// The operands are other ranks' lists, and the frame is the list of what all share.
@@ -63,6 +63,23 @@ enum class BaseUse : u8 {
   /// A frame is decoded. Or a buffer is encoded, with deltas where the further operands, which are
   /// lists, agree with the base.
   coding,
+  named,     ///< One operand is encoded or decoded, and the frame has the digest of the whole base.
+  keeping,   ///< The same without a base. The mirror gets the raw bytes.
+  updating,  ///< The mirror is the base, and then gets the raw bytes.
+};
+
+/// A chunk's place in memory that is made of pages. It starts on a tile.
+struct Mirror {
+  u8* memory = nullptr;
+  const u16* pages = nullptr;
+  u32 tiles_per_page = 0;
+  u32 first_tile = 0;
+
+  [[nodiscard]] VENTURI_SHARED u8* tile(u64 index) const {
+    const u32 number = first_tile + static_cast<u32>(index);
+    const u64 page = pages[number / tiles_per_page];
+    return memory + (page * tiles_per_page + number % tiles_per_page) * tile_bytes;
+  }
 };
 
 /// In a list, for a tile that is to come in full.
@@ -97,6 +114,21 @@ struct Work {
   u8* frame = nullptr;       ///< Optional, with room for max_frame_bytes(bytes).
   const u8* base = nullptr;  ///< An earlier version, if this side has one. It may be the output.
   BaseUse base_use = BaseUse::none;
+  Mirror mirror;
+
+  /// Whether its frames between ranks can.
+  [[nodiscard]] VENTURI_SHARED bool has_deltas() const {
+    return base_use == BaseUse::coding || base_use == BaseUse::updating;
+  }
+  /// Null if it has no mirror.
+  [[nodiscard]] VENTURI_SHARED u8* mirror_of(u64 tile) const {
+    return mirror.memory == nullptr ? nullptr : mirror.tile(tile);
+  }
+  /// Null if it has no base.
+  [[nodiscard]] VENTURI_SHARED const u8* base_of(u64 tile) const {
+    if (base_use == BaseUse::updating) return mirror.tile(tile);
+    return base == nullptr ? nullptr : base + tile * tile_bytes;
+  }
 
   /// If not, its one operand keeps every bit, those of a NaN too.
   [[nodiscard]] VENTURI_SHARED bool reduces(size_t operands) const {
@@ -114,6 +146,7 @@ struct Job {
   Work work;
   std::span<const Operand> operands;  ///< Combined in this order. Only `digests` needs none.
   std::span<const u64> factors;       ///< The bits of an element, for each operand that has one.
+  bool counts_deltas = false;         ///< For an Outcome on the GPU.
 };
 
 enum class JobKind : u8 { encode, decode, reduce, copy, digest };

@@ -63,16 +63,6 @@ using side::sign_extended;
 using side::Team;
 using side::write;
 
-template <class T>
-VENTURI_TEAM constexpr T least(T a, T b) {
-  return b < a ? b : a;
-}
-
-template <class T>
-VENTURI_TEAM constexpr T greatest(T a, T b) {
-  return a < b ? b : a;
-}
-
 /// `value` must not be 0.
 template <class T>
 VENTURI_TEAM u32 trailing_zeros(T value) {

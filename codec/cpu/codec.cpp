@@ -13,20 +13,6 @@
 namespace venturi::codec::cpu {
 namespace {
 
-/// Returns a tile's raw bytes: where they already are, or wherever decode_tile() leaves them.
-const u8* read_tile(Team& team, const Operand& operand, const Work& work, u64 index,
-                    u8* destination) {
-  const u64 raw_bytes = work.bytes;
-  if (!operand.is_frame()) return operand.data + index * tile_bytes;
-  const u32 bytes = bytes_in_tile(raw_bytes, index);
-  const auto entry = load<TileEntry>(operand.data + entry_offset(index));
-  throw_if_faulty(check_entry(entry, bytes, raw_bytes, operand.frame_bytes));
-  const u8* tile = decode_tile(team, entry, operand.data + u64{entry.offset_units} * frame_unit,
-                               bytes, destination);
-  verify(work, operand, index, tile);
-  return tile;
-}
-
 size_t run_tiles(Team& team, const Job& job) {
   const Work& work = job.work;
   std::optional<FrameWriter> writer;
@@ -61,12 +47,12 @@ size_t run_tiles(Team& team, const Job& job) {
 }  // namespace
 
 size_t run(const Job& job) {
-  if (job.work.base_use != BaseUse::none) return run_delta_step(job);
+  const DefaultRounding rounding;
+  if (job.work.base_use != BaseUse::none) return run_with_base(job);
   for (const Operand& operand : job.operands) {
     if (!operand.is_frame()) continue;
     throw_if_faulty(check_header(operand.data, operand.frame_bytes, job.work.bytes));
   }
-  const DefaultRounding rounding;
   return with_team([&](Team& team) { return run_tiles(team, job); });
 }
 

@@ -1,5 +1,6 @@
 #include "codec/cpu/tile.hpp"
 
+#include "codec/cpu/checksum.hpp"
 #include "codec/cpu/float_tile.hpp"
 #include "codec/cpu/vectors.hpp"
 
@@ -65,6 +66,19 @@ const u8* decode_tile(Team& team, const TileEntry& entry, const u8* payload, u32
   std::memcpy(team.scratch.payload, payload, payload_bytes);
   throw_if_faulty(vectorised([&] { return decode_entry(team, entry, bytes); }));
   return team.scratch.tile;
+}
+
+const u8* read_tile(Team& team, const Operand& operand, const Work& work, u64 index,
+                    u8* destination) {
+  const u64 raw_bytes = work.bytes;
+  if (!operand.is_frame()) return operand.data + index * tile_bytes;
+  const u32 bytes = bytes_in_tile(raw_bytes, index);
+  const auto entry = load<TileEntry>(operand.data + entry_offset(index));
+  throw_if_faulty(check_entry(entry, bytes, raw_bytes, operand.frame_bytes));
+  const u8* tile = decode_tile(team, entry, operand.data + u64{entry.offset_units} * frame_unit,
+                               bytes, destination);
+  verify(work, operand, index, tile);
+  return tile;
 }
 
 }  // namespace venturi::codec::cpu

@@ -14,4 +14,8 @@ TileEntry encode_tile(Team& team, LastChoice& last_choice, const Work& work, con
 const u8* decode_tile(Team& team, const TileEntry& entry, const u8* payload, u32 bytes,
                       u8* destination);
 
+/// Returns a tile's raw bytes: where they already are, or wherever decode_tile() leaves them.
+const u8* read_tile(Team& team, const Operand& operand, const Work& work, u64 index,
+                    u8* destination);
+
 }  // namespace venturi::codec::cpu

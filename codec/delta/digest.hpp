@@ -9,38 +9,36 @@
 
 namespace venturi::codec {
 
-/// xxHash's XXH3_64bits_withSeed(), for inputs of 64 bytes.
-VENTURI_TEAM u64 xxh3_of(const u8* share, u64 seed) {
-  static_assert(share_bytes == 64);
-  struct alignas(16) Pair {
-    u64 low, high;
-  };
-  const auto mix = [&](u32 offset, u64 low_key, u64 high_key) {
-    const auto pair = read<Pair>(share + offset);
-    const __uint128_t product =
-        __uint128_t{pair.low ^ (low_key + seed)} * (pair.high ^ (high_key - seed));
-    return static_cast<u64>(product) ^ static_cast<u64>(product >> 64);
-  };
-  u64 hash = share_bytes * 0x9E3779B185EBCA87 + mix(0, 0xBE4BA423396CFEB8, 0x1CAD21F72C81017C) +
-             mix(48, 0xDB979083E96DD4DE, 0x1F67B3B7A4A44072) +
-             mix(16, 0x78E5C0CC4EE679CB, 0x2172FFCC7DD05A82) +
-             mix(32, 0x8E2443F7744608B8, 0x4C263A81E69035E0);
-  hash = (hash ^ hash >> 37) * 0x165667919E3779F9;
-  return hash ^ hash >> 32;
+/// A share's hash is xxHash's XXH3_64bits_withSeed(), which adds up a term for each of its parts.
+inline constexpr u32 digest_part_bytes = 16;
+inline constexpr u32 digest_parts = share_bytes / digest_part_bytes;
+static_assert(digest_parts == 4);
+
+/// A part's two words, or the keys for them.
+struct WordPair {
+  u64 low, high;
+};
+
+VENTURI_TEAM constexpr WordPair keys_of_part(u32 part) {
+  if (part == 0) return {0xBE4BA423396CFEB8, 0x1CAD21F72C81017C};
+  if (part == 1) return {0x78E5C0CC4EE679CB, 0x2172FFCC7DD05A82};
+  if (part == 2) return {0x8E2443F7744608B8, 0x4C263A81E69035E0};
+  return {0xDB979083E96DD4DE, 0x1F67B3B7A4A44072};
 }
 
-/// What tile `index` adds to the digest. A short one must be filled up with zeros.
-/// `meanwhile()` is called with each share.
-template <class Meanwhile>
-VENTURI_TEAM u64 digest_of_tile(Team& team, const u8* tile, u64 index, Meanwhile meanwhile) {
+/// `share` counts from the start of the base, which is filled up with zeros to whole tiles.
+VENTURI_TEAM u64 term_of_part(WordPair words, WordPair keys, u64 share) {
   // Seeds that differ in a few bits alone could be made up for by data that does.
-  constexpr u64 seed_step = 0x9E3779B97F4A7C15;
-  Each<u64> hashes;
-  for (const u32 t : team.threads()) {
-    meanwhile();
-    hashes[t] = xxh3_of(tile + t * share_bytes, (index * team_threads + t) * seed_step);
-  }
-  return team.scan(hashes);
+  const u64 seed = share * 0x9E3779B97F4A7C15;
+  const __uint128_t product =
+      __uint128_t{words.low ^ (keys.low + seed)} * (words.high ^ (keys.high - seed));
+  return static_cast<u64>(product) ^ static_cast<u64>(product >> 64);
+}
+
+VENTURI_TEAM u64 hash_of_share(u64 sum_of_terms) {
+  u64 hash = share_bytes * 0x9E3779B185EBCA87 + sum_of_terms;
+  hash = (hash ^ hash >> 37) * 0x165667919E3779F9;
+  return hash ^ hash >> 32;
 }
 
 /// What other ranks' lists have for one tile.

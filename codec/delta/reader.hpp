@@ -42,6 +42,8 @@ class DeltaReader {
   static constexpr u32 word_bits = 8 * sizeof(Word);
   /// Where threads take turns, it is quicker for few to do the work.
   static constexpr u32 least_batch = on_gpu ? 1 : 64;
+  /// The others wait for a thread that goes through a slice's ones, so on a GPU those are short.
+  static constexpr u32 slice_unit = on_gpu ? 4 : 32;
 
   // For each batch, the bit that follows the last one of the batch before.
   [[nodiscard]] VENTURI_TEAM u32* marks_after() const { return team_.scratch.histogram; }
@@ -49,10 +51,12 @@ class DeltaReader {
 
   /// Fills one of those two. Returns whether the bits have a one for each change.
   VENTURI_TEAM bool find_batches(u32 begin, u32 end, u32* after) {
-    const u32 slice = round_up(ceil_div(end - begin, team_threads), 32U);
+    const u32 slice = round_up(ceil_div(end - begin, team_threads), slice_unit);
     const auto for_words = [&](u32 t, auto visit) VENTURI_INLINED {
-      for (u32 at = begin + t * slice; at < least(begin + (t + 1) * slice, end); at += 32)
-        visit(at, get_bits<u32>(team_, at, least(end - at, 32U)));
+      const u32 slice_end = least(begin + (t + 1) * slice, end);
+      VENTURI_ROLLED
+      for (u32 at = begin + t * slice; at < slice_end; at += 32)
+        visit(at, get_bits<u32>(team_, at, least(slice_end - at, 32U)));
     };
     Each<u32> ones{};
     for (const u32 t : team_.threads()) {
@@ -64,7 +68,7 @@ class DeltaReader {
       if (begin + t * slice >= end) break;
       if (t == 0) after[0] = begin;
       u32 seen = ones[t];
-      u32 next = seen / batch_ + 1;
+      u32 next = (batch_ == 1 ? seen : seen / batch_) + 1;
       for_words(t, [&](u32 at, u32 word) VENTURI_INLINED {
         for (; next * batch_ <= seen + count_ones(word) && next < team_threads; ++next) {
           for (; seen + 1 < next * batch_; ++seen) word &= word - 1;

@@ -37,10 +37,12 @@ void enqueue_job(const Arguments& arguments, bool overlaps, std::span<const Oper
   const u64 tiles = tile_count(work.bytes);
   const Grid grid{static_cast<u32>(tiles), team_threads};
   const bool uses_base = work.base_use != BaseUse::none;
+  Grid single = grid;
+  single.overlaps = overlaps;
+  if (work.base_use == BaseUse::named && tiles > 0)
+    return enqueue(encode_delta_kernel(), single, stream, arguments, sources.front());
   if (!uses_base && !work.reduces(sources.size()) && !work.verifies && tiles > 0) {
     const Operand& operand = sources.front();
-    Grid single = grid;
-    single.overlaps = overlaps;
     if (work.frame == nullptr) {
       return enqueue(operand.is_frame() ? decode_kernel() : copy_kernel(), single, stream,
                      arguments, operand);
@@ -69,11 +71,11 @@ bool enqueue_clearing(T* value, cudaStream_t stream) {
 }  // namespace
 
 void enqueue_encoding(const Work& work, const u8* input, u64* frame_bytes, CUstream_st* stream) {
-  // The header is written last, so until then its room holds the cursor.
-  auto* const cursor = reinterpret_cast<u64*>(work.frame);
+  // The header is written last, so until then its room holds the cursor, and any digest is summed.
+  const bool overlaps = enqueue_clearing(reinterpret_cast<FrameHeader*>(work.frame), stream);
   const Operand operand{input};
-  enqueue_job({work, cursor, frame_bytes, nullptr}, enqueue_clearing(cursor, stream), {&operand, 1},
-              {}, stream);
+  enqueue_job({work, reinterpret_cast<u64*>(work.frame), frame_bytes, nullptr}, overlaps,
+              {&operand, 1}, {}, stream);
 }
 
 void enqueue_decoding(const Work& work, const u8* frame, u64 available, Fault* fault,
@@ -83,29 +85,22 @@ void enqueue_decoding(const Work& work, const u8* frame, u64 available, Fault* f
               {}, stream);
 }
 
-void enqueue_delta_encoding(const Work& work, const u8* input, u64* frame_bytes,
-                            CUstream_st* stream) {
-  if (work.bytes == 0) return enqueue_encoding(work, input, frame_bytes, stream);
-  enqueue_clearing(reinterpret_cast<FrameHeader*>(work.frame), stream);
-  enqueue(encode_delta_kernel(), {static_cast<u32>(tile_count(work.bytes)), team_threads}, stream,
-          Arguments{work, reinterpret_cast<u64*>(work.frame), frame_bytes}, Operand{input});
-}
-
 void enqueue_delta_decoding(const Work& work, const Operand& frame, u64* scratch, Fault* fault,
                             CUstream_st* stream) {
   if (work.bytes == 0) return enqueue_decoding(work, frame.data, frame.frame_bytes, fault, stream);
   const Arguments arguments{
       .work = work, .fault = fault, .length_in_header = true, .digest = scratch};
   const auto tiles = static_cast<u32>(tile_count(work.bytes));
-  enqueue_clearing(scratch, stream);
-  enqueue(digest_kernel(), {ceil_div(tiles, tiles_per_digest_block), team_threads}, stream,
-          arguments, frame);
-  enqueue(decode_delta_kernel(), {tiles, team_threads}, stream, arguments, frame);
+  Grid grid{ceil_div(tiles, tiles_per_digest_block), team_threads};
+  grid.overlaps = enqueue_clearing(scratch, stream);
+  enqueue(digest_kernel(), grid, stream, arguments, frame);
+  grid.blocks = tiles;
+  enqueue(decode_delta_kernel(), grid, stream, arguments, frame);
 }
 
 Launcher::Launcher(CUstream_st* stream)
     : stream_(stream),
-      cursor_(MemorySpace::device, sizeof(u64)),
+      words_(MemorySpace::device, 2 * sizeof(u64)),
       overlaps_(preload(clear_kernel())) {
   for (const SingleKernel kernel :
        {searching_kernel(), floats_kernel(), decode_kernel(), copy_kernel()}) {
@@ -115,15 +110,21 @@ Launcher::Launcher(CUstream_st* stream)
   preload(reduce_kernel());
   preload(delta_step_kernel());
   preload(count_deltas_kernel());
-  VENTURI_CUDA(cudaMemsetAsync(cursor_.data(), 0, cursor_.size(), stream));
+  VENTURI_CUDA(cudaMemsetAsync(words_.data(), 0, words_.size(), stream));
 }
 
 void Launcher::launch(const Job& job, Outcome* outcome) {
-  enqueue_job(
-      {job.work, reinterpret_cast<u64*>(cursor_.data()), &outcome->frame_bytes, &outcome->fault},
-      overlaps_, job.operands, job.factors, stream_);
   const Work& work = job.work;
-  if (work.base_use != BaseUse::coding) return;
+  auto* const words = reinterpret_cast<u64*>(words_.data());
+  if (work.base_use == BaseUse::named) {
+    const Operand& operand = job.operands.front();
+    return operand.is_frame()
+               ? enqueue_delta_decoding(work, operand, &words[1], &outcome->fault, stream_)
+               : enqueue_encoding(work, operand.data, &outcome->frame_bytes, stream_);
+  }
+  enqueue_job({work, &words[0], &outcome->frame_bytes, &outcome->fault}, overlaps_, job.operands,
+              job.factors, stream_);
+  if (!job.counts_deltas) return;
   enqueue(count_deltas_kernel(), {1, team_threads}, stream_,
           work.frame != nullptr ? Operand{work.frame} : job.operands.front(), work.bytes,
           &outcome->delta_bytes);

@@ -13,7 +13,7 @@ inline constexpr size_t max_operands = 224;
 struct Outcome {
   u64 frame_bytes;
   Fault fault;      ///< Written only if there is one, so start it at `none`.
-  u64 delta_bytes;  ///< Under BaseUse::coding: see delta_bytes_in().
+  u64 delta_bytes;  ///< If the job counts them: see delta_bytes_in().
 };
 
 /// Like Launcher's jobs, but with no memory of ours, so on any stream and in any graph.
@@ -23,11 +23,8 @@ void enqueue_encoding(const Work& work, const u8* input, u64* frame_bytes, CUstr
 void enqueue_decoding(const Work& work, const u8* frame, u64 available, Fault* fault,
                       CUstream_st* stream);
 
-/// The same against the work's base, which the frame names.
-void enqueue_delta_encoding(const Work& work, const u8* input, u64* frame_bytes,
-                            CUstream_st* stream);
-
-/// The output stays as it is if the base is wrong. `scratch` is overwritten.
+/// The same under BaseUse::named. The output stays as it is if the base is wrong. `scratch` is
+/// overwritten.
 void enqueue_delta_decoding(const Work& work, const Operand& frame, u64* scratch, Fault* fault,
                             CUstream_st* stream);
 
@@ -44,7 +41,7 @@ class Launcher {
 
  private:
   CUstream_st* stream_;
-  Block cursor_;
+  Block words_;  ///< A frame's cursor, and a digest.
   bool overlaps_;
 };
 

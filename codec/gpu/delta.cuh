@@ -15,15 +15,24 @@ struct alignas(128) TileCopies {
   u8 base[tile_bytes];
 };
 
-__device__ __forceinline__ void add_to(u64* sum, u64 value) {
-  atomicAdd(reinterpret_cast<unsigned long long*>(sum), value);
-}
-
-/// It leaves the tile in `copy`, and what was stored before is there for all threads too.
-__device__ __forceinline__ u64 digest_through(Team& team, const Tile& tile, u8* copy, u32 index) {
-  store_vectors(team, tile, copy, tile_bytes);
-  team.sync();
-  return digest_of_tile(team, copy, index, [] {});
+/// The hash of one of the shares of tile `index`, so that the team's sum is the tile's digest. Four
+/// neighbours have a part each of four shares, and swap terms until each has those of one.
+__device__ __forceinline__ u64 own_hash(const Team& team, const Tile& tile, u32 index) {
+  static_assert(digest_part_bytes == vector_bytes && digest_parts == vectors_per_thread);
+  const WordPair keys = keys_of_part(team.thread % digest_parts);
+  const u64 first_share = u64{index} * team_threads + team.thread / digest_parts;
+  u64 terms[digest_parts];
+#pragma unroll
+  for (u32 r = 0; r < digest_parts; ++r) {
+    terms[r] = term_of_part({tile.row[r].element<u64>(0), tile.row[r].element<u64>(1)}, keys,
+                            first_share + r * (team_threads / digest_parts));
+  }
+  const auto swap = [&](u64 one, u64 other, u32 distance) {
+    const bool keeps_other = (team.thread & distance) != 0;
+    return (keeps_other ? other : one) +
+           __shfl_xor_sync(all_lanes, keeps_other ? one : other, distance);
+  };
+  return hash_of_share(swap(swap(terms[0], terms[1], 1), swap(terms[2], terms[3], 1), 2));
 }
 
 __device__ __forceinline__ EncodedTile encode_pair(Team& team, const Work& work,
@@ -44,19 +53,23 @@ __device__ __forceinline__ EncodedTile encode_pair(Team& team, const Work& work,
     return Alone{choice.type, draft.payload_bytes};
   };
   if (choose_delta(team, work, pair, delta, encode_alone)) {
+    // The frame's cursor answers while the payload is written.
+    const u64 ticket = cursor.reserve(team, delta.payload_bytes());
     delta.write(team, pair);
-    choice = {Scheme::delta, delta.type()};
-    draft.payload_bytes = delta.payload_bytes();
+    return settle_tile(team, Scheme::delta, delta.type(), delta.payload_bytes(),
+                       load_vectors(team, team.scratch.payload, delta.payload_bytes()), cursor,
+                       ticket);
   }
   const Tile raw =
       choice.scheme == Scheme::raw ? load_vectors(team, pair.tile, tile_bytes) : Tile{};
   return place_tile(team, choice.scheme, choice.type, draft, raw, cursor);
 }
 
-/// Decodes a tile to the work's output, which may be the `base`. That is known to be the right one,
-/// or null. The frame's header is left to the caller.
+/// Decodes a tile to the work's output, which may be its `base`, and to any `mirror`. The base is
+/// known to be the right one, or null. The frame's header is left to the caller.
 __device__ __forceinline__ Fault decode_onto(Team& team, const Work& work, const Operand& frame,
-                                             const u8* base, u32 index) {
+                                             const u8* base, u8* mirror, u32 index) {
+  u8* const output = work.output + u64{index} * tile_bytes;
   const u32 bytes = bytes_in_tile(work.bytes, index);
   TileEntry entry{};
   Fault fault = load_entry<true>(frame, work.bytes, index, entry);
@@ -66,17 +79,18 @@ __device__ __forceinline__ Fault decode_onto(Team& team, const Work& work, const
     fault = decode_payload<true>(team, frame, work.bytes, index, tile);
   } else {
     const u32 payload_bytes = entry.payload_units * frame_unit;
-    const bool in_place = work.output == base && payload_bytes <= most_bytes_of_sparse_delta &&
+    const bool in_place = output == base && payload_bytes <= most_bytes_of_sparse_delta &&
                           aligned_to(base, element_bytes(entry.type)) && !work.verifies;
-    if (!in_place) tile = load_tile(team, base, work.bytes, index);
-    if (payload_bytes != 0) {
+    if (!in_place) tile = load_tile(team, base, bytes, 0);
+    if (payload_bytes == 0) {
+      mirror = nullptr;
+    } else {
       const Tile payload = load_vectors(team, payload_of(frame, entry), payload_bytes);
       team.sync();
       if (!in_place) store_vectors(team, tile, team.scratch.tile, tile_bytes);
       store_vectors(team, payload, team.scratch.payload, payload_bytes);
       team.sync();
-      u8* const changed = in_place ? work.output + u64{index} * tile_bytes : team.scratch.tile;
-      fault = apply_delta(team, entry, changed, bytes);
+      fault = apply_delta(team, entry, in_place ? output : team.scratch.tile, bytes);
       tile = load_vectors(team, team.scratch.tile, in_place ? 0 : tile_bytes);
     }
     if (in_place) return fault;
@@ -86,8 +100,10 @@ __device__ __forceinline__ Fault decode_onto(Team& team, const Work& work, const
     fault = check_checksum(frame.data, frame.frame_bytes, work.bytes, index,
                            checksum_of(team, tile, work.bytes, index));
   }
-  if (fault == Fault::none) store_tile(team, tile, work.output, work.bytes, index);
-  return fault;
+  if (fault != Fault::none) return fault;
+  store_tile(team, tile, output, bytes, 0);
+  if (mirror != nullptr) store_vectors(team, tile, mirror, bytes);
+  return Fault::none;
 }
 
 /// A job that has a BaseUse, with all the frames that get its result.
@@ -110,34 +126,44 @@ struct TileOutcome {
 __device__ __forceinline__ TileOutcome run_delta_tile(Team& team, TileCopies& copies,
                                                       const DeltaJob& job, u32 index) {
   const Work& work = job.work;
-  const bool codes = work.base_use == BaseUse::coding;
+  const u32 bytes = bytes_in_tile(work.bytes, index);
+  const u8* const base_tile = work.base_of(index);
+  u8* const mirror = work.mirror_of(index);
+  const bool codes = work.base_use != BaseUse::digests;
   if (codes && job.operands[0].is_frame()) {
     const Operand frame = job.operands[0];
     const auto* data = static_cast<const u8*>(__builtin_assume_aligned(frame.data, frame_unit));
     const Fault fault =
         index == 0 ? check_header(data, frame.frame_bytes, work.bytes) : Fault::none;
-    return {fault != Fault::none ? fault : decode_onto(team, work, frame, work.base, index)};
+    return {fault != Fault::none ? fault
+                                 : decode_onto(team, work, frame, base_tile, mirror, index)};
   }
 
-  const Tile base = work.base != nullptr ? load_tile(team, work.base, work.bytes, index) : Tile{};
+  const Tile base = base_tile != nullptr ? load_tile(team, base_tile, bytes, 0) : Tile{};
   const Tile tile = codes ? load_tile(team, job.operands[0].data, work.bytes, index) : Tile{};
   ListedDigests listed;
   for (u32 i = (codes ? 1 : 0) + team.thread; i < job.operand_count; i += team_threads)
     listed.add(job.operands[i], index);
-  team.sync();
-  if (codes) store_vectors(team, tile, copies.tile, tile_bytes);
-  u64 digest = digest_through(team, base, copies.base, index);
-  if (team.any(work.base == nullptr || !listed.all_are(digest))) digest = no_digest;
-  if (!codes) {
-    if (team.thread != 0) return {};
-    as<u64>(job.frames[0] + index * sizeof(u64)) = digest;
-    return {.frame_bytes = index == 0 ? digest_list_bytes(work.bytes) : 0};
+  // Either way the team passes a barrier, and is done with the copies of its last tile.
+  bool has_base = base_tile != nullptr;
+  if (mirror != nullptr) {
+    if (team.any(!has_base || differ(tile, base))) store_vectors(team, tile, mirror, bytes);
+  } else {
+    const u64 digest = team.sum(own_hash(team, base, index));
+    has_base = !team.any(!has_base || !listed.all_are(digest)) && digest != no_digest;
+    if (!codes) {
+      if (team.thread != 0) return {};
+      as<u64>(job.frames[0] + index * sizeof(u64)) = has_base ? digest : no_digest;
+      return {.frame_bytes = index == 0 ? digest_list_bytes(work.bytes) : 0};
+    }
   }
+  store_vectors(team, tile, copies.tile, tile_bytes);
+  store_vectors(team, base, copies.base, tile_bytes);
+  team.sync();
 
   if (work.output != nullptr) store_tile(team, tile, work.output, work.bytes, index);
   const u32 gap = write_checksums<true>(team, work, tile, index, job.frames, job.frame_count);
-  const TilePair pair{copies.tile, copies.base, bytes_in_tile(work.bytes, index),
-                      digest != no_digest};
+  const TilePair pair{copies.tile, copies.base, bytes, has_base};
   const EncodedTile encoded = encode_pair(
       team, work, pair, FrameCursor(job.cursor, work.bytes, gap, job.payload_alignment));
 #pragma unroll 1

@@ -27,14 +27,15 @@ __global__ __launch_bounds__(team_threads, delta_blocks_per_sm) void encode_delt
   Team team = team_of_block();
   const Work& work = arguments.work;
   const u32 index = blockIdx.x;
-  if (team.thread == 0) {
-    prefetch_buffer(buffer.data, work.bytes, index + prefetch_distance);
-    prefetch_buffer(work.base, work.bytes, index + prefetch_distance);
-  }
+  start_block(team, [&](u32 tile) {
+    prefetch_buffer(buffer.data, work.bytes, tile);
+    prefetch_buffer(work.base, work.bytes, tile);
+  });
   const Tile tile = load_tile(team, buffer.data, work.bytes, index);
   const Tile base = load_tile(team, work.base, work.bytes, index);
   store_vectors(team, tile, copies.tile, tile_bytes);
-  const u64 digest = digest_through(team, base, copies.base, index);
+  store_vectors(team, base, copies.base, tile_bytes);
+  const u64 digest = team.sum(own_hash(team, base, index));
   if (team.thread == 0) add_to(&as<u64>(work.frame + base_digest_offset), digest);
   const TilePair pair{copies.tile, copies.base, bytes_in_tile(work.bytes, index)};
   put_in_delta_frame(team, arguments,
@@ -45,11 +46,11 @@ __global__ __launch_bounds__(team_threads, delta_blocks_per_sm) void encode_delt
 __global__ __launch_bounds__(team_threads) void sum_digest(Arguments arguments, Operand /*frame*/) {
   Team team = team_of_block();
   const Work& work = arguments.work;
+  await_earlier_kernel();
   u64 digest = 0;
-  for (u32 index = blockIdx.x; index < tile_count(work.bytes); index += gridDim.x) {
-    digest += digest_through(team, load_tile(team, work.base, work.bytes, index), team.scratch.tile,
-                             index);
-  }
+  for (u32 index = blockIdx.x; index < tile_count(work.bytes); index += gridDim.x)
+    digest += own_hash(team, load_tile(team, work.base, work.bytes, index), index);
+  digest = team.sum(digest);
   if (team.thread != 0) return;
   add_to(arguments.digest, digest);
   if (blockIdx.x == 0) *arguments.fault = Fault::none;
@@ -59,13 +60,15 @@ __global__ __launch_bounds__(team_threads, decode_blocks_per_sm) void decode_del
     const __grid_constant__ Arguments arguments, Operand operand) {
   Team team = team_of_block();
   const Work& work = arguments.work;
+  await_earlier_kernel();
   const Operand frame = arguments.measured(operand);
   const auto* data = static_cast<const u8*>(__builtin_assume_aligned(frame.data, frame_unit));
   Fault fault = check_header(data, frame.frame_bytes, work.bytes);
-  const u8* const base = fault == Fault::needs_base ? work.base : nullptr;
+  const u8* const base =
+      fault == Fault::needs_base ? work.base + u64{blockIdx.x} * tile_bytes : nullptr;
   if (base != nullptr)
     fault = base_digest_of(data) == *arguments.digest ? Fault::none : Fault::wrong_base;
-  if (fault == Fault::none) fault = decode_onto(team, work, frame, base, blockIdx.x);
+  if (fault == Fault::none) fault = decode_onto(team, work, frame, base, nullptr, blockIdx.x);
   if (fault != Fault::none) *arguments.fault = fault;
 }
 

@@ -18,12 +18,12 @@ class FrameCursor {
   __device__ FrameCursor(u64* counter, u64 raw_bytes, u32 gap = 0, u32 alignment = frame_unit)
       : counter_(counter), raw_bytes_(raw_bytes), gap_(gap), alignment_(alignment) {}
 
-  /// Called by a warp's lane 0. The result is for offset() and close(), and using it late hides the
-  /// atomic's latency. An address that all lanes share would have the compiler wait for it at once,
-  /// to hand it round.
-  __device__ u64 reserve(u32 payload_bytes) const {
-    return atomicAdd(reinterpret_cast<unsigned long long*>(counter_ + cuda::ptx::get_sreg_laneid()),
-                     (u64{1} << tiles_shift) + aligned(payload_bytes) / frame_unit);
+  /// Thread 0 gets a ticket for offset() and close(), and using it late hides the atomic's latency.
+  /// An address that all lanes share would have the compiler wait for it at once, to hand it round.
+  __device__ u64 reserve(const Team& team, u32 payload_bytes) const {
+    if (team.thread != 0) return 0;
+    return add_to(counter_ + cuda::ptx::get_sreg_laneid(),
+                  (u64{1} << tiles_shift) + aligned(payload_bytes) / frame_unit);
   }
 
   __device__ u64 offset(u64 ticket) const {
@@ -73,16 +73,11 @@ __device__ __forceinline__ Draft draft_tile(Team& team, const Search& search, Ti
   return draft;
 }
 
-/// Finds room for a tile, and finishes its payload. `tile` is needed only if it stays raw.
-__device__ __forceinline__ EncodedTile place_tile(Team& team, Scheme scheme, ElementType type,
-                                                  const FloatDraft& draft, const Tile& tile,
-                                                  const FrameCursor& cursor) {
-  const u32 payload_bytes = draft.payload_bytes;
-  const u64 ticket = team.thread == 0 ? cursor.reserve(payload_bytes) : 0;
-  team.refresh();
-  EncodedTile encoded{.payload = tile};
-  if (scheme == Scheme::floats) finish_float_tile(team, draft);
-  if (scheme != Scheme::raw) encoded.payload = load_vectors(team, team.scratch.payload, tile_bytes);
+/// Tells the team where thread 0's `ticket` has put a payload.
+__device__ __forceinline__ EncodedTile settle_tile(Team& team, Scheme scheme, ElementType type,
+                                                   u32 payload_bytes, const Tile& payload,
+                                                   const FrameCursor& cursor, u64 ticket) {
+  EncodedTile encoded{.payload = payload};
   if (team.thread == 0) {
     team.scratch.payload_offset = cursor.offset(ticket);
     encoded.frame_bytes = cursor.close(ticket, payload_bytes);
@@ -90,6 +85,17 @@ __device__ __forceinline__ EncodedTile place_tile(Team& team, Scheme scheme, Ele
   team.sync();
   encoded.entry = make_entry(team.scratch.payload_offset, payload_bytes, scheme, type);
   return encoded;
+}
+
+/// Finds room for a tile, and finishes its payload. `tile` is needed only if it stays raw.
+__device__ __forceinline__ EncodedTile place_tile(Team& team, Scheme scheme, ElementType type,
+                                                  const FloatDraft& draft, Tile tile,
+                                                  const FrameCursor& cursor) {
+  const u64 ticket = cursor.reserve(team, draft.payload_bytes);
+  team.refresh();
+  if (scheme == Scheme::floats) finish_float_tile(team, draft);
+  if (scheme != Scheme::raw) tile = load_vectors(team, team.scratch.payload, tile_bytes);
+  return settle_tile(team, scheme, type, draft.payload_bytes, tile, cursor, ticket);
 }
 
 template <bool AllSchemes>

@@ -31,6 +31,15 @@ __device__ __forceinline__ u32 warp_or(u32 value) {
 }
 #endif
 
+/// In three pieces, whose sums cannot overflow.
+__device__ __forceinline__ u64 warp_sum(u64 value) {
+  constexpr u32 piece = 22;
+  const auto sum_from = [&](u32 bit) {
+    return u64{warp_sum(static_cast<u32>(value >> bit) & ((1U << piece) - 1))} << bit;
+  };
+  return sum_from(0) + sum_from(piece) + sum_from(2 * piece);
+}
+
 __device__ __forceinline__ u64 warp_or(u64 value) {
   return u64{warp_or(static_cast<u32>(value >> 32))} << 32 | warp_or(static_cast<u32>(value));
 }
@@ -173,17 +182,41 @@ class Share {
   u32 words_[word_count];
 };
 
+/// A bit for each element of a word that is not zero.
+template <class Word>
+__device__ __forceinline__ u32 nonzero_elements(u32 word) {
+  if constexpr (sizeof(Word) == 1) return __dp4a(__vsetne4(word, 0), 0x08040201U, 0U);
+  if constexpr (sizeof(Word) == 2) return __dp2a_lo(__vminu2(word, 0x00010001), 0x0201U, 0U);
+  return word != 0 ? 1 : 0;
+}
+
 /// A bit for each element of a thread's share that differs between two tiles.
 template <class Word>
 __device__ __forceinline__ u64 differences(const u8* one, const u8* other, u32 thread) {
-  Share<Word> ours;
-  Share<Word> theirs;
-  ours.load(one, thread);
-  theirs.load(other, thread);
-  u64 mask = 0;
+  constexpr u32 vectors = share_bytes / sizeof(uint4);
+  constexpr u32 per_vector = sizeof(uint4) / sizeof(Word);
+  std::conditional_t<sizeof(Word) == 1, u64, u32> mask = 0;
 #pragma unroll
-  for (u32 i = 0; i < Share<Word>::size; ++i) mask |= u64{ours.get(i) != theirs.get(i)} << i;
+  for (u32 i = 0; i < vectors; ++i) {
+    // In one order, every second thread would read the same banks.
+    const u32 vector = i ^ thread / 2 % vectors;
+    const u32 offset = thread * share_bytes + vector * sizeof(uint4);
+    const uint4 a = as<uint4>(one + offset);
+    const uint4 b = as<uint4>(other + offset);
+    const auto bits = [](u32 word) { return nonzero_elements<Word>(word); };
+    constexpr u32 step = per_vector / 4;
+    const u32 found = sizeof(Word) == 8
+                          ? bits((a.x ^ b.x) | (a.y ^ b.y)) + 2 * bits((a.z ^ b.z) | (a.w ^ b.w))
+                          : bits(a.x ^ b.x) + (bits(a.y ^ b.y) << step) +
+                                (bits(a.z ^ b.z) << 2 * step) + (bits(a.w ^ b.w) << 3 * step);
+    mask |= decltype(mask){found} << vector * per_vector;
+  }
   return mask;
+}
+
+/// Returns the sum before.
+__device__ __forceinline__ u64 add_to(u64* sum, u64 value) {
+  return atomicAdd(reinterpret_cast<unsigned long long*>(sum), value);
 }
 
 __device__ __forceinline__ void atomic_add(u32* word, u32 value) { atomicAdd(word, value); }

@@ -4,6 +4,7 @@
 #include "base/kernels.hpp"
 #include "codec/gpu/codec.hpp"
 #include "codec/gpu/frame_writer.cuh"
+#include "codec/gpu/tuning.hpp"
 
 namespace venturi::codec::gpu {
 
@@ -62,6 +63,27 @@ __device__ __forceinline__ Team team_of_block() {
   __builtin_assume(address % alignof(TeamScratch) == 0);
   return {shared_at<TeamScratch>(address), (threadIdx.x + blockIdx.x * warp_threads) % team_threads,
           0};
+}
+
+/// From sm_90 on, these kernels can start while the one before them in the stream still runs. This
+/// waits for that one, and lets the next start: at once, or else after the wait.
+__device__ __forceinline__ void await_earlier_kernel(
+    [[maybe_unused]] bool admits_next_at_once = true) {
+#if __CUDA_ARCH__ >= 900
+  if (admits_next_at_once) cudaTriggerProgrammaticLaunchCompletion();
+  cudaGridDependencySynchronize();
+  if (!admits_next_at_once) cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+/// Calls `prefetch(tile)` in one thread, and waits for the kernel before.
+template <class Prefetch>
+__device__ __forceinline__ void start_block(const Team& team, Prefetch prefetch) {
+  if (team.thread == 0) {
+    if (blockIdx.x < prefetch_distance) prefetch(blockIdx.x);
+    prefetch(blockIdx.x + prefetch_distance);
+  }
+  await_earlier_kernel();
 }
 
 __device__ __forceinline__ void put_in_buffer(const Team& team, const Arguments& arguments,

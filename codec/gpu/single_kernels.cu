@@ -5,27 +5,6 @@
 namespace venturi::codec::gpu {
 namespace {
 
-/// From sm_90 on, these kernels can start while the one before them in the stream still runs. This
-/// waits for that one, and lets the next start: at once, or else after the wait.
-__device__ __forceinline__ void await_earlier_kernel(
-    [[maybe_unused]] bool admits_next_at_once = true) {
-#if __CUDA_ARCH__ >= 900
-  if (admits_next_at_once) cudaTriggerProgrammaticLaunchCompletion();
-  cudaGridDependencySynchronize();
-  if (!admits_next_at_once) cudaTriggerProgrammaticLaunchCompletion();
-#endif
-}
-
-/// Calls `prefetch(tile)` in one thread, and waits for the kernel before.
-template <class Prefetch>
-__device__ __forceinline__ void start_block(const Team& team, Prefetch prefetch) {
-  if (team.thread == 0) {
-    if (blockIdx.x < prefetch_distance) prefetch(blockIdx.x);
-    prefetch(blockIdx.x + prefetch_distance);
-  }
-  await_earlier_kernel();
-}
-
 __device__ __forceinline__ void encode_any(Team& team, const Arguments& arguments, const u8* buffer,
                                            u32 index, LastChoice last_choice) {
   const Work& work = arguments.work;

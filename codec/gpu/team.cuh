@@ -118,6 +118,11 @@ class Team {
     return totals[0] + totals[1] + totals[2] + totals[3];
   }
 
+  __device__ u64 sum(u64 value) {
+    const u64* totals = share(warp_sum(value));
+    return totals[0] + totals[1] + totals[2] + totals[3];
+  }
+
   __device__ u32 sum(Each<u32> each) { return sum(each.value); }
 
   template <class T>

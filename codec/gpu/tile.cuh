@@ -59,6 +59,16 @@ __device__ __forceinline__ Vector union_of_rows(const Tile& tile) {
   return any;
 }
 
+__device__ __forceinline__ bool differ(const Tile& one, const Tile& other) {
+  u32 bits = 0;
+#pragma unroll
+  for (u32 r = 0; r < vectors_per_thread; ++r) {
+#pragma unroll
+    for (u32 w = 0; w < 4; ++w) bits |= one.row[r].word[w] ^ other.row[r].word[w];
+  }
+  return bits != 0;
+}
+
 template <class Visitor>
 __device__ __forceinline__ void for_words(Tile& tile, Visitor visit) {
 #pragma unroll

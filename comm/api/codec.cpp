@@ -3,7 +3,6 @@
 
 #include "codec/catalog.hpp"
 #include "codec/cpu/codec.hpp"
-#include "codec/cpu/delta.hpp"
 #include "codec/gpu/codec.hpp"
 #include "comm/api/handles.hpp"
 #include "comm/calls/requests.hpp"
@@ -89,6 +88,7 @@ codec::Work against(const void* base, codec::Work work) {
     check_apart(region, {"output", work.output, work.bytes});
   }
   work.base = static_cast<const u8*>(base);
+  work.base_use = codec::BaseUse::named;
   return work;
 }
 
@@ -189,8 +189,7 @@ venturiResult_t venturiCompressDelta(const void* input, const void* base, size_t
             {"frame", frame, capacity, codec::frame_unit},
             {"frameBytes", frameBytes, sizeof(size_t), alignof(size_t)}},
            [&] {
-             codec::gpu::enqueue_delta_encoding(work, static_cast<const u8*>(input), frameBytes,
-                                                stream);
+             codec::gpu::enqueue_encoding(work, static_cast<const u8*>(input), frameBytes, stream);
            });
   });
 }
@@ -221,7 +220,8 @@ venturiResult_t venturiCompressDeltaHost(const void* input, const void* base, si
     size_t& result = required(frameBytes, "frameBytes");
     const codec::Work work =
         against(base, encoding(input, bytes, datatype, codec, frame, capacity));
-    result = codec::cpu::encode_delta(work, static_cast<const u8*>(input));
+    const codec::Operand operand{static_cast<const u8*>(input)};
+    result = codec::cpu::run({work, {&operand, 1}});
   });
 }
 
@@ -229,7 +229,8 @@ venturiResult_t venturiDecompressDeltaHost(const void* frame, size_t available, 
                                            void* output, size_t bytes) {
   return guarded(__func__, nullptr, [&] {
     const codec::Work work = against(base, decoding(frame, available, output, bytes));
-    codec::cpu::decode_delta(work, frame_on_host(frame, available));
+    const codec::Operand operand = frame_on_host(frame, available);
+    codec::cpu::run({work, {&operand, 1}});
   });
 }
 

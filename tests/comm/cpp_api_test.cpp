@@ -87,6 +87,16 @@ TEST_CASE("the C++ owner runs each operation", "[comm]") {
   CHECK_NOTHROW(ranks[0].check_async_error());
 }
 
+TEST_CASE("the C++ owner sends deltas", "[comm]") {
+  const Pair ranks = make_pair_of_ranks();
+  static constexpr std::array base = {1, 7};
+  CHECK_OUTPUTS(comm.broadcast_delta(in, out, base.data(), 2, 0), Ints{1, 2}, Ints{1, 2});
+  CHECK_OUTPUTS(comm.all_gather_delta(in, out, base.data(), 1), Ints{1, 10}, Ints{1, 10});
+  CHECK_OUTPUTS(comm.rank() == 0 ? comm.send_delta(in, base.data(), 2, 1)
+                                 : comm.recv_delta(out, base.data(), 2, 0),
+                Ints{0, 0}, Ints{1, 2});
+}
+
 TEST_CASE("the C++ owner frees its communicator once", "[comm]") {
   Pair ranks = make_pair_of_ranks();
   Pair parts;

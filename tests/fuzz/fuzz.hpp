@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "codec/cpu/codec.hpp"
-#include "codec/cpu/delta.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);
@@ -55,17 +54,25 @@ inline constexpr size_t base_file_bytes = 3000;
 
 inline Bytes encode_delta(const Bytes& data, const Bytes& base, ElementType type) {
   Bytes frame(codec::max_frame_bytes(data.size()));
-  frame.resize(codec::cpu::encode_delta(
-      {.bytes = data.size(), .type = type, .frame = frame.data(), .base = base.data()},
-      data.data()));
+  const codec::Operand operand{data.data()};
+  frame.resize(codec::cpu::run({{.bytes = data.size(),
+                                 .type = type,
+                                 .frame = frame.data(),
+                                 .base = base.data(),
+                                 .base_use = codec::BaseUse::named},
+                                {&operand, 1}}));
   return frame;
 }
 
 /// In place. Nothing if the frame is refused.
 inline std::optional<Bytes> decode_delta(std::span<const u8> frame, Bytes base) {
   try {
-    codec::cpu::decode_delta({.bytes = base.size(), .output = base.data(), .base = base.data()},
-                             {frame.data(), frame.size()});
+    const codec::Operand operand{frame.data(), frame.size()};
+    codec::cpu::run({{.bytes = base.size(),
+                      .output = base.data(),
+                      .base = base.data(),
+                      .base_use = codec::BaseUse::named},
+                     {&operand, 1}});
     return base;
   } catch (const codec::FrameError&) {
     return std::nullopt;

@@ -67,9 +67,11 @@ class CodecRuns {
  private:
   void run(codec::Work work, const codec::Operand& operand, const support::Buffer& base,
            size_t offset) {
-    if (sample_.base.empty()) return workbench_.run({work, {&operand, 1}});
-    work.base = base.data() + offset;
-    workbench_.run_delta(work, operand);
+    if (!sample_.base.empty()) {
+      work.base = base.data() + offset;
+      work.base_use = codec::BaseUse::named;
+    }
+    workbench_.run({work, {&operand, 1}});
   }
 
   void encode(size_t input, size_t chunk) {

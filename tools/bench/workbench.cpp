@@ -4,7 +4,6 @@
 #include "base/error.hpp"
 #include "base/waiting.hpp"
 #include "codec/cpu/codec.hpp"
-#include "codec/cpu/delta.hpp"
 #include "tools/support/memory_flag.hpp"
 #if VENTURI_WITH_CUDA
 #include "base/cuda.hpp"
@@ -78,15 +77,6 @@ class GpuWorkbench final : public Workbench {
 
   void run(const codec::Job& job) override { launcher_.launch(job, on_device()); }
 
-  void run_delta(const codec::Work& work, const codec::Operand& operand) override {
-    if (operand.is_frame()) {
-      codec::gpu::enqueue_delta_decoding(work, operand, &on_device()->frame_bytes,
-                                         &on_device()->fault, stream());
-    } else {
-      codec::gpu::enqueue_delta_encoding(work, operand.data, &on_device()->frame_bytes, stream());
-    }
-  }
-
   size_t last_frame_bytes() override {
     finish();
     const auto outcome = load<codec::gpu::Outcome>(outcome_.read().data());
@@ -116,14 +106,6 @@ double Workbench::seconds_of(const std::function<void()>& enqueue) {
 }
 
 void Workbench::run(const codec::Job& job) { frame_bytes_ = codec::cpu::run(job); }
-
-void Workbench::run_delta(const codec::Work& work, const codec::Operand& operand) {
-  if (operand.is_frame()) {
-    codec::cpu::decode_delta(work, operand);
-  } else {
-    frame_bytes_ = codec::cpu::encode_delta(work, operand.data);
-  }
-}
 
 void take_own_gpu([[maybe_unused]] int rank_in_host) {
 #if VENTURI_WITH_CUDA

@@ -48,8 +48,6 @@ class Workbench {
 
   virtual void copy(u8* to, const u8* from, size_t bytes) { std::memcpy(to, from, bytes); }
   virtual void run(const codec::Job& job);
-  /// Encodes a buffer or decodes a frame, against the work's base.
-  virtual void run_delta(const codec::Work& work, const codec::Operand& operand);
 
   /// Waits for the last job, and returns the size of its frame.
   virtual size_t last_frame_bytes() { return frame_bytes_; }

@@ -14,8 +14,6 @@ struct Anchor {
   u64 start;
   u64 base_start;
   u64 base_file;
-
-  bool operator==(const Anchor&) const = default;
 };
 
 struct Fingerprint {

@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "codec/cpu/codec.hpp"
-#include "codec/cpu/delta.hpp"
 #include "codec/gpu/codec.hpp"
 #include "tools/support/buffer.hpp"
 
@@ -32,16 +31,9 @@ class FrameCoder::Gpu {
     outcome_.write(0, support::Bytes(outcome_.size()));
     const codec::Operand operand =
         connect(work, input_.data(), input.size(), output_.data(), decodes);
-    auto* const there = reinterpret_cast<codec::gpu::Outcome*>(outcome_.data());
     if (!base.empty()) work.base = on_device(base);
-    if (base.empty()) {
-      launcher_.launch({work, {&operand, 1}}, there);
-    } else if (decodes) {
-      codec::gpu::enqueue_delta_decoding(work, operand, &there->frame_bytes, &there->fault,
-                                         nullptr);
-    } else {
-      codec::gpu::enqueue_delta_encoding(work, operand.data, &there->frame_bytes, nullptr);
-    }
+    launcher_.launch({work, {&operand, 1}},
+                     reinterpret_cast<codec::gpu::Outcome*>(outcome_.data()));
     const auto outcome = load<codec::gpu::Outcome>(outcome_.read().data());
     codec::throw_if_faulty(outcome.fault);
     copy_memory(MemorySpace::device, result, output_.data(),
@@ -83,13 +75,11 @@ size_t FrameCoder::run(codec::Work work, std::span<const u8> input, std::span<co
   if (input.size() > result_.size() || codec::max_frame_bytes(work.bytes) > result_.size()) {
     throw Error(Status::internal_error, "a block is larger than its coder was made for");
   }
+  if (!base.empty()) work.base_use = codec::BaseUse::named;
   if (gpu_) return gpu_->run(work, input, base, result_.data(), decodes);
   const codec::Operand operand = connect(work, input.data(), input.size(), result_.data(), decodes);
-  if (base.empty()) return codec::cpu::run({work, {&operand, 1}});
   work.base = base.data();
-  if (!decodes) return codec::cpu::encode_delta(work, input.data());
-  codec::cpu::decode_delta(work, operand);
-  return 0;
+  return codec::cpu::run({work, {&operand, 1}});
 }
 
 std::span<const u8> FrameCoder::encode(std::span<const u8> block, codec::Work work,

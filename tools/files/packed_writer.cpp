@@ -43,7 +43,6 @@ void PackedWriter::add(PieceReader& pieces) {
     const Piece piece = pieces.next(worker.input);
     if (piece.bytes.empty()) return;
     if (base_ != nullptr) base_->read(position, piece.bytes.size(), worker.base);
-    if (base_ == nullptr) worker.base.clear();
     queue_.start([this, &worker, piece, work = codec::Work{.type = piece.type, .codec = codec_}] {
       return [this, blocks = encode_runs(worker.coder, work, piece, worker.base)] {
         for (const CodedBlock& block : blocks) write(block);

@@ -23,6 +23,7 @@ codec::Job Worker::job_of(const Step& step) {
   codec::Job job{step.work, std::span(step.operands).first(step.operand_count),
                  std::span(step.factors).first(step.operand_count)};
   if (step.frame_count > 0) job.work.frame = step.frames[0];
+  job.counts_deltas = step.frame_count + step.forward_count > 0 && step.work.has_deltas();
   return job;
 }
 
@@ -34,7 +35,7 @@ void Worker::submit(Step& step) {
   try {
     const size_t frame_bytes = codec::cpu::run(job);
     if (step.frame_count > 0) step.frame_bytes = frame_bytes;
-    if (job.work.base_use == codec::BaseUse::coding) {
+    if (job.counts_deltas) {
       step.delta_bytes = delta_bytes_in(
           step.frame_count > 0 ? codec::Operand{job.work.frame} : job.operands.front(),
           job.work.bytes);

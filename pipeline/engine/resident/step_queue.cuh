@@ -126,7 +126,7 @@ __device__ __forceinline__ bool await_tiles(const Workspace& workspace) {
 /// The teams' side. Called by one thread of a team, with the posting of its last claim or 0.
 __device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 teams, u64 last) {
   for (;;) {
-    const u64 ticket = atomicAdd(reinterpret_cast<unsigned long long*>(&workspace.next_ticket), 1);
+    const u64 ticket = codec::gpu::add_to(&workspace.next_ticket, 1);
     const u64 step = ticket >> ticket_bits;
     const auto is_ours = [&](u64 posting) { return posting >> ticket_bits == step + 1; };
     const u64 posted = is_ours(last) ? last : await_posting(workspace, ticket);
@@ -150,7 +150,7 @@ __device__ __forceinline__ Claim claim_tiles(Workspace& workspace, u32 teams, u6
 __device__ __forceinline__ void finish_tiles(QueueEntry& entry, u32 tiles) {
   // Unlike add_release(), this does not wait for the addition.
   cuda::atomic_thread_fence(cuda::std::memory_order_release, cuda::thread_scope_device);
-  atomicAdd(reinterpret_cast<unsigned long long*>(&entry.finished_tiles), tiles);
+  codec::gpu::add_to(&entry.finished_tiles, tiles);
 }
 
 /// Called by one thread of each team as it ends. The last one readies the queue for the next
