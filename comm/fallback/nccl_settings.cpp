@@ -69,7 +69,10 @@ void check_that_all_can_be_honoured(const NcclEnvironment& nccl) {
     refuse_if(names_plugin(nccl, name), name);
   for (const char* name : {"NCCL_LAUNCH_ORDER_IMPLICIT", "NCCL_CHECK_POINTERS"})
     refuse_if(number(nccl, name) != 0, name);
-  refuse_if(!nccl.text("NCCL_ALGO").empty(), "NCCL_ALGO");
+  // PyTorch's deterministic mode rules out NVLS, whose sums vary from call to call. Ours do not.
+  const std::string algorithms = normalised(nccl.text("NCCL_ALGO"));
+  refuse_if(!algorithms.empty() && algorithms != "^nvls" && algorithms != "^nvls,nvlstree",
+            "NCCL_ALGO");
   const std::string mode = normalised(nccl.text("NCCL_CHECK_MODE"));
   refuse_if(!mode.empty() && mode != "default", "NCCL_CHECK_MODE");
   refuse_if((number(nccl, "NCCL_CTA_POLICY") & 2) != 0 ||

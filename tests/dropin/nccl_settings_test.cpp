@@ -38,6 +38,7 @@ TEST_CASE("one rank's variable that only NCCL can honour forwards all ranks' cal
   }
   const ScopedVariable network("NCCL_NET", "Socket");
   const ScopedVariable plugin("NCCL_NET_PLUGIN", "none");
+  const ScopedVariable algorithms("NCCL_ALGO", "^NVLS");
   NcclWorld().check_usable();
 }
 
