@@ -12,6 +12,7 @@ namespace venturi {
 namespace {
 
 constexpr std::array<std::string_view, 2> memory_names = {"auto", "host"};
+constexpr std::array<std::string_view, 2> history_memory_names = {"device", "host"};
 constexpr std::array<std::string_view, 3> log_names = {"off", "warn", "info"};
 
 /// An option as it was given.
@@ -54,7 +55,7 @@ void assign_verdict(Options& options, const Setting& setting) {
     options.verdict = parse_verdict(setting.what, setting.text);
 }
 
-constexpr std::array<Option, 17> all_options = {{
+constexpr std::array<Option, 19> all_options = {{
     {"VENTURI_LINK", "link", &OptionOverrides::link, assign_choice<&Options::link, link_names>},
     {"VENTURI_CODEC", "codec", &OptionOverrides::codec, assign_codec},
     {"VENTURI_MEMORY", "memory", &OptionOverrides::memory,
@@ -73,6 +74,10 @@ constexpr std::array<Option, 17> all_options = {{
      assign_parsed<&Options::deterministic, parse_switch>},
     {"VENTURI_VERIFY", "verify", &OptionOverrides::verify,
      assign_parsed<&Options::verify, parse_switch>},
+    {"VENTURI_HISTORY_BYTES", "historyBytes", &OptionOverrides::history_bytes,
+     assign_parsed<&Options::history_bytes, parse_bytes>},
+    {"VENTURI_HISTORY_MEMORY", "historyMemory", &OptionOverrides::history_memory,
+     assign_choice<&Options::history_memory, history_memory_names>},
     {"VENTURI_VERDICT", nullptr, nullptr, assign_verdict},
     {"VENTURI_RAW_BELOW", nullptr, nullptr, assign_parsed<&Options::raw_below_bytes, parse_bytes>},
     {"VENTURI_UCX_THREADS", nullptr, nullptr, assign_ucx_threads},

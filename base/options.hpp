@@ -19,6 +19,8 @@ enum class Codec : u8 { automatic, none };
 /// `host` promises that every buffer is host memory, so that CUDA is never started.
 enum class MemoryUse : u8 { automatic, host };
 
+enum class HistoryPlace : u8 { device, host };
+
 inline constexpr size_t most_ucx_threads = 4;
 
 /// Where a communicator that serves a program written for NCCL departs from our own API.
@@ -46,6 +48,9 @@ struct Options {
   std::optional<size_t> raw_below_bytes;
   size_t ucx_threads = 0;          ///< For each direction. 0 takes what the network needs.
   std::optional<Verdict> verdict;  ///< It stands in for a trial's.
+  size_t history_bytes = 0;        ///< For the whole process.
+  HistoryPlace history_memory = HistoryPlace::device;
+  bool counts_repeats = false;  ///< Even without history, to tell whether that would pay.
   bool deterministic = false;
   bool verify = false;
   Policies policies;
@@ -54,7 +59,7 @@ struct Options {
 /// What a program set itself. Whatever is absent comes from the environment or the default.
 struct OptionOverrides {
   std::optional<std::string> link, codec, memory, timeout, chunk_bytes, staging_bytes, max_sms,
-      link_gbps, deterministic, verify;
+      link_gbps, deterministic, verify, history_bytes, history_memory;
 };
 
 /// Throws an invalid-argument error that names the option and lists the good values.

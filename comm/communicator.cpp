@@ -36,6 +36,8 @@ Communicator::Communicator(Setup setup)
     setup.trial = {};
     free_after_trial();
   }
+  // Not before, or the trial would time deltas of its one tensor.
+  has_history_ = engines_.connections && engines_.connections->endpoint().history != nullptr;
   if (facts_.finding && rank() == 0) {
     std::string lines = facts_.finding->describe("");
     lines.pop_back();
@@ -186,6 +188,7 @@ DividedWork Communicator::divide(std::span<const Operation> operations) {
     throw Error(Status::invalid_usage,
                 "an operation in a CUDA graph needs device or pinned buffers");
   }
+  work.own.has_history = has_history_;
   work.own.plan = plan_group(rank(), facts_.topology, work.own.operations,
                              !options().policies.accepts_like_nccl);
   return work;

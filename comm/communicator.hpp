@@ -123,6 +123,7 @@ class Communicator {
   Facts facts_;
   HandOverCounts handed_over_;
   Operators operators_;
+  bool has_history_ = false;
   std::atomic<bool> abort_requested_ = false;
   std::mutex run_mutex_;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <random>
+#include <set>
 
 #include "base/limits.hpp"
 #include "comm/routing/pace.hpp"
@@ -129,6 +130,44 @@ class Builder {
     return *nccl;
   }
 
+  [[nodiscard]] bool may_have_history() const {
+    return routing_.pacing == Pacing::device && survey_.profiles.size() > 1;
+  }
+
+  /// A communicator keeps history only if each of its ranks has a budget.
+  [[nodiscard]] std::optional<engine::HistorySettings> history_of(const Profile& own) const {
+    if (!may_have_history()) return std::nullopt;
+    const auto has_budget = [](const Profile& p) { return p.options.history_bytes > 0; };
+    if (!std::ranges::all_of(survey_.profiles, has_budget))
+      return own.options.counts_repeats ? std::optional(engine::HistorySettings{}) : std::nullopt;
+    std::set<decltype(DeviceIdentity::uuid)> gpus;
+    for (const Profile& other : survey_.profiles) {
+      if (other.host == own.host && other.process == own.process)
+        gpus.insert(other.gpu.value_or(DeviceIdentity{}).uuid);
+    }
+    return engine::HistorySettings{own.options.history_bytes, gpus.size(),
+                                   own.options.history_memory == HistoryPlace::host};
+  }
+
+  [[nodiscard]] size_t history_staging(const Profile& of) const {
+    const std::optional<engine::HistorySettings> history = history_of(of);
+    return history ? engine::HistoryMemory::bytes_for(*history, bootstrap_.ranks()) : 0;
+  }
+
+  void add_history() {
+    const auto rank = static_cast<size_t>(bootstrap_.rank());
+    const std::optional<engine::HistorySettings> history = history_of(survey_.profiles[rank]);
+    if (options_.history_bytes > 0 && may_have_history() &&
+        (!history || history->budget_bytes == 0)) {
+      log_line(
+          options_.log, LogLevel::warn,
+          "a communicator keeps no history, since not all its ranks have VENTURI_HISTORY_BYTES");
+    }
+    if (!history) return;
+    setup_.engines.connections->add_history(*history, setup_.facts.device);
+    setup_.facts.staging_bytes += history_staging(survey_.profiles[rank]);
+  }
+
   /// Slots are the same size everywhere, so the rank that needs the most decides.
   void fit(size_t interfaces) {
     Geometry& geometry = setup_.facts.geometry;
@@ -147,8 +186,11 @@ class Builder {
     const size_t chunk = options_.chunk_bytes != 0
                              ? options_.chunk_bytes
                              : default_chunk_bytes(routing_, survey_.profiles, interfaces);
+    size_t history = 0;
+    for (const Profile& profile : survey_.profiles)
+      history = std::max(history, history_staging(profile));
     const Footprint footprint = [&](const Geometry& tried) {
-      return engine::footprint(tried, mailboxes, any_gpu);
+      return engine::footprint(tried, mailboxes, any_gpu) + history;
     };
     geometry = fit_geometry(geometry, chunk, options_.staging_bytes, footprint);
     if (options_.chunk_bytes == 0 && has_only_pcie(routing_, survey_.profiles)) {
@@ -201,7 +243,10 @@ class Builder {
                           routing_.uses(LinkKind::nccl) ? &own_nccl() : nullptr,
                           origin_.make_mpi_link});
     if (routing_.uses(LinkKind::mpi)) engines.split_mpi = origin_.split_mpi;
+    facts.staging_bytes = engine::footprint(facts.geometry, engine::mailboxes_needed(routes, rank),
+                                            facts.device != no_device);
     bootstrap_.together([&] {
+      add_history();
       if (is_resident) {
         engines.resident = engine::make_resident_executor(*engines.connections, sms);
       } else {
@@ -210,8 +255,6 @@ class Builder {
                                                       facts.geometry, *engines.timeline));
       }
     });
-    facts.staging_bytes = engine::footprint(facts.geometry, engine::mailboxes_needed(routes, rank),
-                                            facts.device != no_device);
     if (routing_.pacing == Pacing::device) log_links(sms, stripes);
   }
 

@@ -18,10 +18,17 @@ void note_finding(const Finding& finding);
 /// Adds what a communicator sends to the tally.
 class TrafficMeter {
  public:
+  TrafficMeter() = default;
+  ~TrafficMeter();
+  TrafficMeter(const TrafficMeter&) = delete;
+  TrafficMeter& operator=(const TrafficMeter&) = delete;
+
   void update(const Communicator& communicator);
 
  private:
-  Volume counted_;
+  // What has been counted.
+  Volume sent_;
+  HistoryCounts history_;
 };
 
 }  // namespace venturi::dropin

@@ -44,10 +44,21 @@ struct Tally {
     std::array<char, 600> text;
   };
 
+  /// See HistoryCounts.
+  struct History {
+    std::atomic<u64> raw_bytes;
+    std::atomic<u64> wire_bytes;
+    std::atomic<u64> missed_bytes;
+    // Of the process that had the most.
+    std::atomic<u64> held_bytes;
+    std::atomic<u64> wanted_bytes;
+  };
+
   u64 key;  ///< Tells the right memory from whatever a stale variable leads to.
   Count outcomes[outcome_count];
   std::atomic<u64> raw_bytes;
   std::atomic<u64> wire_bytes;
+  History history;
   Note verdicts[8];
   pid_t keeper;  ///< The process that holds the file, and prints the summary.
   std::atomic<bool> is_ending;

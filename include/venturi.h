@@ -101,9 +101,12 @@ typedef struct {
   double linkGbps;
   int64_t deterministic; /* A positive value turns it on, and a negative one off. */
   int64_t verify;        /* Likewise. */
+  size_t historyBytes;
+  const char* historyMemory;
 } venturiConfig_t;
 
-#define VENTURI_CONFIG_INITIALIZER {sizeof(venturiConfig_t), NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0}
+#define VENTURI_CONFIG_INITIALIZER \
+  {sizeof(venturiConfig_t), NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0, 0, NULL}
 
 typedef enum {
   venturiLinkNccl = 0,
@@ -149,10 +152,12 @@ typedef struct {
   venturiTraffic_t links[8];            /* The same two by venturiLink_t. */
   venturiHandOverStats_t handedOver[8]; /* By venturiHandOver_t. */
   uint64_t deltaBytes;                  /* The part of rawBytes that went as deltas. */
+  uint64_t historyBytes;       /* What the communicator has taken of the process's history. */
+  uint64_t historyWantedBytes; /* What it would take to hold all that repeats. */
 } venturiStats_t;
 
 #define VENTURI_STATS_INITIALIZER \
-  {sizeof(venturiStats_t), NULL, 0, 0, 0, 0, 0, 0, {0, 0}, {{0, 0}}, {{0, 0}}, 0}
+  {sizeof(venturiStats_t), NULL, 0, 0, 0, 0, 0, 0, {0, 0}, {{0, 0}}, {{0, 0}}, 0, 0, 0}
 
 VENTURI_API venturiResult_t venturiGetVersion(int* version);
 VENTURI_API const char* venturiGetErrorString(venturiResult_t result);
@@ -203,8 +208,8 @@ VENTURI_API venturiResult_t venturiCommGetStats(venturiComm_t comm, venturiStats
 
 /* The time that one chunk spent in one stage of the pipeline. Later releases may add fields. */
 typedef struct {
-  const char*
-      stage;        /* "encode", "transfer", "decode", "reduce", "copy" or "digest". Never freed. */
+  /* "encode", "transfer", "decode", "reduce", "copy" or "digest". Never freed. */
+  const char* stage;
   uint64_t beginNs; /* On CLOCK_MONOTONIC, also where the GPU took the time. */
   uint64_t endNs;
   uint64_t bytes; /* Raw bytes, or in a transfer those of the frame. */

@@ -1,6 +1,7 @@
 venturi_add_layer(venturi_pipeline
   plan/geometry.cpp plan/operation.cpp plan/plan.cpp
-  engine/failure.cpp engine/program.cpp engine/polled/executor.cpp engine/polled/worker.cpp
+  engine/failure.cpp engine/program.cpp engine/history/memory.cpp
+  engine/polled/executor.cpp engine/polled/worker.cpp
   transport/bootstrap.cpp transport/connections.cpp)
 venturi_compile_alone(transport/bootstrap.cpp)
 target_link_libraries(venturi_pipeline PUBLIC venturi_codec)

@@ -13,8 +13,8 @@ add_executable(venturi_tests
   codec/spec_decoder.cpp codec/verify_test.cpp
   comm/api_test.cpp comm/c_header_probe.c comm/codec_api_test.cpp comm/cpp_api_test.cpp
   comm/links_test.cpp comm/plans_test.cpp comm/routing_test.cpp comm/trial_test.cpp
-  pipeline/geometry_test.cpp pipeline/interface_test.cpp pipeline/lane_test.cpp pipeline/operations.cpp
-  pipeline/round_link_test.cpp pipeline/simulator.cpp
+  pipeline/geometry_test.cpp pipeline/history_test.cpp pipeline/interface_test.cpp pipeline/lane_test.cpp
+  pipeline/operations.cpp pipeline/round_link_test.cpp pipeline/simulator.cpp
   pipeline/ucx_reassembly_test.cpp pipeline/ucx_window_test.cpp
   tools/base_test.cpp tools/containers_test.cpp tools/files_test.cpp tools/folders_test.cpp tools/links_test.cpp
   tools/runs_test.cpp tools/support_test.cpp)
@@ -82,7 +82,7 @@ if(VENTURI_WITH_MPI)
 
   add_executable(venturi_rank_tests
     ranks/main.cpp ranks/world.cpp ranks/allreduce_test.cpp ranks/collectives_test.cpp
-    ranks/delta_test.cpp
+    ranks/delta_test.cpp ranks/history_test.cpp
     ranks/errors_test.cpp ranks/resources_test.cpp ranks/send_test.cpp ranks/sequence.cpp
     ranks/split_test.cpp ranks/stall_test.cpp ranks/stats_test.cpp)
   if(VENTURI_WITH_CUDA)

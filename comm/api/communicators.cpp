@@ -44,6 +44,8 @@ venturiStats_t stats_of(const Communicator& communicator) {
   const Traffic traffic = communicator.traffic();
   stats.network = {traffic.network.raw_bytes, traffic.network.wire_bytes};
   stats.deltaBytes = traffic.delta_bytes;
+  stats.historyBytes = traffic.history.held_bytes;
+  stats.historyWantedBytes = traffic.history.wanted_bytes;
   for (size_t link = 0; link < venturiNumLinks; ++link) {
     const Volume& volume = traffic.by_link[link + static_cast<size_t>(LinkKind::nccl)];
     stats.links[link] = {volume.raw_bytes, volume.wire_bytes};

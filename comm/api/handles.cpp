@@ -41,6 +41,8 @@ OptionOverrides overrides_in(const venturiConfig_t& config) {
   if (config.linkGbps != 0) overrides.link_gbps = concat(config.linkGbps);
   if (config.deterministic != 0) overrides.deterministic = config.deterministic > 0 ? "on" : "off";
   if (config.verify != 0) overrides.verify = config.verify > 0 ? "on" : "off";
+  if (config.historyBytes != 0) overrides.history_bytes = concat(config.historyBytes);
+  if (config.historyMemory != nullptr) overrides.history_memory = config.historyMemory;
   return overrides;
 }
 

@@ -7,7 +7,7 @@ namespace venturi {
 namespace {
 
 /// Rises with every change to what ranks say to each other.
-constexpr u32 protocol_version = 6;
+constexpr u32 protocol_version = 7;
 
 template <class Read>
 void check_same(Profiles profiles, std::string_view option, Read read) {

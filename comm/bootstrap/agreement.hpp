@@ -25,6 +25,7 @@ struct Profile {
   Cores cores;
   u64 host = 0;       ///< Equal for ranks that can share memory.
   u64 nccl_host = 0;  ///< Equal for ranks that NCCL takes for one host's.
+  pid_t process = 0;
   std::optional<DeviceIdentity> gpu;
   Obstacle why_no_gpu;
   Obstacle why_no_nccl;

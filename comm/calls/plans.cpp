@@ -97,6 +97,23 @@ class Planner {
     return stage;
   }
 
+  /// Names the feed of a stage that takes `origin`'s data from a ring, or puts ours in one.
+  [[nodiscard]] Stage fed(Stage stage, int origin) const {
+    if (signature_.has_base || is_reduction(signature_.kind) || ranks_ == 1) return stage;
+    using enum OperationKind;
+    const OperationKind kind = signature_.kind;
+    FeedId feed{static_cast<u8>(origin),
+                kind == send || kind == recv ? FeedKind::messages
+                : kind == allgather          ? FeedKind::pieces
+                : kind == broadcast          ? FeedKind::broadcasts
+                                             : FeedKind::blocks,
+                !stage.sources.front().is_ring()};
+    if (feed.is_outgoing && !feed.reaches_all())
+      feed.rank = static_cast<u8>(stage.sinks.front().ring.peer);
+    stage.feed = feed;
+    return stage;
+  }
+
   /// Sends on the digests that this rank's base shares with the `lists`.
   void put_digests(LaneId lane, Range range, const std::vector<Port>& lists, RingId to) {
     if (!has_base_) return;
@@ -107,18 +124,18 @@ class Planner {
 
   void put_digests(Range range, RingId to) { put_digests({Role::put, to}, range, {}, to); }
 
-  void put(Range range, RingId ring) { add({Role::put, ring}, putting(range, ring)); }
-  void take(Range range, RingId ring) {
-    add({Role::take, ring}, coding(taking(range, ring), range));
+  void put(Range range, RingId ring) { add({Role::put, ring}, fed(putting(range, ring), rank_)); }
+  void take(Range range, RingId ring, int origin) {
+    add({Role::take, ring}, fed(coding(taking(range, ring), range), origin));
   }
 
   // Even an empty message is sent, so that its ends are compared.
   void put_message(u64 bytes, int peer, Channel channel) {
-    lanes_[{Role::put, {peer, channel}}] = {putting({0, bytes}, {peer, channel})};
+    lanes_[{Role::put, {peer, channel}}] = {fed(putting({0, bytes}, {peer, channel}), rank_)};
   }
 
   void take_message(u64 bytes, int peer, Channel channel) {
-    lanes_[{Role::take, {peer, channel}}] = {taking({0, bytes}, {peer, channel})};
+    lanes_[{Role::take, {peer, channel}}] = {fed(taking({0, bytes}, {peer, channel}), peer)};
   }
 
   // An empty message goes ahead of a delta, or a receive that sends no digests would never fail.
@@ -132,7 +149,7 @@ class Planner {
 
   void receive_from(int peer) {
     take_message(has_base_ ? 0 : whole_.bytes, peer, Channel::direct);
-    if (has_base_) take(whole_, {peer, Channel::direct});
+    if (has_base_) take(whole_, {peer, Channel::direct}, peer);
     put_digests(whole_, {peer, Channel::reply});
   }
 
@@ -209,7 +226,7 @@ class Planner {
       const int delegate = topology_.delegate(host_, owner);
       if (delegate != rank_) {
         if (collects) put(piece(owner), {delegate, Channel::scatter});
-        if (spreads) take(piece(owner), {delegate, Channel::gather});
+        if (spreads) take(piece(owner), {delegate, Channel::gather}, owner);
         put_digests(piece(owner), {delegate, Channel::scatter});
       } else if (topology_.has_two_levels()) {
         if (collects) combine_for(owner);
@@ -230,10 +247,10 @@ class Planner {
 
   void relay_from(int owner) {
     const Range range = piece(owner);
-    add(lane(Role::relay), coding({range.bytes,
-                                   {Port::of_ring(owner, Channel::gather)},
-                                   within_host(Channel::gather, Port::output(range.offset))},
-                                  range));
+    Stage stage{range.bytes,
+                {Port::of_ring(owner, Channel::gather)},
+                within_host(Channel::gather, Port::output(range.offset))};
+    add(lane(Role::relay), fed(coding(std::move(stage), range), owner));
     if (!has_base_) return;
     put_digests(lane(Role::combine), range, within_host(Channel::scatter, {}),
                 {owner, Channel::scatter});
@@ -257,7 +274,7 @@ class Planner {
           coding(std::move(stage), range,
                  two_levels ? across_hosts(Channel::scatter) : within_host(Channel::scatter, {}));
     }
-    add(lane(Role::complete), std::move(stage));
+    add(lane(Role::complete), fed(std::move(stage), rank_));
   }
 
   /// The root's frames go down the chain.
@@ -274,7 +291,7 @@ class Planner {
     if (own != chain.begin())
       put_digests(lane(Role::combine), whole_, std::exchange(lists, {}),
                   {own[-1], Channel::scatter});
-    add(lane(Role::relay), coding(std::move(stage), whole_, lists));
+    add(lane(Role::relay), fed(coding(std::move(stage), whole_, lists), signature_.root));
   }
 
   /// The first rank sends its input as it is, so the second has two inputs, and the later ones one.
@@ -302,7 +319,7 @@ class Planner {
     for (int peer = 0; peer < ranks_; ++peer) {
       if (peer == rank_) continue;
       if (goes(rank_, peer)) put(for_peer(peer), {peer, Channel::gather});
-      if (goes(peer, rank_)) take(from_peer(peer), {peer, Channel::gather});
+      if (goes(peer, rank_)) take(from_peer(peer), {peer, Channel::gather}, peer);
     }
     if (goes(rank_, rank_)) copy_within(for_peer(rank_), from_peer(rank_).offset);
   }

@@ -40,7 +40,8 @@ Profile own_profile(const Options& options, const NcclSettings& nccl, const Devi
                   .network_gbps = network_gbps(surroundings),
                   .cores = count_cores(),
                   .host = host_of(surroundings),
-                  .nccl_host = nccl_host_of(surroundings)};
+                  .nccl_host = nccl_host_of(surroundings),
+                  .process = getpid()};
   if (nccl.names_network && options.link == LinkKind::automatic) {
     profile.why_no_ucx = Obstacle("NCCL's settings name a network that only NCCL can take");
   }

@@ -182,7 +182,7 @@ class Collective {
                           .stream = device_ != no_device ? nullptr : wrapper_->idle_stream.get()};
     const std::shared_ptr<Communicator>& communicator = wrapper_->communicator;
     run_group({{communicator, {make_operation(*communicator, request)}}});
-    wrapper_->meter.update(*communicator);
+    wrapper_->meter->update(*communicator);
   }
 
   MpiCall call_;

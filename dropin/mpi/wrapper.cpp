@@ -166,7 +166,7 @@ std::unique_ptr<MessageLink> make_link(Bootstrap& bootstrap, std::span<const int
 
 void MpiWrapper::create(MPI_Comm comm, int device) {
   communicator.reset();
-  meter = {};
+  meter = std::make_unique<TrafficMeter>();
   const auto make_origin = [&](double /*timeout_seconds*/) {
     const auto gathering = std::make_shared<Gathering>(comm);
     return Origin{.bootstrap = gathering,

@@ -18,8 +18,8 @@ struct MpiWrapper {
   /// going, as a blocking call must, and starts no thread.
   std::shared_ptr<Communicator> communicator;
   std::shared_ptr<CUstream_st> idle_stream;
-  bool has_failed = false;  ///< To be made.
-  TrafficMeter meter;
+  bool has_failed = false;              ///< To be made.
+  std::unique_ptr<TrafficMeter> meter;  ///< With the communicator.
   std::map<OperationKind, VoteThrottle> throttles;
   double measured_gbps = 0;
 

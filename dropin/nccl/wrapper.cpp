@@ -36,6 +36,7 @@ Options options_for_nccl() {
   Options options = read_options();
   if (options.link == LinkKind::mpi) options.link = LinkKind::automatic;
   options.memory = MemoryUse::automatic;
+  options.counts_repeats = true;
   options.policies = {.uses_programs_nccl = true,
                       .accepts_like_nccl = true,
                       .buffers_like_nccl = true,

@@ -8,6 +8,8 @@
 
 namespace venturi::engine {
 
+class History;
+
 /// A step of a call that is traced, by the executor's clock.
 struct StepRecord {
   u64 begin_ns;
@@ -82,8 +84,10 @@ struct Endpoint {
   Geometry geometry;
   Codec codec{};
   u32 payload_alignment = codec::frame_unit;
-  u64 timeout_ns = 0;         ///< 0 waits for ever.
-  bool holds_stream = false;  ///< See Policies.
+  u64 timeout_ns = 0;          ///< 0 waits for ever.
+  bool holds_stream = false;   ///< See Policies.
+  bool keeps_history = false;  ///< All ranks do. Otherwise a history only counts repeats.
+  History* history = nullptr;
   StatusPage* status = nullptr;
 
   u64 failures = 0;  ///< The lane that makes it 1 reports its failure.

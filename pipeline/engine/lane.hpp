@@ -11,6 +11,7 @@
 //   u64 now_ns()
 #pragma once
 
+#include "pipeline/engine/history/history.hpp"
 #include "pipeline/engine/program.hpp"
 #include "pipeline/engine/step.hpp"
 
@@ -101,7 +102,10 @@ class Lane {
   struct Running {
     Step* step;
     const FlatStage* stage;
+    u32 mirror;  ///< Its first tile.
   };
+
+  static constexpr u32 no_mirror = ~0U;
 
   /// Until it does, the ends of the next step's rings may be another lane's. That lane watches for
   /// failures meanwhile.
@@ -179,6 +183,45 @@ class Lane {
       fail_on_frame(codec::Fault::bad_header, next_.stage());
   }
 
+  /// For the next step, which has a feed and whose frame is there if it takes one.
+  VENTURI_SHARED HistoryNote consult_history(u64 stands_for) {
+    const FlatStage& stage = next_.stage();
+    const FlatPort& source = ports_[stage.first_port];
+    if (source.buffer != nullptr) {
+      return endpoint_->history->choose(*endpoint_, stage.feed, source.buffer + next_.offset(),
+                                        next_.bytes(endpoint_->geometry.chunk_bytes), stands_for);
+    }
+    const Ring ring = endpoint_->ring(source.ring, true);
+    const HistoryNote note = ring.header(ring.end().started).note;
+    endpoint_->history->follow(*endpoint_, stage.feed, note);
+    return note;
+  }
+
+  /// Steps run side by side, so one waits while another has its mirror.
+  VENTURI_SHARED bool is_mirror_free() {
+    const FlatStage& stage = next_.stage();
+    if (!stage.has_feed || !endpoint_->keeps_history) return true;
+    if (!has_note_) note_ = consult_history(next_.bytes(endpoint_->geometry.chunk_bytes));
+    has_note_ = true;
+    for (u32 i = retired_; i != started_ && note_.has_mirror(); ++i) {
+      const Running& other = running_[i % most_running];
+      if (other.mirror == note_.first_tile && other.stage->feed.number() == stage.feed.number())
+        return false;
+    }
+    return true;
+  }
+
+  /// Where history is off. A sender does it while its step runs, so it costs no time.
+  [[nodiscard]] VENTURI_SHARED bool surveys(bool is_outgoing) const {
+    const FlatStage& stage = next_.stage();
+    return stage.has_feed && !endpoint_->keeps_history && stage.feed.is_outgoing == is_outgoing &&
+           next_.offset() % surveyed_bytes() == 0;
+  }
+
+  [[nodiscard]] VENTURI_SHARED u64 surveyed_bytes() const {
+    return History::chunks_per_survey * endpoint_->geometry.chunk_bytes;
+  }
+
   /// Fills in the next step, which takes its slots.
   VENTURI_SHARED void prepare(Step& step) {
     const FlatStage& stage = next_.stage();
@@ -212,6 +255,9 @@ class Lane {
         step.frames[frames++] = ring.frame(ring.end().started++);
       }
     }
+    step.note = note_;
+    if (stage.has_feed && !endpoint_->history->apply(stage.feed, note_, work))
+      fail_on_frame(codec::Fault::bad_header, stage);
     if (endpoint_->geometry.leaves_raw(work.type, stage.bytes)) work.allowed = {0, 0};
     // A step that was acquired must be submitted, so after a failure it is emptied.
     if (endpoint_->has_failed()) work.bytes = 0;
@@ -227,13 +273,18 @@ class Lane {
 
   template <class Engine>
   VENTURI_SHARED bool start(Engine& engine) {
-    if (started_ - retired_ == depth_ || awaited_peer() != nobody) return false;
+    if (started_ - retired_ == depth_ || awaited_peer() != nobody || !is_mirror_free())
+      return false;
     Step* step = engine.acquire(next_.stage());
     if (step == nullptr) return false;
+    if (surveys(false)) note_ = consult_history(0);
     prepare(*step);
     engine.submit(*step);
+    if (surveys(true)) step->note = consult_history(next_.bytes(surveyed_bytes()));
     const u32 place = started_++ % most_running;
-    running_[place] = {step, &next_.stage()};
+    running_[place] = {step, &next_.stage(), note_.has_mirror() ? note_.first_tile : no_mirror};
+    note_ = {};
+    has_note_ = false;
     const bool ends_task = next_.advance(endpoint_->geometry.chunk_bytes);
     task_ends_ = static_cast<u8>((task_ends_ & ~(1U << place)) | u32{ends_task} << place);
     return true;
@@ -250,6 +301,7 @@ class Lane {
     const FlatPort* sinks = ports_ + stage.first_port + stage.sources;
     Signature signature = stage.signature;
     signature.factor = own_factor(stage);
+    const HistoryNote note = stage.has_feed ? step.note : HistoryNote{};
     const Geometry& geometry = endpoint_->geometry;
     const u64 raw_bytes = stage.base_use == codec::BaseUse::digests ? 0 : step.work.bytes;
     const u64 wire_bytes =
@@ -257,12 +309,14 @@ class Lane {
     for (u32 i = 0; i < stage.sinks; ++i) {
       if (sinks[i].buffer != nullptr) continue;
       const Ring ring = endpoint_->ring(sinks[i].ring, false);
-      ring.header(ring.end().headed++) = SlotHeader::of(signature, step.frame_bytes);
+      ring.header(ring.end().headed++) = SlotHeader::of(signature, step.frame_bytes, note);
       if (sinks[i].ring.peer == geometry.rank) continue;
       endpoint_->traffic.add(endpoint_->peer(sinks[i].ring.peer).route,
                              Volume{raw_bytes, wire_bytes});
-      if (stage.base_use == codec::BaseUse::coding)
+      if (stage.base_use == codec::BaseUse::coding || note.use == codec::BaseUse::updating)
         add_relaxed(endpoint_->traffic.delta_bytes, step.delta_bytes);
+      if (note.use == codec::BaseUse::updating)
+        endpoint_->traffic.history.coded.add({raw_bytes, wire_bytes});
     }
   }
 
@@ -310,6 +364,8 @@ class Lane {
   u8 task_ends_ = 0;  ///< A bit for each place of `running_`.
   bool is_collective_ = false;
   bool is_traced_ = false;
+  bool has_note_ = false;
+  HistoryNote note_;  ///< For the next step.
   Running running_[most_running] = {};
 };
 

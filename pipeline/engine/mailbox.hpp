@@ -40,14 +40,28 @@ struct RingCounters {
   alignas(128) u64 released;
 };
 
+/// What the sender of a chunk tells the receivers' histories: see history/history.hpp.
+struct HistoryNote {
+  u32 first_tile = 0;  ///< Of its mirror.
+  u32 asked_tiles = 0;
+  u32 wanted_tiles = 0;  ///< That would hold all that repeats.
+  u32 missed_tiles = 0;  ///< Its own, if it would have had a base with more memory.
+  codec::BaseUse use{};
+  u8 unused[7] = {};
+
+  [[nodiscard]] VENTURI_SHARED bool has_mirror() const { return use != codec::BaseUse::none; }
+};
+
 /// The start of a slot. The frame follows at Geometry::slot_header_bytes.
 struct SlotHeader {
   Signature signature;  ///< Of the operation that the frame belongs to.
   u64 frame_bytes;      ///< 0 for the one step of an empty message.
   u64 inverted_factor;  ///< The one field whose damage nothing else would show.
+  HistoryNote note;
 
-  static VENTURI_SHARED SlotHeader of(const Signature& signature, u64 frame_bytes) {
-    return {signature, frame_bytes, ~signature.factor};
+  static VENTURI_SHARED SlotHeader of(const Signature& signature, u64 frame_bytes,
+                                      const HistoryNote& note = {}) {
+    return {signature, frame_bytes, ~signature.factor, note};
   }
 };
 
@@ -57,7 +71,12 @@ static_assert(sizeof(SlotHeader) <= Geometry::slot_header_bytes);
 struct Mailbox {
   Notice notice;  ///< The producer will send nothing more.
   RingCounters rings[channel_count];
-  u64 probe;  ///< Shows at creation whether the producer's writes arrive.
+  u64 probe;               ///< Shows at creation whether the producer's writes arrive.
+  u64 grants[feed_kinds];  ///< The tiles that the consumer holds for each of the producer's feeds.
+
+  [[nodiscard]] VENTURI_SHARED u64& granted(FeedKind kind) {
+    return grants[static_cast<size_t>(kind)];
+  }
 
   [[nodiscard]] VENTURI_SHARED RingCounters& ring(Channel channel) {
     return rings[static_cast<size_t>(channel)];

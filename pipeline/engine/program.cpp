@@ -1,5 +1,9 @@
 #include "pipeline/engine/program.hpp"
 
+#include <algorithm>
+
+#include "pipeline/engine/history/history.hpp"
+
 namespace venturi::engine {
 namespace {
 
@@ -24,14 +28,15 @@ ProgramBuilder::ProgramBuilder(const Member& member, const Batch& batch) : membe
     const u32 first_stage = count_of(stages_);
     u64 bytes = 0;
     for (const Stage& stage : stages) {
-      add_stage(stage, batch.operations[stage.operation]);
+      add_stage(stage, batch);
       bytes += stage.bytes;
     }
     lanes_.push_back({bytes, first_stage, count_of(stages_), id.is_collective()});
   }
 }
 
-void ProgramBuilder::add_stage(const Stage& stage, const Operation& operation) {
+void ProgramBuilder::add_stage(const Stage& stage, const Batch& batch) {
+  const Operation& operation = batch.operations[stage.operation];
   const u32 first_port = count_of(ports_);
   // An empty stage only carries its signature, and its buffers may be null.
   const auto add_ports = [&](const std::vector<Port>& ports) {
@@ -49,11 +54,17 @@ void ProgramBuilder::add_stage(const Stage& stage, const Operation& operation) {
   const u16 sinks = add_ports(stage.sinks);
   const bool has_base = stage.base_use != codec::BaseUse::none && operation.base.data != nullptr;
   const u8* const base = has_base ? operation.base.data + stage.base_offset : nullptr;
+  const bool has_feed = batch.has_history && stage.feed && stage.bytes >= least_remembered_bytes;
   stages_.push_back(FlatStage{operation.signature, operation.late_factor, stage.bytes,
                               stage.scaling, stage.operation, stage.fence, first_port, sources,
-                              sinks, stage.forwards(), stage.base_use, base});
+                              sinks, stage.forwards(), stage.base_use, has_feed,
+                              stage.feed.value_or(FeedId{}), base});
   tiles_ += codec::tile_count(stage.bytes);
   reduces_ = reduces_ || stage.reduces();
+}
+
+bool ProgramBuilder::has_feeds() const {
+  return std::ranges::any_of(stages_, &FlatStage::has_feed);
 }
 
 std::vector<u64> ProgramBuilder::build() const {

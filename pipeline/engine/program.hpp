@@ -22,9 +22,11 @@ struct FlatStage {
   u32 fence;
   u32 first_port;  ///< The sources, and then the sinks.
   u16 sources;
-  u16 sinks : 13;
-  bool forwards : 1;
-  codec::BaseUse base_use : 2;
+  u16 sinks;
+  bool forwards;
+  codec::BaseUse base_use;
+  bool has_feed;
+  FeedId feed;
   const u8* base;
 };
 
@@ -69,9 +71,10 @@ class ProgramBuilder {
 
   [[nodiscard]] u64 tiles() const { return tiles_; }
   [[nodiscard]] bool reduces() const { return reduces_; }
+  [[nodiscard]] bool has_feeds() const;
 
  private:
-  void add_stage(const Stage& stage, const Operation& operation);
+  void add_stage(const Stage& stage, const Batch& batch);
 
   Member member_;
   std::vector<FlatLane> lanes_;

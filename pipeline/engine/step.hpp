@@ -20,6 +20,8 @@ struct alignas(16) BasicStep {
 
   alignas(16) List<u64> factors;  ///< Rarely needed, so teams copy only what comes before.
 
+  HistoryNote note;  ///< For the headers.
+
   // What the engine reports.
   u64 frame_bytes;
   u64 delta_bytes;  ///< Of the raw ones, if it has frames.

@@ -25,6 +25,13 @@ struct Volume {
   }
 };
 
+struct HistoryCounts {
+  Volume coded;          ///< What was sent against a mirror.
+  u64 missed_bytes = 0;  ///< Sent or received, that would have been with more memory.
+  u64 held_bytes = 0;    ///< Of the pool.
+  u64 wanted_bytes = 0;  ///< That would hold all that repeats.
+};
+
 /// What a rank has sent to others. Several threads can use it at once.
 struct Traffic {
   static constexpr size_t links = link_names.size();
@@ -32,6 +39,7 @@ struct Traffic {
   Volume by_link[links];
   Volume network;       ///< The part of that which went to other hosts.
   u64 delta_bytes = 0;  ///< The raw bytes that went as deltas.
+  HistoryCounts history;
 
   VENTURI_SHARED void add(const Route& route, const Volume& more) {
     by_link[static_cast<size_t>(route.link)].add(more);
@@ -57,12 +65,16 @@ struct Traffic {
   template <class Assign>
   static VENTURI_SHARED void zip(Traffic& to, const Traffic& from, Assign assign) {
     assign(to.delta_bytes, from.delta_bytes);
-    for (size_t i = 0; i <= links; ++i) {
-      Volume& target = i < links ? to.by_link[i] : to.network;
-      const Volume& source = i < links ? from.by_link[i] : from.network;
+    const auto zip_volumes = [&](Volume& target, const Volume& source) {
       assign(target.raw_bytes, source.raw_bytes);
       assign(target.wire_bytes, source.wire_bytes);
-    }
+    };
+    for (size_t i = 0; i < links; ++i) zip_volumes(to.by_link[i], from.by_link[i]);
+    zip_volumes(to.network, from.network);
+    zip_volumes(to.history.coded, from.history.coded);
+    assign(to.history.missed_bytes, from.history.missed_bytes);
+    assign(to.history.held_bytes, from.history.held_bytes);
+    assign(to.history.wanted_bytes, from.history.wanted_bytes);
   }
 };
 

@@ -118,6 +118,7 @@ struct Batch {
   std::vector<Operation> operations;
   Plan plan;
   std::vector<CUstream_st*> streams;  ///< Each once. None on a rank without a GPU.
+  bool has_history = false;
 };
 
 inline void add_stream(CUstream_st* stream, std::vector<CUstream_st*>& streams) {

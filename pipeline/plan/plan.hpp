@@ -18,6 +18,7 @@
 
 #include <compare>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "codec/job.hpp"
@@ -35,6 +36,24 @@ struct RingId {
   Channel channel{};
 
   auto operator<=>(const RingId&) const = default;
+};
+
+/// A *feed* is the chunks that one rank encodes for the same others, in one kind of operation. At
+/// each of those ranks one lane has them all, so all see them in one order.
+enum class FeedKind : u8 { messages, blocks, pieces, broadcasts };
+inline constexpr u32 feed_kinds = 4;
+
+/// A feed as one of its ends sees it.
+struct FeedId {
+  u8 rank = 0;  ///< Its sender, or for the sender its one receiver. See engine::max_ranks.
+  FeedKind kind{};
+  bool is_outgoing = false;
+
+  [[nodiscard]] VENTURI_SHARED bool reaches_all() const { return kind >= FeedKind::pieces; }
+
+  [[nodiscard]] VENTURI_SHARED u32 number() const {
+    return (u32{rank} * feed_kinds + static_cast<u32>(kind)) * 2 + (is_outgoing ? 1 : 0);
+  }
 };
 
 struct Port {
@@ -62,6 +81,7 @@ struct Stage {
   u32 fence = 0;      ///< How many tasks of collectives must have finished before it starts.
   codec::BaseUse base_use{};  ///< It says what the sources are.
   u64 base_offset = 0;
+  std::optional<FeedId> feed;  ///< If history can serve it.
 
   [[nodiscard]] bool reduces() const {
     return base_use == codec::BaseUse::none && (sources.size() > 1 || scaling.operands > 0);

@@ -91,6 +91,12 @@ void Connections::allocate(int device) {
   endpoint().status = status_.get();
 }
 
+void Connections::add_history(const HistorySettings& settings, int device) {
+  history_.emplace(settings, endpoint().geometry.ranks, device, status_->traffic);
+  endpoint().history = history_->history();
+  endpoint().keeps_history = settings.budget_bytes > 0;
+}
+
 void Connections::depart() {
   if (std::exchange(departed_, true)) return;
   std::ranges::for_each(transports_, &Transport::drain);  // The notice follows the frames.

@@ -4,6 +4,7 @@
 #include <optional>
 #include <ranges>
 
+#include "pipeline/engine/history/memory.hpp"
 #include "pipeline/transport/transport.hpp"
 
 namespace venturi::engine {
@@ -36,6 +37,9 @@ class Connections {
   ~Connections() { depart(); }
   Connections(const Connections&) = delete;
   Connections& operator=(const Connections&) = delete;
+
+  /// Before an executor is made.
+  void add_history(const HistorySettings& settings, int device);
 
   /// The resident executor works on a copy.
   [[nodiscard]] Endpoint& endpoint() {
@@ -87,6 +91,7 @@ class Connections {
   std::vector<u64> endpoint_words_;
   std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
   std::shared_ptr<StatusPage> status_;  ///< On device-paced links, the loops follow it.
+  std::optional<HistoryMemory> history_;
   std::vector<std::unique_ptr<Transport>> transports_;
 };
 

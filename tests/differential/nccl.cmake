@@ -20,6 +20,10 @@ venturi_add_test(differential-nccl-mock-2 MEMORY host LABELS mpi
 if(VENTURI_WITH_UCX)
   venturi_add_test(differential-nccl-mock-3 MEMORY host LABELS mpi
     COMMAND ${compare} --memory host --ranks 3 --hosts 2 --seeds 101-140 ${by_size})
+  venturi_add_test(differential-nccl-mock-history MEMORY host LABELS mpi
+    COMMAND ${compare} --memory host --ranks 3 --hosts 2 --seeds 201-220 --history 48M)
+  venturi_add_test(differential-nccl-device-history MEMORY device LABELS mpi
+    COMMAND ${compare} --ranks 3 --hosts 2 --seeds 201-240 --history 128M)
   venturi_add_test(differential-nccl-device-2 MEMORY device LABELS mpi
     COMMAND ${compare} --ranks 2 --seeds 1-60)
   venturi_add_test(differential-nccl-device-4 MEMORY device LABELS mpi

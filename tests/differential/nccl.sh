@@ -14,6 +14,7 @@ usage: tests/differential/nccl.sh --venturi PATH [OPTION...]
   --memory KIND      device, or host for the mock of NCCL (default device)
   --capacity KIND    what NCCL buffers: sockets (the default), or within-host
   --verdict TEXT     for VENTURI_VERDICT (default all=128K,send=0); with auto, a trial decides
+  --history BYTES    for VENTURI_HISTORY_BYTES; inputs then repeat, nearly repeat and collide (default 0)
   --without LIST     features to leave out of the programs; a wrong name lists them
   --nccl FOLDER      where libnccl.so.2 is (default: the program's own, or ../lib/mock from it)
   --env NAME=VALUE   for the ranks of both runs; may be repeated
@@ -35,7 +36,7 @@ fail() {
 }
 
 declare -A option=([venturi]='' [program]='' [seeds]=1-100 [ranks]=2 [hosts]=1 [memory]=device
-  [capacity]=sockets [without]='' [nccl]='' [stock]='' [timeout]=20 [verdict]='all=128K,send=0')
+  [capacity]=sockets [history]=0 [without]='' [nccl]='' [stock]='' [timeout]=20 [verdict]='all=128K,send=0')
 task=run keep_going=no unset=() given=()
 variables=(CUDA_DEVICE_MAX_CONNECTIONS=8)
 while (($# > 0)); do
@@ -63,7 +64,8 @@ program=${option[program]:-$(dirname "${option[venturi]}")/venturi_nccl_differen
 [[ ${option[seeds]} =~ ^[0-9]+(-[0-9]+)?(,[0-9]+(-[0-9]+)?)*$ ]] || fail "--seeds is no list"
 seeds=$(for range in ${option[seeds]//,/ }; do seq "${range%-*}" "${range#*-}"; done | sort -nu)
 [[ -n $seeds ]] || fail "--seeds is empty"
-settings=(--ranks "${option[ranks]}" --memory "${option[memory]}" --capacity "${option[capacity]}")
+settings=(--ranks "${option[ranks]}" --memory "${option[memory]}" --capacity "${option[capacity]}"
+  --history "${option[history]}")
 # The mock blocks in a receive that it gets, before the drop-in runs its own part of the group.
 [[ ${option[memory]} != host || ${option[verdict]} == *send=0* ]] || option[without]+=${option[without]:+,}replies
 [[ -z ${option[without]} ]] || settings+=(--without "${option[without]}")
@@ -83,7 +85,8 @@ if [[ -n ${option[nccl]} ]]; then
 fi
 # Or the waiting kernels of several ranks and communicators could fill a GPU that they share.
 [[ ${option[capacity]} == sockets ]] || variables+=(NCCL_MAX_CTAS=4)
-launcher+=(env "${unset[@]}" "VENTURI_VERDICT=${option[verdict]}" "${variables[@]}" "${given[@]}")
+launcher+=(env "${unset[@]}" "VENTURI_VERDICT=${option[verdict]}" "VENTURI_HISTORY_BYTES=${option[history]}"
+  "${variables[@]}" "${given[@]}")
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -163,4 +166,6 @@ echo "$compared programs, $(count "$different") differences;" \
 [[ -z $different ]] || exit 1
 [[ -z $invalid ]] || exit 3
 ((compressed > 0)) || { echo "nothing was compressed, so nothing was tested" && exit 1; }
+[[ ${option[history]} == 0 ]] || grep -m 1 'history saved' "$work/venturi/output" ||
+  { echo "history was not used, so it was not tested" && exit 1; }
 ((compared == $(count "$seeds")))

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "tests/harness/collisions.hpp"
 #include "tools/support/generate.hpp"
 
 namespace venturi::differential {
@@ -38,12 +39,18 @@ Bytes make_sample(ElementType type, Style style) {
 }
 
 /// A window on a sample, since generating each input anew would take longer than sending it.
-std::span<const u8> period_of(const Content& content, int turn) {
+Bytes period_of(const Content& content, int turn) {
   static std::map<std::pair<ElementType, Style>, Bytes> samples;
   Bytes& sample = samples[{content.type, content.style}];
   if (sample.empty()) sample = make_sample(content.type, content.style);
-  const u64 window = (content.seed + 1009 * turn) % ((sample_bytes - content.period_bytes) / 8);
-  return std::span(sample).subspan(8 * window, content.period_bytes);
+  const u64 shift = content.change == Change::anew ? 1009 * turn : 0;
+  const u64 window = (content.seed + shift) % ((sample_bytes - content.period_bytes) / 8);
+  Bytes period(&sample[8 * window], &sample[8 * window] + content.period_bytes);
+  if (content.change == Change::collision) return test::colliding_with(period, turn);
+  if (content.change == Change::slight) {
+    for (size_t at = size_t{8} * turn; at < period.size(); at += 200) ++period[at];
+  }
+  return period;
 }
 
 }  // namespace
@@ -84,8 +91,8 @@ Bytes Arena::reduced(const Operation& operation, int turn) const {
   std::vector<Bytes> operands;
   std::vector<u64> hosts;
   for (const Part& part : operation.parts) {
-    const std::span<const u8> period = period_of(part.content, turn);
-    const auto used = period.first(std::min(period.size(), part.input.bytes));
+    const Bytes period = period_of(part.content, turn);
+    const auto used = std::span(period).first(std::min(period.size(), part.input.bytes));
     operands.emplace_back(used.begin(), used.end());
     hosts.push_back(hosts_[part.rank]);
   }

@@ -84,6 +84,7 @@ Content Builder::content_for(const Operation& operation, ElementType type, bool 
   if (random.one_in(2))
     content.style = static_cast<Style>(random.below(static_cast<int>(Style::whole)));
   if (!operation.shape.reduces()) {
+    if (settings.repeats) content.change = static_cast<Change>(random.below(4));
     if (is_bytes(type) && random.one_in(2))
       content.type = random.one_of({ElementType::bf16, ElementType::f32, ElementType::i64});
   } else if (is_float(type) && content.style > Style::sparse) {

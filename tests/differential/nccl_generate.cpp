@@ -179,6 +179,7 @@ Program generate(u64 seed, const Settings& settings) {
   } else {
     add_mixed(builder, script);
   }
+  if (settings.repeats && kind > 3) builder.program.turns = builder.random.between(4, 5);
   return std::move(builder.program);
 }
 

@@ -49,6 +49,8 @@ void parse_option(const std::string& name, const std::string& value, Arguments& 
     settings.on_device = choice({"host", "device"}) == 1;
   } else if (name == "--capacity") {
     settings.on_sockets = choice({"sockets", "within-host"}) == 0;
+  } else if (name == "--history") {
+    settings.repeats = value != "0";
   } else if (name == "--without") {
     for (const std::string& item : split_at_commas(value))
       settings.left_out.set(parse_choice(name, item, feature_names));

@@ -10,6 +10,8 @@ namespace {
 constexpr std::array style_names = {"tensor",   "sparse", "sorted", "decimal",
                                     "constant", "words",  "random", "whole"};
 
+constexpr std::array change_names = {"", " that stays", " that drifts", " that collides"};
+
 constexpr std::array action_names = {"",
                                      "group",
                                      "synchronize stream",
@@ -63,7 +65,8 @@ std::string describe(const Program& program, int number, int rank) {
     text += concat(", the output of #", part.source);
   } else if (part.input.bytes > 0) {
     text += concat(", ", style_names.at(static_cast<size_t>(part.content.style)), ' ',
-                   name_of(part.content.type));
+                   name_of(part.content.type),
+                   change_names.at(static_cast<size_t>(part.content.change)));
   }
   const bool in_place = part.input.offset < part.output.offset + part.output.bytes &&
                         part.output.offset < part.input.offset + part.input.bytes;

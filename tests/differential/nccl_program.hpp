@@ -24,12 +24,16 @@ struct Communicator {
 /// What an input looks like. Each suits another scheme of the codec.
 enum class Style : u8 { tensor, sparse, sorted, decimal, constant, words, random, whole };
 
+/// What becomes of an input in the next turn. A history takes one that collides for the same.
+enum class Change : u8 { anew, none, slight, collision };
+
 /// An input is `period_bytes` of these, repeated.
 struct Content {
   ElementType type{};
   Style style{};
   u64 seed = 0;
   size_t period_bytes = 0;
+  Change change{};
 };
 
 /// A place in the rank's arena.

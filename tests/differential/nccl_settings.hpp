@@ -34,6 +34,7 @@ struct Settings {
   int ranks = 2;
   bool on_device = false;
   bool on_sockets = true;
+  bool repeats = false;  ///< Programs have several turns, whose inputs are mostly alike.
   std::bitset<feature_names.size()> left_out;
 
   [[nodiscard]] bool has(Feature feature) const { return !left_out[static_cast<size_t>(feature)]; }

@@ -31,6 +31,28 @@ TEST_CASE("every large operation is compressed and exact, in place or not",
   }
 }
 
+namespace {
+
+/// For the summary: 40 MiB, six times.
+void broadcast_tensors(bool repeats) {
+  const NcclWorld world;
+  Bytes data = support::random_bytes(40 * mib, 0);
+  const Buffer buffer(world.space, data.size());
+  for (u64 turn = 1; turn <= 6; ++turn) {
+    if (!repeats) data = support::random_bytes(data.size(), turn);
+    for (size_t at = turn; at < data.size(); at += 500) ++data[at];
+    if (world.rank == 0) buffer.write(0, data);
+    CHECK_NCCL(ncclBcast(buffer.data(), data.size() / 2, ncclBfloat16, 0, world.comm, nullptr));
+    CHECK(difference(buffer.read(), data) == "");
+  }
+}
+
+}  // namespace
+
+TEST_CASE("a tensor that changes little is broadcast", "[repeats]") { broadcast_tensors(true); }
+
+TEST_CASE("new tensors are broadcast", "[no-repeats]") { broadcast_tensors(false); }
+
 TEST_CASE("small collectives are forwarded, and counted once", "[operations][any-link]") {
   const NcclWorld& world = NcclWorld::shared();
   const Trial sum(world, world.call(Pattern::allreduce, type, 1024), {.summable = true});

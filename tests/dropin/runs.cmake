@@ -142,6 +142,11 @@ if(VENTURI_WITH_UCX)
   venturi_add_test(trial-nccl-mock MEMORY host LABELS mpi
     ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES= TEST_MOCK_IS_USED=1 COMMAND ${trial_test} ${program} [trial])
   venturi_add_test(trial-nccl MEMORY device LABELS mpi COMMAND ${trial_test} ${program} [trial])
+  set(history_test ${CMAKE_CURRENT_SOURCE_DIR}/dropin/history_test.sh $<TARGET_FILE:venturi_command>
+    $<TARGET_FILE:venturi_nccl_program>)
+  venturi_add_test(history-nccl-mock MEMORY host LABELS mpi ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES=
+    COMMAND ${history_test})
+  venturi_add_test(history-nccl MEMORY device LABELS mpi COMMAND ${history_test})
   venturi_add_test(dropin-nccl-ucx MEMORY device LABELS mpi
     COMMAND ${under_ranks} -n 2 ${under_venturi} ${program} [sockets],[queues])
   venturi_add_test(dropin-nccl-ucx-streams MEMORY device LABELS mpi

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "base/error.hpp"
+#include "pipeline/engine/mailbox.hpp"
 
 namespace venturi::test {
 namespace {
@@ -63,6 +64,7 @@ class Simulator {
       const Batch& batch = programs_[rank][state.next_batch];
       state = {state.next_batch + 1, batch.plan.lanes().size()};
       check_ring_owners(batch.plan);
+      check_feed_owners(rank, batch.plan);
       for (const auto& [id, stages] : batch.plan.lanes()) {
         lanes_.push_back({static_cast<int>(rank),
                           &batch,
@@ -72,6 +74,16 @@ class Simulator {
       started = true;
     }
     return started;
+  }
+
+  void check_feed_owners(size_t rank, const Plan& plan) {
+    for (const auto& [id, stages] : plan.lanes()) {
+      for (const Stage& stage : stages) {
+        if (!stage.feed || stage.bytes == 0 || programs_.size() > engine::max_ranks) continue;
+        if (feed_owners_.try_emplace({rank, stage.feed->number()}, id).first->second != id)
+          throw std::logic_error("two lanes share a feed");
+      }
+    }
   }
 
   void check_ring_owners(const Plan& plan) const {
@@ -201,6 +213,7 @@ class Simulator {
   std::vector<RankState> ranks_;
   std::vector<Lane> lanes_;
   std::unordered_map<u64, std::list<Frame>> rings_;
+  std::map<std::pair<size_t, u32>, LaneId> feed_owners_;
 };
 
 }  // namespace

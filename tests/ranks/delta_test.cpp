@@ -37,23 +37,6 @@ void check_deltas(const World& world, u64 seed) {
   }
 }
 
-/// Of all ranks together.
-struct Sent {
-  u64 raw;
-  u64 wire;
-  u64 deltas;
-};
-
-Sent sent_by(const World& world, const std::function<void()>& calls) {
-  const venturiStats_t before = world.stats();
-  calls();
-  const venturiStats_t after = world.stats();
-  Sent sent{after.rawBytes - before.rawBytes, after.wireBytes - before.wireBytes,
-            after.deltaBytes - before.deltaBytes};
-  MPI_Allreduce(MPI_IN_PLACE, &sent, 3, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
-  return sent;
-}
-
 }  // namespace
 
 TEST_CASE("deltas are exact whether a base is right, the output, stale or missing",
@@ -101,7 +84,7 @@ TEST_CASE("only the tiles that some rank lacks go in full, as the statistics say
   const Buffer input(world.space, later);
   const Buffer copy(world.space, bytes);
   const auto broadcast = [&](const Bytes& own, bool has_base = true) {
-    return sent_by(world, [&] {
+    return world.sent_by([&] {
       copy.write(0, own);
       CHECK_OK(venturiBroadcastDelta(input.data(), copy.data(), has_base ? copy.data() : nullptr,
                                      bytes / 2, venturiBfloat16, 0, world.comm, nullptr));
@@ -133,7 +116,7 @@ TEST_CASE("a receiver's base with one bit flipped changes no bit of the result",
   const Buffer copy(world.space, bytes);
   std::mt19937_64 random(static_cast<u64>(world.rank));
   size_t exact = 0;
-  const Sent sent = sent_by(world, [&] {
+  const Sent sent = world.sent_by([&] {
     for (size_t trial = 0; trial < 10000; ++trial) {
       Bytes own = earlier;
       if (world.rank > 0) own[random() % bytes] ^= 1 << random() % 8;

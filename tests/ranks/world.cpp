@@ -59,6 +59,16 @@ venturiStats_t World::stats() const {
   return stats;
 }
 
+Sent World::sent_by(const std::function<void()>& calls) const {
+  const venturiStats_t before = stats();
+  calls();
+  const venturiStats_t after = stats();
+  Sent sent{after.rawBytes - before.rawBytes, after.wireBytes - before.wireBytes,
+            after.deltaBytes - before.deltaBytes};
+  MPI_Allreduce(MPI_IN_PLACE, &sent, 3, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
+  return sent;
+}
+
 std::string World::eventual_refusal(venturiResult_t result, venturiResult_t expected) const {
   static_cast<void>(Buffer(space, 1).read());
   if (result == venturiSuccess) CHECK_OK(venturiCommGetAsyncError(comm, &result));

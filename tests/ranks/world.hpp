@@ -23,6 +23,13 @@ venturiConfig_t test_config();
 
 inline venturiDataType_t c_type(ElementType type) { return static_cast<venturiDataType_t>(type); }
 
+/// Bytes, of all ranks together.
+struct Sent {
+  u64 raw;
+  u64 wire;
+  u64 deltas;
+};
+
 /// A communicator, of all ranks unless it was split off.
 class World : public Seat {
  public:
@@ -42,6 +49,9 @@ class World : public Seat {
   void run(const Call& call, const Manner& manner = {}) const;
 
   [[nodiscard]] venturiStats_t stats() const;
+
+  /// Collective, for a world of all ranks. The `calls` must be over when they return.
+  Sent sent_by(const std::function<void()>& calls) const;
 
   /// Waits for the default stream. The call must have failed with `expected`, at once or by now.
   [[nodiscard]] std::string eventual_refusal(

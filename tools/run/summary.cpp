@@ -38,6 +38,28 @@ std::string in_mib(double bytes) {
 
 std::string in_mib(u64 bytes) { return in_mib(static_cast<double>(bytes)); }
 
+/// `served_bytes` is what history could have been asked for, at most.
+std::string on_history(const dropin::Tally::History& history, u64 served_bytes) {
+  std::string lines;
+  if (const u64 raw = history.raw_bytes; raw > 0) {
+    const u64 wire = history.wire_bytes;
+    lines += concat(prefix(), "  history saved ", in_mib(raw - std::min(raw, wire)), " of the ",
+                    in_mib(raw), " that it had a base for, and took ", in_mib(history.held_bytes),
+                    " in a process\n");
+  }
+  const u64 wanted = history.wanted_bytes;
+  if (history.missed_bytes > served_bytes / 20 && wanted > history.held_bytes) {
+    // Pages are taken ahead of need.
+    const u64 budget = round_up<u64>(wanted + wanted / 8 + 32 * mib, 64 * mib);
+    lines +=
+        concat(prefix(), "  ", in_mib(history.missed_bytes),
+               " that was sent or received was much like earlier data, and could go as deltas: "
+               "give every rank VENTURI_HISTORY_BYTES=",
+               budget / mib, "M\n");
+  }
+  return lines;
+}
+
 }  // namespace
 
 std::string summary_of(dropin::Tally& tally) {
@@ -68,7 +90,7 @@ std::string summary_of(dropin::Tally& tally) {
   return concat(prefix(), calls, " calls seen (", in_mib(bytes), "), ", compressed.calls,
                 " compressed (", in_mib(compressed.bytes), "); saved ",
                 in_mib(raw - static_cast<double>(tally.wire_bytes)), " of ", in_mib(raw), " sent\n",
-                rest);
+                on_history(tally.history, compressed.bytes), rest);
 }
 
 }  // namespace venturi::run

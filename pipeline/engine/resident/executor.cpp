@@ -59,7 +59,8 @@ class CudaExecutor final : public ResidentExecutor {
     } else {
       count_in_graph(launch.capture, stream);
     }
-    const Repertoire repertoire = repertoire_for(batch);
+    const bool has_mirrors = connections_.endpoint().keeps_history && builder.has_feeds();
+    const Repertoire repertoire = has_mirrors ? Repertoire::deltas : repertoire_for(batch);
     const bool is_heavy = builder.reduces() || repertoire == Repertoire::schemes;
     const size_t sms = repertoire == Repertoire::deltas ? limits_.deltas
                        : is_heavy                       ? limits_.heavy
@@ -168,6 +169,21 @@ u64 load_from_device(const u64* word) {
   VENTURI_CUDA(cudaStreamSynchronize(stream.get()));
   return value;
 }
+
+void store_in_device(u8* to, std::span<const u8> bytes) {
+  const Stream stream = make_stream();
+  VENTURI_CUDA(
+      cudaMemcpyAsync(to, bytes.data(), bytes.size(), cudaMemcpyHostToDevice, stream.get()));
+  VENTURI_CUDA(cudaStreamSynchronize(stream.get()));
+}
+
+void give_pages_back_on_device(const History* history) {
+  const Stream stream = make_stream();
+  ResidentKernel::give_pages_back(history, stream.get());
+  VENTURI_CUDA(cudaStreamSynchronize(stream.get()));
+}
+
+u64 current_context() { return context_id() + 1; }
 
 std::unique_ptr<ResidentExecutor> make_resident_executor(Connections& connections,
                                                          SmLimits limits) {

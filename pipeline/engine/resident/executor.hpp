@@ -24,6 +24,11 @@ void load_kernels();
 // On the current device. Each is complete when it returns, and waits for no other work.
 void store_by_kernel(u64* word, u64 value);
 u64 load_from_device(const u64* word);
+void store_in_device(u8* to, std::span<const u8> bytes);
+void give_pages_back_on_device(const History* history);
+
+/// It is never 0.
+u64 current_context();
 
 /// A communicator's share of a group, from its launch until its streams wait for it.
 struct Launch {

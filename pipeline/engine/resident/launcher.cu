@@ -27,6 +27,7 @@ ResidentKernel::ResidentKernel() {
       cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
   preload(upload_kernel());
   preload(clock_kernel());
+  preload(pages_kernel());
   shared_bytes_ = static_cast<size_t>(shared_bytes);
   for (const Repertoire repertoire : repertoires)
     preload(kernel_of(repertoire), block_of(repertoire).shared_bytes());
@@ -81,6 +82,10 @@ void ResidentKernel::write(u64* destination, std::span<const u64> words, CUstrea
     std::copy_n(&words[first], part->count, part->words);
     enqueue(upload_kernel(), {1, threads}, stream, *part);
   }
+}
+
+void ResidentKernel::give_pages_back(const History* history, CUstream_st* stream) {
+  enqueue(pages_kernel(), {}, stream, history);
 }
 
 u64 ResidentKernel::clock_offset(u64* word, CUstream_st* stream) {

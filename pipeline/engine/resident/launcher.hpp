@@ -25,6 +25,8 @@ class ResidentKernel {
   /// Has a kernel write words, which need not outlive the call.
   static void write(u64* destination, std::span<const u64> words, CUstream_st* stream);
 
+  static void give_pages_back(const History* history, CUstream_st* stream);
+
   /// What to add to the GPU's clock to get the host's, modulo 2^64. `word` is in pinned memory.
   static u64 clock_offset(u64* word, CUstream_st* stream);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/kernels.hpp"
+#include "pipeline/engine/history/history.hpp"
 
 namespace venturi::engine {
 
@@ -17,5 +18,6 @@ struct Upload {
 
 VENTURI_KERNELS_API auto upload_kernel() -> void (*)(Upload);
 VENTURI_KERNELS_API auto clock_kernel() -> void (*)(u64*);
+VENTURI_KERNELS_API auto pages_kernel() -> void (*)(const History*);
 
 }  // namespace venturi::engine

@@ -12,7 +12,7 @@ constexpr std::array<Channel, channel_count> all_channels = {Channel::direct, Ch
                                                              Channel::gather, Channel::reply};
 
 /// A tag is the communicator's number, the sender's rank, and then a channel or one of these.
-enum class Topic : u8 { notice = channel_count, drain };
+enum class Topic : u8 { notice = channel_count, drain, grants };
 
 constexpr int subject_bits = 8;
 
@@ -42,6 +42,7 @@ UcxPeer::UcxPeer(const UcxWorker& worker, const PeerPlace& place, const UcxSetti
   if (direction_ == Direction::outgoing) return;
   notice_ = worker.receive(&failure_, sizeof(Failure), tag_of(Topic::notice));
   drain_ = worker.receive(this, 0, tag_of(Topic::drain));
+  if (stripe_ == 0) receive_grants();
   for (const Channel channel : all_channels) {
     queues_[static_cast<size_t>(channel)].backlog.emplace(worker, tag_of(channel),
                                                           inbox_.ring(channel));
@@ -57,13 +58,31 @@ bool UcxPeer::advance() {
       drain_ = worker_.receive(this, 0, tag_of(Topic::drain));
       moved = true;
     }
+    if (granting_ && granting_->status() == UCS_OK) {
+      for (u32 kind = 0; kind < feed_kinds; ++kind)
+        store_relaxed(outbox_.grants[kind], grants_[kind]);
+      receive_grants();
+    }
     for (const Channel channel : all_channels) moved = advance_incoming(channel) || moved;
     return receive_notice() || moved;
   }
   // First, so that every frame that was published before it is sent before it.
   const bool leaving = outbox_.notice.is_posted();
   for (const Channel channel : all_channels) moved = advance_outgoing(channel) || moved;
+  if (stripe_ == 0) send_grants();
   return (leaving && send_notice()) || moved;
+}
+
+void UcxPeer::receive_grants() {
+  granting_ = worker_.receive(grants_.data(), sizeof(grants_), tag_of(Topic::grants));
+}
+
+void UcxPeer::send_grants() {
+  Grants now{};
+  for (u32 kind = 0; kind < feed_kinds; ++kind) now[kind] = load_relaxed(inbox_.grants[kind]);
+  if (now == grants_ || notice_ || !is_listened_to() || (granting_ && granting_->pending())) return;
+  grants_ = now;
+  granting_ = connection_->send(grants_.data(), sizeof(grants_), tag_of(Topic::grants));
 }
 
 bool UcxPeer::send_notice() {
@@ -205,12 +224,14 @@ bool UcxPeer::is_moving_frames() const {
 
 bool UcxPeer::is_sending() const {
   return direction_ == Direction::outgoing &&
-         (drain_.pending() || (notice_ && notice_->pending()) || is_moving_frames());
+         (drain_.pending() || (notice_ && notice_->pending()) ||
+          (granting_ && granting_->pending()) || is_moving_frames());
 }
 
 void UcxPeer::retire() {
   if (direction_ == Direction::outgoing) return;
   drain_.cancel(worker_.get());
+  if (granting_) granting_->cancel(worker_.get());
   for (const Queue& queue : queues_) {
     for (const Posted& posted : queue.transfers) posted.request.cancel(worker_.get());
   }

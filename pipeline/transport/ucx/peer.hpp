@@ -1,6 +1,7 @@
 // One direction of one stripe of the ucx link to one peer. A slot is one tagged message, and a
 // receive is posted for each free slot: at once, or with several peers when its frame is announced
-// and the window has room. A rank's notice follows its frames, on every stripe.
+// and the window has room. A rank's notice follows its frames, on every stripe. The first stripe
+// also carries history's grants, from a rank's inbox to its peer's outbox.
 //
 // A rank that is leaving asks its peers to *drain* it: to take its last frames into their backlogs.
 #pragma once
@@ -68,6 +69,8 @@ class UcxPeer {
   void stop_listening() const;
 
  private:
+  using Grants = std::array<u64, feed_kinds>;
+
   struct Posted {
     UcxRequest request;
     size_t sent_bytes = 0;                         ///< In the send window.
@@ -100,6 +103,8 @@ class UcxPeer {
   [[nodiscard]] bool is_moving_frames() const;
   bool send_notice();
   bool receive_notice();
+  void send_grants();
+  void receive_grants();
 
   const UcxWorker& worker_;
   std::shared_ptr<const UcxConnection> connection_;
@@ -120,6 +125,8 @@ class UcxPeer {
   engine::Failure failure_{};  ///< What the notice carries.
   std::optional<UcxRequest> notice_;
   UcxRequest drain_;
+  Grants grants_{};
+  std::optional<UcxRequest> granting_;
 };
 
 }  // namespace venturi
