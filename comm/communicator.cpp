@@ -7,6 +7,7 @@
 #include "base/trace.hpp"
 #include "base/waiting.hpp"
 #include "comm/calls/plans.hpp"
+#include "comm/routing/tuning.hpp"
 
 namespace venturi {
 namespace {
@@ -38,6 +39,7 @@ Communicator::Communicator(Setup setup)
   }
   // Not before, or the trial would time deltas of its one tensor.
   has_history_ = engines_.connections && engines_.connections->endpoint().history != nullptr;
+  if (has_history_ && engines_.connections->endpoint().keeps_history) take_more_for_history();
   if (facts_.finding && rank() == 0) {
     std::string lines = facts_.finding->describe("");
     lines.pop_back();
@@ -55,6 +57,17 @@ void Communicator::follow(const std::optional<Finding>& finding) {
   const DeviceScope scope(device());
   await_kernels();
   depart();
+}
+
+void Communicator::take_more_for_history() {
+  if (!facts_.finding || facts_.finding->source == Finding::Source::option) return;
+  Verdict& verdict = facts_.finding->verdict;
+  const u64 bytes = tuning::least_bytes_for_history(facts_.finding->link_gbps / 8);
+  for (const Verdict::Kind kind : {Verdict::allgather, Verdict::broadcast, Verdict::send}) {
+    if (verdict.ever_takes(kind))
+      verdict.from_bytes.at(kind) = std::min(verdict.from_bytes.at(kind), bytes);
+  }
+  facts_.hand_over.verdict = verdict;
 }
 
 void Communicator::free_after_trial() {

@@ -109,6 +109,8 @@ class Communicator {
   explicit Communicator(Setup setup);
 
   void follow(const std::optional<Finding>& finding);
+  /// A trial's sizes are those at which a tensor gains, and a delta gains at smaller ones.
+  void take_more_for_history();
   /// Frees the trial's memory, and the staging if that has no use.
   void free_after_trial();
   void throw_if_unusable();

@@ -67,7 +67,9 @@ TileEntry encode_pair(Team& team, LastChoice& last_choice, const Work& work, con
   };
   return vectorised([&] {
     DeltaDraft delta;
-    if (!choose_delta(team, work, pair, delta, std::cref(encode_alone))) return entry;
+    if (!choose_delta(team, DeltaRules::of(work.type, candidates_for(work)), pair, delta,
+                      std::cref(encode_alone)))
+      return entry;
     delta.write(team, pair);
     std::memcpy(payload, team.scratch.payload, delta.payload_bytes());
     return make_entry(0, delta.payload_bytes(), Scheme::delta, delta.type());

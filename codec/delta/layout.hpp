@@ -27,7 +27,9 @@ struct DeltaLayout {
   VENTURI_TEAM DeltaLayout(u32 tile_elements, u32 changed, u32 low_amount_bits)
       : elements(tile_elements), changes(changed), amount_bits(low_amount_bits), lows(marks) {
     if (4 * changes <= elements) {
-      place_bits = bit_length(elements / changes) - 1;
+      // The bits of `elements / changes` after its first, without a division.
+      place_bits = bit_length(elements) - bit_length(changes);
+      if (changes << place_bits > elements) --place_bits;
       lows += changes + ((elements - 1) >> place_bits);
     } else if (has_marks()) {
       lows += elements;

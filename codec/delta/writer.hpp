@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codec/delta/layout.hpp"
-#include "codec/last_choice.hpp"
+#include "codec/delta/rules.hpp"
 
 namespace venturi::codec {
 
@@ -17,9 +17,9 @@ struct TilePair {
 /// A delta whose size is known. Making one leaves the scratch's arrays as they are.
 class DeltaDraft {
  public:
-  /// A tile that is no whole number of the type's elements is taken as bytes.
-  VENTURI_TEAM void make(Team& team, const TilePair& pair, ElementType type) {
-    element_bytes_ = (pair.bytes & (element_bytes(type) - 1)) == 0 ? element_bytes(type) : 1;
+  /// A tile that is no whole number of elements is taken as bytes.
+  VENTURI_TEAM void make(Team& team, const TilePair& pair, u32 element_bytes) {
+    element_bytes_ = (pair.bytes & (element_bytes - 1)) == 0 ? element_bytes : 1;
     with_word(element_bytes_, [&]<class Word>(Word) VENTURI_INLINED { measure<Word>(team, pair); });
   }
 
@@ -82,7 +82,9 @@ class DeltaDraft {
     const u32 changes = counts & changes_mask;
     payload_bytes_ = 0;
     if (changes == 0) return;
-    layout_ = {pair.bytes / u32{sizeof(Word)}, changes, (counts >> digits_shift) / changes - 1};
+    const u32 digits = counts >> digits_shift;
+    layout_ = {pair.bytes / u32{sizeof(Word)}, changes,
+               digits < 2 * changes ? 0 : digits / changes - 1};
     if (layout_.amount_bits != 0) counts = count_changes<Word>(team, pair, layout_.amount_bits);
     payload_bytes_ = payload_bytes_for(layout_.stops + 2 * (counts >> digits_shift));
   }
@@ -152,14 +154,13 @@ struct Alone {
 /// Drafts a delta, and returns whether to take it. Unless it cannot lose, `encode_alone()` gives
 /// what it has to beat, and for bytes their type.
 template <class EncodeAlone>
-VENTURI_TEAM bool choose_delta(Team& team, const Work& work, const TilePair& pair,
+VENTURI_TEAM bool choose_delta(Team& team, const DeltaRules& rules, const TilePair& pair,
                                DeltaDraft& delta, EncodeAlone encode_alone) {
   if (pair.has_base) {
-    delta.make(team, pair, work.type);
+    delta.make(team, pair, rules.element_bytes);
     if (delta.payload_bytes() == 0) return true;
-    if (candidates_for(work) == only(Scheme::floats) && is_float(work.type) &&
-        work.type != ElementType::f64 &&
-        with_word(element_bytes(work.type), [&]<class Word>(Word) VENTURI_INLINED {
+    if (rules.has_only_floats &&
+        with_word(rules.element_bytes, [&]<class Word>(Word) VENTURI_INLINED {
           return floats_need<Word>(team, pair.tile, delta.payload_bytes());
         })) {
       return true;
@@ -167,9 +168,9 @@ VENTURI_TEAM bool choose_delta(Team& team, const Work& work, const TilePair& pai
   }
   const Alone alone = encode_alone();
   if (!pair.has_base) return false;
-  if (is_bytes(work.type) && element_bytes(alone.type) > 1) {
+  if (rules.has_unknown_type && element_bytes(alone.type) > 1) {
     DeltaDraft wider;
-    wider.make(team, pair, alone.type);
+    wider.make(team, pair, element_bytes(alone.type));
     if (wider.payload_bytes() < delta.payload_bytes()) delta = wider;
   }
   return delta.payload_bytes() < alone.payload_bytes;

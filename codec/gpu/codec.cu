@@ -39,8 +39,10 @@ void enqueue_job(const Arguments& arguments, bool overlaps, std::span<const Oper
   const bool uses_base = work.base_use != BaseUse::none;
   Grid single = grid;
   single.overlaps = overlaps;
-  if (work.base_use == BaseUse::named && tiles > 0)
-    return enqueue(encode_delta_kernel(), single, stream, arguments, sources.front());
+  if (work.base_use == BaseUse::named && tiles > 0) {
+    return enqueue(encode_delta_kernel(), single, stream, arguments, sources.front(),
+                   DeltaRules::of(work.type, gpu_candidates(work)));
+  }
   if (!uses_base && !work.reduces(sources.size()) && !work.verifies && tiles > 0) {
     const Operand& operand = sources.front();
     if (work.frame == nullptr) {

@@ -36,7 +36,7 @@ __device__ __forceinline__ u64 own_hash(const Team& team, const Tile& tile, u32 
 }
 
 __device__ __forceinline__ EncodedTile encode_pair(Team& team, const Work& work,
-                                                   const TilePair& pair,
+                                                   const DeltaRules& rules, const TilePair& pair,
                                                    const FrameCursor& cursor) {
   Draft choice;
   FloatDraft draft{};
@@ -52,7 +52,7 @@ __device__ __forceinline__ EncodedTile encode_pair(Team& team, const Work& work,
     }
     return Alone{choice.type, draft.payload_bytes};
   };
-  if (choose_delta(team, work, pair, delta, encode_alone)) {
+  if (choose_delta(team, rules, pair, delta, encode_alone)) {
     // The frame's cursor answers while the payload is written.
     const u64 ticket = cursor.reserve(team, delta.payload_bytes());
     delta.write(team, pair);
@@ -164,8 +164,9 @@ __device__ __forceinline__ TileOutcome run_delta_tile(Team& team, TileCopies& co
   if (work.output != nullptr) store_tile(team, tile, work.output, work.bytes, index);
   const u32 gap = write_checksums<true>(team, work, tile, index, job.frames, job.frame_count);
   const TilePair pair{copies.tile, copies.base, bytes, has_base};
-  const EncodedTile encoded = encode_pair(
-      team, work, pair, FrameCursor(job.cursor, work.bytes, gap, job.payload_alignment));
+  const EncodedTile encoded =
+      encode_pair(team, work, DeltaRules::of(work.type, candidates_for(work)), pair,
+                  FrameCursor(job.cursor, work.bytes, gap, job.payload_alignment));
 #pragma unroll 1
   for (u32 i = 0; i < job.frame_count; ++i)
     write_tile(team, encoded, job.frames[i], work.bytes, index);

@@ -22,7 +22,7 @@ __device__ __forceinline__ void put_in_delta_frame(const Team& team, const Argum
 }
 
 __global__ __launch_bounds__(team_threads, delta_blocks_per_sm) void encode_delta(
-    const __grid_constant__ Arguments arguments, Operand buffer) {
+    const __grid_constant__ Arguments arguments, Operand buffer, DeltaRules rules) {
   __shared__ TileCopies copies;
   Team team = team_of_block();
   const Work& work = arguments.work;
@@ -38,8 +38,9 @@ __global__ __launch_bounds__(team_threads, delta_blocks_per_sm) void encode_delt
   const u64 digest = team.sum(own_hash(team, base, index));
   if (team.thread == 0) add_to(&as<u64>(work.frame + base_digest_offset), digest);
   const TilePair pair{copies.tile, copies.base, bytes_in_tile(work.bytes, index)};
-  put_in_delta_frame(team, arguments,
-                     encode_pair(team, work, pair, FrameCursor(arguments.cursor, work.bytes)));
+  put_in_delta_frame(
+      team, arguments,
+      encode_pair(team, work, rules, pair, FrameCursor(arguments.cursor, work.bytes)));
 }
 
 /// It is the first of a decoding's kernels, and so clears the fault.
@@ -94,7 +95,7 @@ __global__ __launch_bounds__(team_threads) void count_deltas(Operand frame, u64 
 
 }  // namespace
 
-SingleKernel encode_delta_kernel() { return encode_delta; }
+DeltaKernel encode_delta_kernel() { return encode_delta; }
 
 SingleKernel digest_kernel() { return sum_digest; }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/kernels.hpp"
+#include "codec/delta/rules.hpp"
 #include "codec/gpu/codec.hpp"
 #include "codec/gpu/frame_writer.cuh"
 #include "codec/gpu/tuning.hpp"
@@ -34,6 +35,7 @@ struct OperandList {
 };
 
 using SingleKernel = void (*)(Arguments, Operand);
+using DeltaKernel = void (*)(Arguments, Operand, DeltaRules);
 using CountKernel = void (*)(Operand, u64 raw_bytes, u64* result);
 using ClearKernel = void (*)(u32*, u32);
 using ReduceKernel = void (*)(Arguments, OperandList);
@@ -48,7 +50,7 @@ VENTURI_KERNELS_API ClearKernel clear_kernel();    ///< Zeroes a few words, in o
 VENTURI_KERNELS_API ReduceKernel empty_kernel();   ///< For no bytes, in one thread.
 VENTURI_KERNELS_API ReduceKernel reduce_kernel();  ///< The rest.
 
-VENTURI_KERNELS_API SingleKernel encode_delta_kernel();
+VENTURI_KERNELS_API DeltaKernel encode_delta_kernel();
 VENTURI_KERNELS_API SingleKernel digest_kernel();  ///< Before the next, with any number of blocks.
 VENTURI_KERNELS_API SingleKernel decode_delta_kernel();
 VENTURI_KERNELS_API ReduceKernel delta_step_kernel();   ///< For a job that has a BaseUse.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <optional>
 
@@ -72,6 +73,13 @@ inline size_t stripes_for(std::optional<double> rate, size_t cores) {
 
 /// The smallest call that a trial tries.
 inline constexpr size_t least_tried_bytes = 64 * kib;
+
+/// A call that goes as a delta takes under 100 us, so it gains if the link would take longer.
+inline size_t least_bytes_for_history(double rate) {
+  constexpr double break_even_seconds = 100e-6;
+  return std::max(least_tried_bytes,
+                  std::bit_ceil(static_cast<size_t>(break_even_seconds * rate * 1e9)));
+}
 
 /// In GB/s, for links whose rate is not known.
 inline constexpr double presumed_network_rate = 1.25;

@@ -38,6 +38,11 @@ for caches in 'a a' 'b a' 'b b'; do
 done
 expect 0 "VENTURI_VERDICT=$verdict (measured earlier)" env XDG_CACHE_HOME="$folder/b" "$venturi" info
 
+if [[ -n ${TEST_MOCK_IS_USED:-} ]]; then
+  with_history=$(VENTURI_HISTORY_BYTES=8M run a a)
+  [[ $with_history == *=64K* && $with_history == *=1M* ]] || fail "with history the verdict is $with_history"
+fi
+
 echo damage | tee -a "$folder"/a/venturi/* >/dev/null
 touch "$folder/file"
 expect 0 '(measured in this run)' run file a

@@ -20,7 +20,6 @@ from training import digest
 from transformers import LlamaConfig, LlamaForCausalLM
 
 BATCH, TOKENS, VOCABULARY = 8, 512, 32000
-WARM_UP_STEPS = 4
 
 Batches = Iterator[torch.Tensor]
 Result = tuple[list[float], str]
@@ -110,7 +109,8 @@ def main() -> None:
     parser.add_argument("text", type=Path)
     parser.add_argument("jobs", nargs="+", choices=jobs)
     parser.add_argument("--layers", type=int, default=12)
-    parser.add_argument("--steps", type=int, default=5)
+    parser.add_argument("--steps", type=int, default=5, help="that are timed")
+    parser.add_argument("--warm-up", type=int, default=10, help="steps before those")
     arguments = parser.parse_args()
     os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
     torch.use_deterministic_algorithms(True)
@@ -118,10 +118,10 @@ def main() -> None:
     dist.init_process_group("nccl", device_id=take_device(as_hosts=True))
 
     for name in arguments.jobs:
-        batches = batches_of(arguments.text, WARM_UP_STEPS + arguments.steps)
+        batches = batches_of(arguments.text, arguments.warm_up + arguments.steps)
         seconds, weights = jobs[name](make_model(arguments.layers), batches)
         if dist.get_rank() == 0:
-            median = statistics.median(seconds[WARM_UP_STEPS:])
+            median = statistics.median(seconds[arguments.warm_up :])
             steps = [round(each, 4) for each in seconds]
             print(json.dumps({"job": name, "seconds": median, "digest": weights, "steps": steps}))
     dist.destroy_process_group()
