@@ -55,7 +55,7 @@ void assign_verdict(Options& options, const Setting& setting) {
     options.verdict = parse_verdict(setting.what, setting.text);
 }
 
-constexpr std::array<Option, 19> all_options = {{
+constexpr std::array<Option, 21> all_options = {{
     {"VENTURI_LINK", "link", &OptionOverrides::link, assign_choice<&Options::link, link_names>},
     {"VENTURI_CODEC", "codec", &OptionOverrides::codec, assign_codec},
     {"VENTURI_MEMORY", "memory", &OptionOverrides::memory,
@@ -81,6 +81,8 @@ constexpr std::array<Option, 19> all_options = {{
     {"VENTURI_VERDICT", nullptr, nullptr, assign_verdict},
     {"VENTURI_RAW_BELOW", nullptr, nullptr, assign_parsed<&Options::raw_below_bytes, parse_bytes>},
     {"VENTURI_UCX_THREADS", nullptr, nullptr, assign_ucx_threads},
+    {"VENTURI_OBSERVE", nullptr, nullptr, assign_parsed<&Options::observe, parse_switch>},
+    {"VENTURI_UCX_LIBRARY", nullptr, nullptr, [](Options&, const Setting&) {}},
     {"VENTURI_HOSTID", nullptr, nullptr, [](Options&, const Setting&) {}},
     {"VENTURI_NCCL_LIBRARY", nullptr, nullptr, [](Options&, const Setting&) {}},
     {"VENTURI_RUN_TALLY", nullptr, nullptr, [](Options&, const Setting&) {}},

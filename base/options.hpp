@@ -53,6 +53,7 @@ struct Options {
   bool counts_repeats = false;  ///< Even without history, to tell whether that would pay.
   bool deterministic = false;
   bool verify = false;
+  bool observe = false;  ///< For the drop-ins.
   Policies policies;
 };
 

@@ -63,8 +63,7 @@ Surroundings read_surroundings() {
           .ucx_transports = variable("UCX_TLS"),
           .sets_ucx_segments =
               !(variable("UCX_TCP_TX_SEG_SIZE") + variable("UCX_TCP_RX_SEG_SIZE")).empty(),
-          .nccl_library = variable("VENTURI_NCCL_LIBRARY"),
-          .tally = variable("VENTURI_RUN_TALLY")};
+          .nccl_library = variable("VENTURI_NCCL_LIBRARY")};
 }
 
 }  // namespace venturi

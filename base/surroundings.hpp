@@ -43,7 +43,6 @@ struct Surroundings {
   std::string ucx_transports;     ///< UCX_TLS
   bool sets_ucx_segments = false;
   std::string nccl_library;  ///< VENTURI_NCCL_LIBRARY
-  std::string tally;         ///< VENTURI_RUN_TALLY
 };
 
 Surroundings read_surroundings();

@@ -1,4 +1,4 @@
-venturi_add_layer(venturi_tally tally.cpp)
+venturi_add_layer(venturi_tally figures.cpp tally.cpp)
 target_link_libraries(venturi_tally PUBLIC venturi_base)
 
 # A drop-in has the library inside it, and exports only what its folder's map lists.
@@ -13,10 +13,18 @@ endfunction()
 
 if(VENTURI_WITH_NCCL)
   venturi_compile_alone(nccl/api_others.cpp)
-  venturi_add_drop_in(venturi_nccl nccl common.cpp
+  venturi_add_drop_in(venturi_nccl nccl common.cpp forecast.cpp
     nccl/api_communicators.cpp nccl/api_operations.cpp nccl/api_others.cpp nccl/wrapper.cpp
     nccl/config.cpp nccl/creation.cpp nccl/exports.cpp nccl/group.cpp nccl/pending_join.cpp
-    nccl/registry.cpp nccl/sockets.cpp nccl/stock.cpp)
+    nccl/observer.cpp nccl/registry.cpp nccl/sockets.cpp nccl/stock.cpp)
+
+  # In a folder that the loader never searches, since it has NCCL's soname.
+  set(for_jax ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/venturi)
+  add_library(venturi_as_nccl MODULE jax/as_nccl.cpp)
+  target_link_libraries(venturi_as_nccl PRIVATE venturi_nccl)
+  target_link_options(venturi_as_nccl PRIVATE LINKER:--no-as-needed,-soname,libnccl.so.2)
+  set_target_properties(venturi_as_nccl PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${for_jax})
+  configure_file(jax/jax_plugins/__init__.py ${for_jax}/jax_plugins/__init__.py COPYONLY)
 endif()
 # `venturi run` always preloads this one, which needs no MPI.
 venturi_add_drop_in(venturi_mpi mpi at_exit.cpp mpi/front.cpp mpi/lookup.cpp)
@@ -24,9 +32,9 @@ if(VENTURI_WITH_MPI)
   venturi_compile_alone(mpi/api.cpp)
   foreach(kind ${VENTURI_MPI_KINDS})
     set(calls venturi_mpi_${kind})
-    venturi_add_drop_in(${calls} mpi common.cpp
+    venturi_add_drop_in(${calls} mpi common.cpp forecast.cpp
       mpi/api.cpp mpi/buffers.cpp mpi/choice.cpp mpi/collective.cpp mpi/wrapper.cpp
-      mpi/contest.cpp mpi/cuda_awareness.cpp mpi/job.cpp mpi/roll_call.cpp)
+      mpi/contest.cpp mpi/cuda_awareness.cpp mpi/job.cpp mpi/observer.cpp mpi/roll_call.cpp)
     target_compile_definitions(${calls} PRIVATE VENTURI_RELEASE="${PROJECT_VERSION}")
     # Our code is cold after MPI's system calls, so a forwarded call must touch little of it.
     set_target_properties(${calls} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

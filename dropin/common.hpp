@@ -9,6 +9,9 @@ namespace venturi::dropin {
 /// The environment's, with no timeout unless it sets one. Throws for a bad value.
 Options read_options();
 
+/// Whether every call is to be forwarded, and timed.
+bool only_observes() noexcept;
+
 /// Logs a message, unless this process has logged it before.
 void say_once(LogLevel level, const std::string& message) noexcept;
 
@@ -27,7 +30,7 @@ class TrafficMeter {
 
  private:
   // What has been counted.
-  Volume sent_;
+  std::array<Volume, operation_kinds> sent_;
   HistoryCounts history_;
 };
 

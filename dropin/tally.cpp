@@ -10,7 +10,6 @@
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "base/options.hpp"
-#include "base/surroundings.hpp"
 #include "base/waiting.hpp"
 
 namespace venturi::dropin {
@@ -49,10 +48,23 @@ void Tally::note(const std::string& subject, const std::string& text) {
   }
 }
 
-Tally& tally() {
-  static Tally unread{};
-  static Tally* const shared = attach(read_surroundings().tally);
-  return shared != nullptr ? *shared : unread;
+Tally* tally() {
+  static Tally* const shared = attach(variable("VENTURI_RUN_TALLY"));
+  return shared;
+}
+
+Figures& own_figures() {
+  static Figures& own = []() -> Figures& {
+    static Figures unread;
+    if (tally() == nullptr) return unread;
+    for (Tally::Process& process : tally()->processes) {
+      pid_t found = 0;
+      if (process.pid.compare_exchange_strong(found, getpid()) || found == getpid())
+        return process.figures;
+    }
+    return tally()->processes.back().figures;
+  }();
+  return own;
 }
 
 SharedTally make_shared_tally() {

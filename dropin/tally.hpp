@@ -8,75 +8,43 @@
 #include <string>
 
 #include "base/descriptor.hpp"
-#include "base/portable.hpp"
+#include "dropin/figures.hpp"
 
 namespace venturi::dropin {
 
-/// What became of a call. All but the first say why it was forwarded.
-enum class Outcome : u8 {
-  compressed,
-  small,
-  slower,
-  rdma,
-  unasked,
-  fast_link,
-  many_ranks,
-  captured,
-  buffered,
-  no_link,
-  one_rank,
-  one_machine,
-  unserved,
-};
-
-inline constexpr size_t outcome_count = static_cast<size_t>(Outcome::unserved) + 1;
-
 struct Tally {
-  struct Count {
-    std::atomic<u64> calls;
-    std::atomic<u64> bytes;
-  };
+  static constexpr size_t most_verdicts = 8;
+  using Text = std::array<char, 600>;
 
   /// A verdict, as the summary gives it.
   struct Note {
     std::atomic<u64> subject;  ///< A hash of what it is about, or 0 while it is free.
     std::atomic<bool> is_written;
-    std::array<char, 600> text;
+    Text text;
   };
 
-  /// See HistoryCounts.
-  struct History {
-    std::atomic<u64> raw_bytes;
-    std::atomic<u64> wire_bytes;
-    std::atomic<u64> missed_bytes;
-    // Of the process that had the most.
-    std::atomic<u64> held_bytes;
-    std::atomic<u64> wanted_bytes;
+  struct alignas(64) Process {
+    std::atomic<pid_t> pid;
+    Figures figures;
   };
 
   u64 key;  ///< Tells the right memory from whatever a stale variable leads to.
-  Count outcomes[outcome_count];
-  std::atomic<u64> raw_bytes;
-  std::atomic<u64> wire_bytes;
-  History history;
-  Note verdicts[8];
-  pid_t keeper;  ///< The process that holds the file, and prints the summary.
+  std::array<Note, most_verdicts> verdicts;
+  pid_t keeper;                     ///< The process that holds the file, and prints the summary.
+  std::atomic<bool> is_called_off;  ///< The program could not be started.
   std::atomic<bool> is_ending;
   std::atomic<bool> is_reported;
-
-  [[nodiscard]] Count& of(Outcome outcome) { return outcomes[static_cast<size_t>(outcome)]; }
+  std::array<Process, 256> processes;  ///< Any further ones share the last.
 
   /// Unless it has one about the same `subject`, or no room.
   void note(const std::string& subject, const std::string& text);
-
-  void count(Outcome outcome, u64 bytes) {
-    of(outcome).calls.fetch_add(1, std::memory_order_relaxed);
-    of(outcome).bytes.fetch_add(bytes, std::memory_order_relaxed);
-  }
 };
 
-/// The one that VENTURI_RUN_TALLY names, or else one that nobody reads.
-Tally& tally();
+/// The one that VENTURI_RUN_TALLY names, or null.
+Tally* tally();
+
+/// This process's in that, or else ones that nobody reads.
+Figures& own_figures();
 
 struct SharedTally {
   Descriptor file;

@@ -64,6 +64,10 @@ if(VENTURI_WITH_UCX)
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/comm/two_hosts_test.sh $<TARGET_FILE:venturi_two_hosts>)
 endif()
 venturi_add_test(codec-device MEMORY device COMMAND venturi_tests [codec],[codec-graph])
+foreach(memory host device)
+  venturi_add_test(python-${memory} MEMORY ${memory}
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh ${PROJECT_BINARY_DIR})
+endforeach()
 venturi_add_test(checks-device MEMORY device COMMAND venturi_tests [checks])
 
 venturi_add_layer(venturi_fault_workload faults/workload.cpp)

@@ -39,9 +39,13 @@ venturi_add_layer(venturi_bench_runs
   bench/codec_runs.cpp bench/contender.cpp bench/sample.cpp bench/workbench.cpp bench/workload.cpp)
 target_link_libraries(venturi_bench_runs PUBLIC venturi_callers venturi_files)
 
+venturi_add_layer(venturi_summary run/summary.cpp)
+target_link_libraries(venturi_summary PUBLIC venturi_tally PRIVATE venturi_pipeline nlohmann_json::nlohmann_json)
+venturi_optimise_for_size(venturi_summary)
+
 add_executable(venturi_command
   main.cpp files/commands.cpp info/command.cpp info/machine.cpp
-  run/command.cpp run/environment.cpp run/reporter.cpp run/summary.cpp
+  run/command.cpp run/environment.cpp run/job_file.cpp run/reporter.cpp
   bench/codec_bench.cpp bench/comm_bench.cpp bench/command.cpp bench/copy_peer.cpp bench/matmul.cpp
   bench/mpi_peer.cpp bench/nvcomp_peer.cpp bench/report.cpp bench/summary.cpp bench/trace.cpp
   bench/venturi_transport.cpp bench/zstd_peer.cpp)
@@ -58,13 +62,13 @@ set_target_properties(venturi_command PROPERTIES OUTPUT_NAME venturi EXPORT_NAME
 venturi_optimise_for_size(venturi_command)
 add_executable(venturi::command ALIAS venturi_command)
 target_link_libraries(venturi_command PRIVATE
-  venturi_bench_runs venturi_link_text venturi_tally CLI11::CLI11
+  venturi_bench_runs venturi_link_text venturi_summary CLI11::CLI11
   nlohmann_json::nlohmann_json)
 # Here they are left to the target `all`, since scripts/demo has no use for them.
 if(NOT PROJECT_IS_TOP_LEVEL)
   add_dependencies(venturi_command venturi_mpi)
   if(VENTURI_WITH_NCCL)
-    add_dependencies(venturi_command venturi_nccl)
+    add_dependencies(venturi_command venturi_as_nccl)
   endif()
 endif()
 

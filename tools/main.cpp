@@ -3,7 +3,6 @@
 
 #include <CLI/CLI.hpp>
 #include <iostream>
-#include <optional>
 
 #include "base/error.hpp"
 #include "tools/bench/command.hpp"
@@ -19,6 +18,7 @@ constexpr const char* examples = R"(Examples:
   venturi inspect model.safetensors                       would this data gain?
   mpirun -np 4 venturi info                               which links would my job get?
   mpirun -np 4 venturi bench allreduce --data grad.bf16   how much faster is it here?
+  venturi run --observe torchrun train.py                 would my job gain?
   mpirun -np 4 venturi run ./app                          compress an MPI or NCCL program
   venturi run torchrun --nproc-per-node 8 train.py        or a PyTorch job
 
@@ -33,17 +33,9 @@ std::string version() {
                          " NCCL; `venturi info` shows what this machine has");
 }
 
-/// Everything after `run` is the program's, flags included, so the parser must not see it.
-std::optional<std::span<char*>> words_to_run(std::span<char*> words) {
-  if (words.size() < 2 || std::string_view(words[1]) != "run") return std::nullopt;
-  const std::string_view first = words.size() > 2 ? words[2] : "";
-  if (first == "--") return words.subspan(3);
-  return first.starts_with('-') ? std::nullopt : std::optional(words.subspan(2));
-}
-
 int run(int argc, char** argv) {
-  if (const auto words = words_to_run({argv, static_cast<size_t>(argc)}))
-    return venturi::run::run_program(*words);
+  const std::span<char*> program =
+      venturi::run::words_of_program({argv, static_cast<size_t>(argc)});
   CLI::App app("Lossless, compressed communication between GPUs", "venturi");
   app.set_version_flag("--version", version());
   app.require_subcommand(0, 1);
@@ -51,12 +43,10 @@ int run(int argc, char** argv) {
   venturi::bench::add_command(app, exit_code);
   venturi::files::add_commands(app);
   venturi::info::add_command(app);
-  app.add_subcommand("run", "Run an NCCL, PyTorch or MPI program as it is, with compression")
-      ->add_option("PROGRAM", "The program and its arguments, after -- if need be")
-      ->required();
+  venturi::run::add_command(app, program, exit_code);
   app.footer(examples);  // Last, or the subcommands would inherit it.
   try {
-    app.parse(argc, argv);
+    app.parse(argc - static_cast<int>(program.size()), argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : error_exit_code;
   }

@@ -134,7 +134,8 @@ Operation make_operation(const Communicator& communicator, const Request& reques
                     .type = type,
                     .op = op.op,
                     .is_untyped =
-                        communicator.options().policies.accepts_like_nccl && !is_reduction(kind)},
+                        communicator.options().policies.accepts_like_nccl && !is_reduction(kind),
+                    .part_of = static_cast<u8>(request.part_of)},
       .late_factor = op.late_factor,
       .stream = request.stream};
   if (has_root(kind)) operation.signature.root = checked_rank(communicator, request.rank, "root");

@@ -18,7 +18,8 @@ struct Request {
   int op = 0;
   int rank = 0;  ///< The peer or the root.
   CUstream_st* stream = nullptr;
-  std::optional<const void*> base;  ///< If the call takes one. It may be null.
+  std::optional<const void*> base;              ///< If the call takes one. It may be null.
+  OperationKind part_of = OperationKind::send;  ///< See Signature.
 };
 
 /// Where each rank's part of a buffer is, in elements.

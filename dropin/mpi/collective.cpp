@@ -4,6 +4,7 @@
 #include "comm/calls/requests.hpp"
 #include "comm/routing/tuning.hpp"
 #include "dropin/mpi/choice.hpp"
+#include "dropin/mpi/observer.hpp"
 #include "dropin/mpi/wrapper.hpp"
 #include "pipeline/transport/mpi/mpi.hpp"
 
@@ -42,22 +43,32 @@ class Collective {
            (call_.receive.is_used() || (call_.receive.blocks == 0 && call_.send.is_used()));
   }
 
-  /// Returns whether the call was ours, and is done.
-  bool try_to_compress() {
+  int run(const StockCollective& stock) {
     const u64 bytes = main_buffer().block_bytes() * static_cast<u64>(main_buffer().blocks);
     const Outcome outcome = choose(bytes);
-    tally().count(outcome, bytes);
-    if (outcome == Outcome::compressed) compress();
-    return outcome == Outcome::compressed;
+    own_figures().count(Library::mpi, call_.kind, outcome, bytes);
+    if (outcome == Outcome::compressed) {
+      compress();
+      return MPI_SUCCESS;
+    }
+    return outcome == Outcome::observed && bytes >= least_observed_bytes ? observe(stock, bytes)
+                                                                         : forward(stock);
   }
 
+ private:
   int forward(const StockCollective& stock) const {
     if (!may_need_host_copies())
       return stock(call_.send.start, const_cast<void*>(call_.receive.start));
     return forward_by_host_copies(stock);
   }
 
- private:
+  [[gnu::noinline]] int observe(const StockCollective& stock, u64 bytes) const {
+    const u64 begin_ns = host_clock_ns();
+    const int result = forward(stock);
+    if (result == MPI_SUCCESS) observe_call(call_.kind, main_buffer(), bytes, begin_ns);
+    return result;
+  }
+
   [[gnu::noinline]] int forward_by_host_copies(const StockCollective& stock) const {
     const HostCopy input(call_.send);
     const HostCopy output(call_.receive);
@@ -92,6 +103,7 @@ class Collective {
   Outcome choose(u64 bytes) {
     if (between_groups_) return Outcome::unserved;
     if (ranks_ == 1) return Outcome::one_rank;
+    if (only_observes()) return Outcome::observed;
     if (wrapper_ == nullptr) wrapper_ = wrapper_of(call_.comm);
     if (wrapper_ == nullptr) return Outcome::unserved;
     const Circumstances& circumstances = wrapper_->circumstances;
@@ -203,8 +215,7 @@ class Collective {
     MpiWrapper* const known = known_wrapper_of(call.comm);
     if (known != nullptr ||
         (mpi_is_running() && call.comm != MPI_COMM_NULL && call.comm != MPI_Comm{})) {
-      if (Collective collective(call, known); collective.is_valid())
-        return collective.try_to_compress() ? MPI_SUCCESS : collective.forward(stock);
+      if (Collective collective(call, known); collective.is_valid()) return collective.run(stock);
     }
   } catch (const HandledError& error) {
     return error.code;
@@ -216,7 +227,7 @@ class Collective {
     PMPI_Comm_call_errhandler(call.comm, MPI_ERR_NO_MEM);
     return MPI_ERR_NO_MEM;
   }
-  tally().count(Outcome::unserved, 0);
+  own_figures().count(Library::mpi, call.kind, Outcome::unserved, 0);
   return stock(call.send.start, const_cast<void*>(call.receive.start));
 }
 

@@ -26,9 +26,6 @@ using venturi::dropin::Word;
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NCCL's.
 
-/// Lets open_nccl() tell this library from NCCL.
-extern "C" void venturiStandsInForNccl() {}
-
 VENTURI_PASS_ON_BOTH(ncclCommCount)
 VENTURI_PASS_ON_BOTH(ncclCommCuDevice)
 VENTURI_PASS_ON_BOTH(ncclCommDeregister)

@@ -7,14 +7,18 @@
 namespace venturi::dropin {
 namespace {
 
-/// The names of a loaded library's dynamic symbols, each with a zero after it.
-std::string_view names_in(const SharedLibrary& library) {
+const link_map& object_of(const SharedLibrary& library) {
   link_map* object = nullptr;
   if (dlinfo(library.handle(), RTLD_DI_LINKMAP, static_cast<void*>(&object)) != 0)
     throw Error(Status::system_error, "cannot list NCCL's functions: ", dlerror());
+  return *object;
+}
+
+/// The names of a loaded library's dynamic symbols, each with a zero after it.
+std::string_view names_in(const SharedLibrary& library) {
   const char* start = nullptr;
   size_t bytes = 0;
-  for (const ElfW(Dyn)* entry = object->l_ld; entry->d_tag != DT_NULL; ++entry) {
+  for (const ElfW(Dyn)* entry = object_of(library).l_ld; entry->d_tag != DT_NULL; ++entry) {
     if (entry->d_tag == DT_STRTAB) start = reinterpret_cast<const char*>(entry->d_un.d_ptr);
     if (entry->d_tag == DT_STRSZ) bytes = entry->d_un.d_val;
   }
@@ -39,6 +43,16 @@ void check_that_exports_are_known() {
   static const char* const unknown = first_unknown_export();
   if (unknown == nullptr) return;
   throw Error(Status::invalid_usage, "this NCCL has ", unknown, ", which Venturi does not know");
+}
+
+/// The path of the program's NCCL, or null unless this library has all its functions. The symbol
+/// also lets open_nccl() tell this library from NCCL.
+extern "C" const char* venturiStandsInForNccl() noexcept {
+  try {
+    return first_unknown_export() == nullptr ? object_of(nccl().library).l_name : nullptr;
+  } catch (...) {
+    return nullptr;
+  }
 }
 
 }  // namespace venturi::dropin

@@ -20,7 +20,16 @@ std::vector<Request> transfers_of(const Request& request, int rank, int ranks) {
     const size_t offset = has_blocks ? block * static_cast<size_t>(peer) : 0;
     const auto start = reinterpret_cast<uintptr_t>(kind == send ? request.input : request.output);
     void* const part = start == 0 ? nullptr : reinterpret_cast<void*>(start + offset);
-    transfers.push_back({kind, part, part, request.count, request.type, {}, peer, request.stream});
+    transfers.push_back({kind,
+                         part,
+                         part,
+                         request.count,
+                         request.type,
+                         {},
+                         peer,
+                         request.stream,
+                         {},
+                         request.kind});
   };
   const auto goes = [&](int from, int to) {
     return request.kind == alltoall || (request.kind == gather ? to : from) == request.rank;
@@ -73,6 +82,7 @@ ncclResult_t NcclGroup::attempt(const Step& step) {
     forwarded_.clear();
     operations.clear();
     withheld_.clear();
+    observed_.reset();
   }
   return noted(result);
 }
@@ -128,7 +138,13 @@ ncclResult_t NcclGroup::submit(ncclComm_t handle, Request request, bool configur
     Member& member = member_of(handle);
     const Wrapper::Decision decision = member.wrapper ? member.wrapper->decide(request, configured)
                                                       : Wrapper::Decision{Outcome::no_link};
-    tally().count(decision.outcome, request.kind == recv ? 0 : decision.bytes);
+    own_figures().count(Library::nccl, request.kind, decision.outcome,
+                        request.kind == recv ? 0 : decision.bytes);
+    if (decision.observer != nullptr && decision.bytes >= least_observed_bytes) {
+      const Observer::Work work = decision.observer->work_of(request, decision.bytes);
+      if (observed_) observed_->add(work);
+      if (!observed_) observed_ = work;
+    }
     if (decision.outcome != Outcome::compressed) return give(member, request.stream, forward);
     if (depth > 0) withheld_.push_back(keep());
     const bool is_one_transfer = request.kind == send || request.kind == recv;
@@ -157,6 +173,7 @@ ncclResult_t NcclGroup::add(std::vector<Creation> creations, ncclResult_t result
 }
 
 ncclResult_t NcclGroup::run(const StockCall& launch) {
+  if (observed_) return observed_->observer->run(*observed_, launch);
   if (operations.empty() && forwarded_.empty()) return launch();
   if (std::ranges::none_of(members_, &Member::forwards)) {
     const ncclResult_t result = launch();

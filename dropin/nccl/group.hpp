@@ -64,6 +64,7 @@ class NcclGroup : private Group {
   std::vector<std::pair<ncclComm_t, CUstream_st*>> forwarded_;  ///< Beside a communicator of ours.
   std::vector<StockCall> withheld_;                             ///< The same as calls to NCCL.
   std::vector<Creation> creations_;
+  std::optional<Observer::Work> observed_;
 };
 
 }  // namespace venturi::dropin

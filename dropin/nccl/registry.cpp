@@ -32,12 +32,14 @@ std::vector<std::shared_ptr<Wrapper>> all_wrappers() {
 [[noreturn]] void watch() {
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(250))) {
     for (const std::shared_ptr<Wrapper>& wrapper : all_wrappers()) wrapper->log_trouble();
+    Observer::collect_all();
   }
 }
 
 // Peers drain their communicators in another order, so none stops before all are through.
 void drain_all(bool for_good) {
   if (registry().process != getpid()) return;
+  Observer::collect_all();
   std::vector<std::shared_ptr<Communicator>> communicators;
   for (const std::shared_ptr<Wrapper>& wrapper : all_wrappers()) {
     wrapper->log_trouble();
@@ -51,6 +53,12 @@ void drain_all(bool for_good) {
 [[gnu::destructor]] void at_unloading() { drain_all(true); }
 
 }  // namespace
+
+/// For venturi.stats().
+extern "C" void venturiUpdateFigures() noexcept {
+  Observer::collect_all();
+  for (const std::shared_ptr<Wrapper>& wrapper : all_wrappers()) wrapper->communicator();
+}
 
 std::shared_ptr<Wrapper> find_wrapper(ncclComm_t handle) {
   const std::shared_lock lock(registry().mutex);

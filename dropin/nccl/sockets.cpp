@@ -7,6 +7,7 @@
 #include <climits>
 #include <span>
 
+#include "dropin/common.hpp"
 #include "pipeline/transport/nccl/library.hpp"
 
 namespace venturi::dropin {
@@ -39,7 +40,7 @@ void widen(int socket) {
 }  // namespace
 
 void watch_sockets_of_nccl() {
-  if (code_end == 0)
+  if (code_end == 0 && !only_observes())
     dl_iterate_phdr(note_code_around, reinterpret_cast<void*>(nccl().ncclCommInitRank));
 }
 

@@ -111,6 +111,19 @@ std::shared_ptr<Communicator> Wrapper::make_communicator() {
   return made;
 }
 
+void Wrapper::start_observing() {
+  int device = no_device;
+  if (find_devices().count > 0) {
+    const auto use = lease_->use();
+    VENTURI_NCCL(CommCuDevice, handle(), &device);
+  }
+  Observer& observer = Observer::of(device);
+  watch_wrappers();
+  drain_at_exit();
+  const std::lock_guard lock(mutex_);
+  observer_ = &observer;
+}
+
 void Wrapper::prepare() noexcept {
   const Inside inside;
   Frees frees;
@@ -154,6 +167,10 @@ Wrapper::Prepared Wrapper::try_to_prepare() noexcept {
       ranks_ = ranks;
     }
     if (ranks == 1) return {nullptr, Outcome::one_rank};
+    if (only_observes()) {
+      start_observing();
+      return {nullptr, Outcome::observed};
+    }
     if (ranks > int{codec::gpu::max_operands}) {
       say_once(LogLevel::warn, concat("communicators of more than ", codec::gpu::max_operands,
                                       " ranks are left to NCCL"));
@@ -325,7 +342,7 @@ Wrapper::Decision Wrapper::decide(Request& request, bool configured) {
     throw Error(Status::invalid_usage, "VENTURI_DETERMINISTIC is on, but only NCCL could run this ",
                 name_of(request.kind));
   }
-  if (reason) return {*reason, bytes};
+  if (reason) return {*reason, bytes, observer_};
   if (operators_.contains(request.op)) request.op = operators_[request.op];
   meter_.update(*communicator_);
   return {Outcome::compressed, bytes};

@@ -8,6 +8,7 @@
 #include "comm/calls/requests.hpp"
 #include "dropin/common.hpp"
 #include "dropin/nccl/config.hpp"
+#include "dropin/nccl/observer.hpp"
 #include "dropin/nccl/pending_join.hpp"
 #include "dropin/nccl/stock.hpp"
 
@@ -54,6 +55,7 @@ class Wrapper {
   struct Decision {
     Outcome outcome;
     u64 bytes;
+    Observer* observer = nullptr;  ///< If the call is to be observed.
   };
 
   /// Once it is ready. It is the same on all ranks of the call. For a call that we run, it makes
@@ -94,6 +96,7 @@ class Wrapper {
   [[nodiscard]] Prepared try_to_prepare() noexcept;
   void settle(std::shared_ptr<Communicator> made, Outcome why_none);
   [[nodiscard]] std::shared_ptr<Communicator> make_communicator();
+  void start_observing();
   [[nodiscard]] std::optional<Outcome> reason_to_forward(const Request& request, u64 bytes) const;
   [[nodiscard]] std::optional<Error> failure();
   bool is_joined();
@@ -117,6 +120,7 @@ class Wrapper {
   int device_ = no_device;
   std::optional<Error> failure_;  ///< After which not even NCCL can be used.
   Outcome why_none_ = Outcome::no_link;
+  Observer* observer_ = nullptr;
   TrafficMeter meter_;
   std::map<int, int> operators_;                       ///< Ours, by NCCL's.
   std::map<std::shared_ptr<Wrapper>, bool> children_;  ///< With whether their creation blocks.

@@ -117,7 +117,7 @@ struct Endpoint {
   /// Tells the host that a call is over. `call` is its number.
   VENTURI_SHARED void report(u64 call) {
     store_relaxed<Scope::device>(finished_tasks, 0);
-    status->traffic.write(traffic.read<Scope::device>());
+    status->traffic.write(traffic);
     store_relaxed(status->recorded_steps, load_relaxed<Scope::device>(recorded_steps));
     if (call == replayed_call) {
       store_release(status->finished_replays, ++finished_replays);

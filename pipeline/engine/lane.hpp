@@ -311,7 +311,7 @@ class Lane {
       const Ring ring = endpoint_->ring(sinks[i].ring, false);
       ring.header(ring.end().headed++) = SlotHeader::of(signature, step.frame_bytes, note);
       if (sinks[i].ring.peer == geometry.rank) continue;
-      endpoint_->traffic.add(endpoint_->peer(sinks[i].ring.peer).route,
+      endpoint_->traffic.add(endpoint_->peer(sinks[i].ring.peer).route, signature,
                              Volume{raw_bytes, wire_bytes});
       if (stage.base_use == codec::BaseUse::coding || note.use == codec::BaseUse::updating)
         add_relaxed(endpoint_->traffic.delta_bytes, step.delta_bytes);

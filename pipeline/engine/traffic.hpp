@@ -3,6 +3,7 @@
 
 #include "base/atomics.hpp"
 #include "codec/job.hpp"
+#include "pipeline/plan/operation.hpp"
 
 namespace venturi {
 
@@ -37,24 +38,29 @@ struct Traffic {
   static constexpr size_t links = link_names.size();
 
   Volume by_link[links];
+  Volume by_kind[operation_kinds];
   Volume network;       ///< The part of that which went to other hosts.
   u64 delta_bytes = 0;  ///< The raw bytes that went as deltas.
   HistoryCounts history;
 
-  VENTURI_SHARED void add(const Route& route, const Volume& more) {
+  VENTURI_SHARED void add(const Route& route, const Signature& signature, const Volume& more) {
+    const bool is_send = signature.kind == OperationKind::send;
+    by_kind[is_send ? signature.part_of : static_cast<u8>(signature.kind)].add(more);
     by_link[static_cast<size_t>(route.link)].add(more);
     if (route.leaves_host) network.add(more);
   }
 
-  template <Scope S = Scope::system>
   [[nodiscard]] VENTURI_SHARED Traffic read() const {
     Traffic copy;
-    zip(copy, *this, [](u64& to, const u64& from) { to = load_relaxed<S>(from); });
+    zip(copy, *this, [](u64& to, const u64& from) { to = load_relaxed(from); });
     return copy;
   }
 
+  /// Most counts stay 0, and so need not cross PCIe.
   VENTURI_SHARED void write(const Traffic& counts) {
-    zip(*this, counts, [](u64& to, const u64& from) { store_relaxed(to, from); });
+    zip(*this, counts, [](u64& to, const u64& from) {
+      if (const u64 count = load_relaxed<Scope::device>(from); count != 0) store_relaxed(to, count);
+    });
   }
 
   VENTURI_SHARED void subtract(const Traffic& earlier) {
@@ -70,6 +76,7 @@ struct Traffic {
       assign(target.wire_bytes, source.wire_bytes);
     };
     for (size_t i = 0; i < links; ++i) zip_volumes(to.by_link[i], from.by_link[i]);
+    for (size_t i = 0; i < operation_kinds; ++i) zip_volumes(to.by_kind[i], from.by_kind[i]);
     zip_volumes(to.network, from.network);
     zip_volumes(to.history.coded, from.history.coded);
     assign(to.history.missed_bytes, from.history.missed_bytes);

@@ -25,6 +25,8 @@ enum class OperationKind : u8 {
   swap,  ///< What an all-to-all with per-peer counts sends to one peer and receives from it.
 };
 
+inline constexpr size_t operation_kinds = static_cast<size_t>(OperationKind::swap) + 1;
+
 const char* name_of(OperationKind kind);
 
 inline bool is_reduction(OperationKind kind) {
@@ -55,7 +57,7 @@ struct Signature {
   /// Its ends match by their bytes, and `type` only guides the encoder.
   bool is_untyped : 1 = false;
   bool has_base : 1 = false;  ///< Its call takes one. A rank can still be without.
-  u8 unused : 6 = 0;
+  u8 part_of : 6 = 0;         ///< The OperationKind of the call that a send is counted for.
 
   [[nodiscard]] VENTURI_SHARED u64 bytes() const { return count * element_bytes(type); }
 

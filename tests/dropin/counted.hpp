@@ -10,9 +10,9 @@ using dropin::Outcome;
 /// How many of the calls in `step` had this outcome.
 template <class Step>
 u64 calls_with(Outcome outcome, const Step& step) {
-  const u64 before = dropin::tally().of(outcome).calls;
+  const u64 before = dropin::own_figures().total().of(outcome).calls;
   step();
-  return dropin::tally().of(outcome).calls - before;
+  return dropin::own_figures().total().of(outcome).calls - before;
 }
 
 }  // namespace venturi::test

@@ -13,16 +13,16 @@ export VENTURI_LINK_GBPS=1
 
 said() { grep -qE -- "$1" "$folder/out" || fail "it did not say '$1'"; }
 
-expect 0 ', 1 compressed' "${ranks[@]}" "$venturi" run "$program" attribute
-expect 0 ', 1 compressed' "${ranks[@]}" "$venturi" run "$program" counts
+expect 0 ', 2 compressed' "${ranks[@]}" "$venturi" run "$program" attribute
+expect 0 ', 2 compressed' "${ranks[@]}" "$venturi" run "$program" counts
 expect 0 right "${ranks[@]}" "$venturi" run "$program" eager
 if (($# == 4)); then
   # Only Open MPI takes more room than it needs, spawns here, and has those bindings.
-  expect 0 ', 1 compressed' "${ranks[@]}" "$venturi" run "$program" fortran
+  expect 0 ', 2 compressed' "${ranks[@]}" "$venturi" run "$program" fortran
   expect 0 right "${ranks[@]}" "$venturi" run "$program" room
-  expect 0 ', 1 compressed' "${ranks[@]}" "$venturi" run "$program" spawn
+  expect 0 ', 2 compressed' "${ranks[@]}" "$venturi" run "$program" spawn
 else
-  expect 0 ', 1100 compressed' env VENTURI_STAGING_BYTES=1M "${ranks[@]}" "$venturi" run "$program" communicators
+  expect 0 ', 2200 compressed' env VENTURI_STAGING_BYTES=1M "${ranks[@]}" "$venturi" run "$program" communicators
 fi
 
 # On rank $0 the command is $1, and on the others `venturi run`.
@@ -35,7 +35,7 @@ expect 0 'the profiler saw 40000' "${ranks[@]}" env LD_PRELOAD="$profiler" "$ven
 said 'left to MPI: a profiler'
 
 for job in first second; do
-  expect 0 ', 1 compressed' "${ranks[@]}" env LD_PRELOAD="$without_names" "$venturi" run "$program" sum
+  expect 0 ', 2 compressed' "${ranks[@]}" env LD_PRELOAD="$without_names" "$venturi" run "$program" sum
   grep 'refused .*call' "$folder/out" >"$folder/$job" || fail 'there was no roll call'
 done
 ! cmp -s "$folder/first" "$folder/second" || fail 'two jobs that share a name service would clash'

@@ -62,7 +62,20 @@ TEST_CASE("large calls are compressed, and small ones go to MPI", "[compressed][
   }
   check(seat, seat.call(Pattern::allgather, ElementType::bf16, large), MPI_SHORT, MPI_OP_NULL,
         Outcome::compressed);
-  CHECK(dropin::tally().wire_bytes < dropin::tally().raw_bytes);
+  const dropin::Coded sent = dropin::own_figures().total().sent;
+  CHECK(sent.wire_bytes < u64{sent.raw_bytes});
+}
+
+TEST_CASE("calls that are only observed go to MPI", "[observed]") {
+  const Seat seat;
+  const Bytes data = support::tensor_like(ElementType::f32, large, 1);
+  Bytes maxima(data.size());
+  for (int turn = 0; turn < 5; ++turn) {
+    CHECK(calls_with(Outcome::observed, [&] {
+            MPI_Allreduce(data.data(), maxima.data(), large, MPI_FLOAT, MPI_MAX, MPI_COMM_WORLD);
+          }) == 1);
+    CHECK(difference(maxima, data) == "");
+  }
 }
 
 TEST_CASE("operators and types that are not served go to MPI, on all ranks", "[compressed]") {

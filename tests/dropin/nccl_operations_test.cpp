@@ -53,6 +53,21 @@ TEST_CASE("a tensor that changes little is broadcast", "[repeats]") { broadcast_
 
 TEST_CASE("new tensors are broadcast", "[no-repeats]") { broadcast_tensors(false); }
 
+TEST_CASE("tensors are exchanged, beside small sums", "[exchange]") {
+  const NcclWorld world;
+  constexpr size_t count = mib;
+  const Bytes data = support::tensor_like(ElementType::bf16, count, 1);
+  const Buffer input(world.space, 2 * count * world.hosts.size());
+  const Buffer output(world.space, input.size());
+  input.repeat(data, input.size());
+  for (int turn = 0; turn < 3; ++turn) {
+    CHECK_NCCL(
+        ncclAllReduce(input.data(), output.data(), 10, ncclBfloat16, ncclSum, world.comm, nullptr));
+    CHECK_NCCL(ncclAlltoAll(input.data(), output.data(), count, ncclBfloat16, world.comm, nullptr));
+    CHECK(difference(output.read(), input.read()) == "");
+  }
+}
+
 TEST_CASE("small collectives are forwarded, and counted once", "[operations][any-link]") {
   const NcclWorld& world = NcclWorld::shared();
   const Trial sum(world, world.call(Pattern::allreduce, type, 1024), {.summable = true});

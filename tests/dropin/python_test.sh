@@ -10,7 +10,7 @@ scripts=$here/../../tools/bench/python
 source "$here/../tools/expect.sh"
 
 skip_without_memory "$venturi" bench codec --memory device --bytes 8
-skip_without_pytorch
+skip_without_package torch
 
 training=("$scripts/training.py" --width 1024 --steps 2)
 expect 0 fsdp_digest "$launch" "${training[@]}"
@@ -21,6 +21,8 @@ for non_blocking in 0 1; do
   grep _digest "$folder/out" | cmp - "$folder/stock" || fail "the results differ from $(cat "$folder/stock")"
   mostly_compressed 0.9
 done
+VENTURI_OBSERVE=1 expect 0 'By a model' "$launch" --venturi "$venturi" "${training[@]}"
+grep _digest "$folder/out" | cmp - "$folder/stock" || fail 'observing changed the results'
 
 expect 0 '"wrong": 0' "$launch" --venturi "$venturi" "$scripts/by_path.py"
 grep -q '"nccl_copies": 1' "$folder/out" || fail 'there is not just one NCCL'

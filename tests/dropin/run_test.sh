@@ -19,6 +19,10 @@ expect 7 'saw no call' "$venturi" run sh -c 'exit 7'
 expect 143 'saw no call' "$venturi" run sh -c 'kill $$'
 expect 127 'cannot run absent-program' "$venturi" run absent-program
 expect 126 'Permission denied' "$venturi" run "$folder"
+expect 2 'No such file' "$venturi" run --json "$folder/absent/file" true
+expect 2 '--watch' "$venturi" run --watch true
+expect 2 'VENTURI_DETERMINISTIC forbids' env VENTURI_DETERMINISTIC=1 "$venturi" run --observe true
+expect 0 '"calls":0' env VENTURI_LOG=off "$venturi" run --json=- -- true
 expect 2 'needs a program' "$venturi" run
 expect 0 'PROGRAM' "$venturi" run --help
 expect 2 "VENTURI_LINK is 'pigeon'" env VENTURI_LINK=pigeon "$venturi" run true
@@ -31,9 +35,11 @@ if [[ -f $libraries/libventuri_nccl.so ]]; then
   said '^/their/nccl.so .*/libventuri_nccl.so .*/libventuri_nccl.so$'
 fi
 
-expect 0 'rank 1: ' "${ranks[@]}" "$venturi" run "$program" '[one-machine]'
-said '6 calls seen .*, 0 compressed'
-said '5 forwarded .*within one machine'
+expect 0 'sent by 2 processes' "${ranks[@]}" "$venturi" run "$program" '[one-machine]'
+said '12 calls seen .*, 0 compressed .*; saved 0.0 MiB'
+said '2 forwarded .*within one machine'
+expect 0 '"observed":{"calls":10' "${ranks[@]}" "$venturi" run --observe --json /dev/stdout "$program" '[observed]'
+said 'allreduce .* 1\.[0-9]+ +1\.[0-9]+x'
 expect 0 'outruns the codec' env VENTURI_LINK_GBPS=400 "${ranks[@]}" --hosts 2 "$venturi" run "$program" '[fast]'
 
 expect 0 'its own MPI got text 4 1275068673 0 1140850688' "$venturi" run "$3" "$4"
@@ -43,7 +49,7 @@ expect 0 'the stub gave 42' "$venturi" run "$3" "$6"
 # The stubs are loaded first, and called once the real MPI has come and gone.
 expect 0 'the stub gave 42' env VENTURI_LINK=mpi "${ranks[@]}" "$venturi" run "$3" "$6" "$7"
 said 'MPI gave 2'
-said ', 1 compressed'
+said ', 2 compressed'
 expect 0 libventuri_mpi.so "$venturi" run cat /proc/self/maps
 ! grep -E 'libmpi|libnccl' "$folder/out" || fail 'the preload brought in a library'
 
@@ -53,7 +59,7 @@ expect 0 'venturi run: 2 calls seen' "$venturi" run "${ranks[@]}" -n 1 "$program
 mkdir -p "$folder/my tools/bin"
 cp "$venturi" "$folder/my tools/bin"
 cp -r "$libraries" "$folder/my tools/lib"
-expect 0 'rank 0: 32 calls seen' env VENTURI_LINK=MPI "${ranks[@]}" "$folder/my tools/bin/venturi" run \
+expect 0 '64 calls seen' env VENTURI_LINK=MPI "${ranks[@]}" "$folder/my tools/bin/venturi" run \
   "$program" '[insisted]'
-said ', 21 compressed .*; saved [1-9]'
-said '11 forwarded .*too small'
+said ', 42 compressed .*; saved [1-9]'
+said ' forwarded .*too small'

@@ -142,11 +142,11 @@ if(VENTURI_WITH_UCX)
   venturi_add_test(trial-nccl-mock MEMORY host LABELS mpi
     ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES= TEST_MOCK_IS_USED=1 COMMAND ${trial_test} ${program} [trial])
   venturi_add_test(trial-nccl MEMORY device LABELS mpi COMMAND ${trial_test} ${program} [trial])
-  set(history_test ${CMAKE_CURRENT_SOURCE_DIR}/dropin/history_test.sh $<TARGET_FILE:venturi_command>
+  set(summary_test ${CMAKE_CURRENT_SOURCE_DIR}/dropin/summary_test.sh $<TARGET_FILE:venturi_command>
     $<TARGET_FILE:venturi_nccl_program>)
-  venturi_add_test(history-nccl-mock MEMORY host LABELS mpi ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES=
-    COMMAND ${history_test})
-  venturi_add_test(history-nccl MEMORY device LABELS mpi COMMAND ${history_test})
+  venturi_add_test(summary-nccl-mock MEMORY host LABELS mpi ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES=
+    COMMAND ${summary_test})
+  venturi_add_test(summary-nccl MEMORY device LABELS mpi COMMAND ${summary_test})
   venturi_add_test(dropin-nccl-ucx MEMORY device LABELS mpi
     COMMAND ${under_ranks} -n 2 ${under_venturi} ${program} [sockets],[queues])
   venturi_add_test(dropin-nccl-ucx-streams MEMORY device LABELS mpi
@@ -166,4 +166,10 @@ venturi_add_test(dropin-nccl-host-paced MEMORY device LABELS mpi ENVIRONMENT VEN
   COMMAND ${under_ranks} -n 2 ${under_venturi} ${program} [any-link])
 venturi_add_test(dropin-python MEMORY device LABELS mpi
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dropin/python_test.sh $<TARGET_FILE:venturi_command>)
+foreach(framework jax cupy)
+  venturi_add_test(dropin-${framework} MEMORY device LABELS mpi
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dropin/frameworks_test.sh $<TARGET_FILE:venturi_command> ${framework})
+endforeach()
+venturi_add_test(dropin-by-soname MEMORY host LABELS mpi ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES=
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dropin/by_soname_test.sh $<TARGET_FILE:venturi_command>)
 include(differential/nccl.cmake)

@@ -9,7 +9,7 @@ launch=$here/../../scripts/torch-ranks
 source "$here/../tools/expect.sh"
 
 skip_without_memory "$venturi" bench codec --memory device --bytes 8
-skip_without_pytorch
+skip_without_package torch
 
 # shellcheck disable=SC2016 # Each rank's shell expands it, so that the ranks can share a GPU.
 job=(--no-python sh -c 'NCCL_HOSTID=rank-$LOCAL_RANK exec python3 "$0"' "$here/../../examples/ddp.py")

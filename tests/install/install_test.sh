@@ -55,7 +55,7 @@ run cmake -G Ninja -B build "${settings[@]}"
 run cmake --build build --parallel "$(nproc)"
 expect_compressed "$ranks" build/allreduce
 venturi=$(cat build/command.txt)
-expect 0 '1 compressed' env VENTURI_LINK=mpi "$ranks" "$venturi" run "$plain_mpi"
+expect 0 '2 compressed' env VENTURI_LINK=mpi "$ranks" "$venturi" run "$plain_mpi"
 expect 0 'usage: venturi-report' "$venturi-report" --help
 [[ $way != fetch ]] || exit 0
 

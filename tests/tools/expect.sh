@@ -26,9 +26,10 @@ skip_without_memory() {
   fi
 }
 
-skip_without_pytorch() {
-  python3 -c 'import importlib.util as i; exit(not i.find_spec("torch"))' ||
-    { echo 'Skipped: no PyTorch' && exit 77; }
+# skip_without_package NAME, of Python's.
+skip_without_package() {
+  python3 -c 'import importlib.util as i, sys; exit(not i.find_spec(sys.argv[1]))' "$1" ||
+    { echo "Skipped: no $1" && exit 77; }
 }
 
 # mostly_compressed SHARE, by the summary of `venturi run`. Of all the calls' bytes, small ones included.

@@ -57,13 +57,15 @@ void redirect_loaders(const fs::path& drop_in) {
 
 }  // namespace
 
-void set_up_environment(const std::string& tally_name) {
+void set_up_environment(const std::string& tally_name, bool observes) {
   const fs::path folder = support::library_folder();
   const fs::path for_nccl = folder / "libventuri_nccl.so";
   std::vector<fs::path> libraries = {folder / "libventuri_mpi.so"};
   if (VENTURI_WITH_NCCL != 0) {
     libraries.push_back(for_nccl);
     redirect_loaders(for_nccl);
+    const std::string searched = variable("PYTHONPATH");
+    set("PYTHONPATH", (searched.empty() ? "" : searched + ':') + (folder / "venturi").string());
   }
   for (const fs::path& library : libraries) {
     if (!fs::exists(library))
@@ -75,6 +77,7 @@ void set_up_environment(const std::string& tally_name) {
   }
   preload(libraries);
   set("VENTURI_RUN_TALLY", tally_name);
+  if (observes) set("VENTURI_OBSERVE", "1");
 }
 
 }  // namespace venturi::run

@@ -6,6 +6,6 @@
 namespace venturi::run {
 
 /// Sets them in this process, for the programs that it starts.
-void set_up_environment(const std::string& tally_name);
+void set_up_environment(const std::string& tally_name, bool observes);
 
 }  // namespace venturi::run

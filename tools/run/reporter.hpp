@@ -2,19 +2,25 @@
 // ends.
 #pragma once
 
-#include <sys/types.h>
-
 #include <string>
+
+#include "dropin/tally.hpp"
 
 namespace venturi::run {
 
 /// This process is to become the program, which may wait for all its children, so the reporter is
-/// none. It has a session of its own, ignores signals, and of our files keeps the standard error.
+/// none. It has a session of its own, ignores signals, and of the program's files keeps the
+/// standard error.
 class Reporter {
  public:
-  Reporter();
+  struct Outputs {
+    bool prints;
+    Descriptor json;  ///< If there is one.
+  };
 
-  /// Ends it without a summary.
+  explicit Reporter(const Outputs& outputs);
+
+  /// It then ends with this process, without a summary.
   ~Reporter();
   Reporter(const Reporter&) = delete;
   Reporter& operator=(const Reporter&) = delete;
@@ -22,7 +28,7 @@ class Reporter {
   [[nodiscard]] const std::string& tally_name() const { return tally_name_; }
 
  private:
-  pid_t pid_;
+  dropin::Tally* counts_;
   std::string tally_name_;
 };
 

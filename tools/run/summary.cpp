@@ -1,96 +1,243 @@
 #include "tools/run/summary.hpp"
 
-#include <array>
+#include <unistd.h>
+
 #include <iomanip>
+#include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
-#include "base/options.hpp"
 
 namespace venturi::run {
 namespace {
 
-constexpr std::array<const char*, dropin::outcome_count> reasons = {
-    "",
-    "too small to gain",
-    "by the verdict, the stock library is as fast at any size",
-    "NCCL has an RDMA fabric",
-    "the calls of its kind before it were forwarded, so the ranks did not vote on it",
-    "the link outruns the codec",
-    "too many ranks",
-    "captured in a graph on the nccl link",
-    "NCCL holds more of it for a late peer than the staging would",
-    "no link or staging could be had, or a setting needs the stock library",
-    "a communicator of one rank",
-    "within one machine, where MPI is faster (VENTURI_LINK=mpi insists)",
-    "a type, operator, config or communicator that Venturi does not serve"};
+using dropin::Figures;
+using dropin::OperationFigures;
+using dropin::Outcome;
+using Json = nlohmann::ordered_json;
 
-std::string prefix() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    if (const std::string rank = variable(name); !rank.empty())
-      return concat("venturi run, rank ", rank, ": ");
-  }
-  return "venturi run: ";
+struct Reason {
+  const char* key;
+  const char* text;
+};
+
+constexpr std::array<Reason, dropin::outcome_count> reasons = {{
+    {},
+    {"small", "too small to gain"},
+    {"slower", "by the verdict, the stock library is as fast at any size"},
+    {"rdma", "NCCL has an RDMA fabric"},
+    {"no_vote", "the calls of its kind before it were forwarded, so the ranks did not vote on it"},
+    {"fast_link", "the link outruns the codec"},
+    {"many_ranks", "too many ranks"},
+    {"captured", "captured in a graph on the nccl link"},
+    {"buffered", "NCCL holds more of it for a late peer than the staging would"},
+    {"no_link", "no link or staging could be had, or a setting needs the stock library"},
+    {"one_rank", "a communicator of one rank"},
+    {"one_machine", "within one machine, where MPI is faster (VENTURI_LINK=mpi insists)"},
+    {"observed", "the run only observes"},
+    {"unserved", "a type, operator, config or communicator that Venturi does not serve"},
+}};
+
+struct Bypass {
+  const char* library;
+  const char* causes;
+};
+
+/// By dropin::Library.
+constexpr std::array<Bypass, 2> bypasses = {{
+    {"NCCL", "the program made none, or looks NCCL's functions up in a copy that it opened itself"},
+    {"MPI",
+     "the program called no allreduce, reduce, all-gather, all-to-all or broadcast, or did so from "
+     "Fortran"},
+}};
+
+/// Null where there is nothing to divide.
+Json quotient(u64 above, u64 below) {
+  return below == 0 ? Json() : Json(static_cast<double>(above) / static_cast<double>(below));
 }
 
-std::string in_mib(double bytes) {
-  return concat(std::fixed, std::setprecision(1), bytes / mib, " MiB");
+Json describe(const OperationFigures& operation) {
+  const dropin::Count all = operation.total();
+  const dropin::Count& compressed = operation.of(Outcome::compressed);
+  Json json = {{"calls", u64{all.calls}},
+               {"bytes", u64{all.bytes}},
+               {"compressed_calls", u64{compressed.calls}},
+               {"compressed_bytes", u64{compressed.bytes}},
+               {"sent_bytes", u64{operation.sent.raw_bytes}},
+               {"wire_bytes", u64{operation.sent.wire_bytes}},
+               {"ratio", quotient(operation.sent.raw_bytes, operation.sent.wire_bytes)},
+               {"forwarded", Json::object()}};
+  for (size_t outcome = 1; outcome < reasons.size(); ++outcome) {
+    const dropin::Count& count = operation.outcomes.at(outcome);
+    if (count.calls == 0) continue;
+    json["forwarded"][reasons.at(outcome).key] = {{"calls", u64{count.calls}},
+                                                  {"bytes", u64{count.bytes}},
+                                                  {"why", reasons.at(outcome).text}};
+  }
+  if (operation.timed_bytes == 0) return json;
+  json["observed"] = {
+      {"bytes", u64{operation.timed_bytes}},
+      {"ratio", quotient(operation.sampled.raw_bytes, operation.sampled.wire_bytes)},
+      {"seconds", quotient(operation.stock_ns, 1'000'000'000)},
+      {"modelled_speed_up", quotient(operation.stock_ns, operation.expected_ns)}};
+  return json;
 }
 
-std::string in_mib(u64 bytes) { return in_mib(static_cast<double>(bytes)); }
+Json describe_history(const Figures& figures, u64 served_bytes) {
+  const dropin::Coded& coded = figures.sums.against_history;
+  const u64 held = figures.peaks.history_held_bytes;
+  const u64 wanted = figures.peaks.history_wanted_bytes;
+  const u64 missed = figures.sums.missed_by_history;
+  // Pages are taken ahead of need.
+  const u64 budget = round_up<u64>(wanted + wanted / 8 + 32 * mib, 64 * mib);
+  return {{"sent_bytes", u64{coded.raw_bytes}},
+          {"wire_bytes", u64{coded.wire_bytes}},
+          {"held_bytes", held},
+          {"missed_bytes", missed},
+          {"advised_bytes", missed > served_bytes / 20 && wanted > held ? Json(budget) : Json()}};
+}
 
-/// `served_bytes` is what history could have been asked for, at most.
-std::string on_history(const dropin::Tally::History& history, u64 served_bytes) {
-  std::string lines;
-  if (const u64 raw = history.raw_bytes; raw > 0) {
-    const u64 wire = history.wire_bytes;
-    lines += concat(prefix(), "  history saved ", in_mib(raw - std::min(raw, wire)), " of the ",
-                    in_mib(raw), " that it had a base for, and took ", in_mib(history.held_bytes),
-                    " in a process\n");
+/// As if no call overlapped with other work.
+Json forecast(const Figures::Sums& sums, const OperationFigures& all) {
+  const Json share =
+      quotient(sums.busy_ns - sums.dropped_busy_ns, sums.window_ns - sums.dropped_window_ns);
+  const Json left = quotient(all.expected_ns, all.stock_ns);
+  if (share.is_null() || left.is_null()) return {};
+  return {{"share_of_time_in_calls", share},
+          {"modelled_speed_up", 1 / (1 - share.get<double>() * (1 - left.get<double>()))}};
+}
+
+Json describe(const Summary& summary) {
+  const Figures& figures = summary.figures;
+  const OperationFigures all = figures.total();
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  Json json = {{"host", host.data()}, {"processes", u64{figures.sums.processes}}};
+  json.update(describe(all));
+  json["operations"] = Json::object();
+  for (size_t kind = 0; kind < operation_kinds; ++kind) {
+    const OperationFigures& operation = figures.sums.operations.at(kind);
+    if (operation.total().calls > 0)
+      json["operations"][name_of(static_cast<OperationKind>(kind))] = describe(operation);
   }
-  const u64 wanted = history.wanted_bytes;
-  if (history.missed_bytes > served_bytes / 20 && wanted > history.held_bytes) {
-    // Pages are taken ahead of need.
-    const u64 budget = round_up<u64>(wanted + wanted / 8 + 32 * mib, 64 * mib);
-    lines +=
-        concat(prefix(), "  ", in_mib(history.missed_bytes),
-               " that was sent or received was much like earlier data, and could go as deltas: "
-               "give every rank VENTURI_HISTORY_BYTES=",
-               budget / mib, "M\n");
+  json["history"] = describe_history(figures, all.of(Outcome::compressed).bytes);
+  json["forecast"] = forecast(figures.sums, all);
+  json["passed_by"] = Json::array();
+  for (size_t library = 0; library < bypasses.size(); ++library) {
+    if (figures.peaks.is_loaded.at(library) > figures.peaks.is_called.at(library))
+      json["passed_by"].push_back(bypasses.at(library).library);
   }
-  return lines;
+  json["verdicts"] = summary.verdicts;
+  return json;
+}
+
+std::string fixed(const Json& number, int decimals, const char* unit = "") {
+  return number.is_null()
+             ? "-"
+             : concat(std::fixed, std::setprecision(decimals), number.get<double>(), unit);
+}
+
+std::string in_mib(const Json& bytes, const char* unit = " MiB") {
+  return fixed(bytes.get<double>() / mib, 1, unit);
+}
+
+/// Frames of data that does not shrink are a little longer than it.
+std::string saving_in(const Json& traffic) {
+  const double saved = traffic["sent_bytes"].get<double>() - traffic["wire_bytes"].get<double>();
+  const std::string amount = in_mib(std::abs(saved));
+  const bool grew = saved < 0 && amount != in_mib(0);
+  return concat(grew ? "added " : "saved ", amount, grew ? " to " : " of ",
+                in_mib(traffic["sent_bytes"]));
+}
+
+void print_table(std::ostream& out, const Json& all) {
+  const auto row = [&](const std::string& name, std::initializer_list<std::string> cells) {
+    out << "  " << std::left << std::setw(14) << name << std::right;
+    for (const std::string& cell : cells) out << std::setw(12) << cell;
+    out << '\n';
+  };
+  const bool observes = all["forwarded"].contains("observed");
+  if (observes) {
+    row("operation", {"calls", "MiB", "MiB timed", "seconds", "ratio", "modelled"});
+  } else {
+    row("operation", {"calls", "MiB", "compressed", "MiB", "ratio"});
+  }
+  for (const auto& [name, of] : all["operations"].items()) {
+    if (observes) {
+      Json seen = of.value("observed", Json{{"bytes", 0}});
+      row(name, {of["calls"].dump(), in_mib(of["bytes"], ""), in_mib(seen["bytes"], ""),
+                 fixed(seen["seconds"], 3), fixed(seen["ratio"], 2),
+                 fixed(seen["modelled_speed_up"], 2, "x")});
+    } else {
+      row(name, {of["calls"].dump(), in_mib(of["bytes"], ""), of["compressed_calls"].dump(),
+                 in_mib(of["compressed_bytes"], ""), fixed(of["ratio"], 2)});
+    }
+    for (const auto& [key, why] : of["forwarded"].items()) {
+      if (key == "observed") continue;
+      out << "    " << why["calls"] << " forwarded (" << in_mib(why["bytes"])
+          << "): " << why["why"].get<std::string>() << '\n';
+    }
+  }
+  if (!observes) return;
+  if (const Json& model = all["forecast"]; model.is_null()) {
+    out << "  no call could be timed: all were short, in graphs or non-blocking\n";
+  } else {
+    out << "  large calls ran for "
+        << fixed(100 * model["share_of_time_in_calls"].get<double>(), 0, "%")
+        << " of the time. By a model, not a measurement, the job would be "
+        << fixed(model["modelled_speed_up"], 2, "x")
+        << " as fast without --observe, or less where they overlap with other work\n";
+  }
+}
+
+void print_history(std::ostream& out, const Json& history) {
+  if (history["sent_bytes"] > 0) {
+    out << "  history " << saving_in(history) << " that it had a base for, and took "
+        << in_mib(history["held_bytes"]) << " in a process\n";
+  }
+  if (const Json& budget = history["advised_bytes"]; !budget.is_null()) {
+    out << "  " << in_mib(history["missed_bytes"])
+        << " that was sent or received was much like earlier data, and could go as deltas: give "
+           "every rank VENTURI_HISTORY_BYTES="
+        << budget.get<u64>() / mib << "M\n";
+  }
 }
 
 }  // namespace
 
-std::string summary_of(dropin::Tally& tally) {
-  u64 calls = 0;
-  u64 bytes = 0;
-  std::string rest;
-  for (size_t outcome = 0; outcome < reasons.size(); ++outcome) {
-    const dropin::Tally::Count& count = tally.outcomes[outcome];
-    calls += count.calls;
-    bytes += count.bytes;
-    if (outcome == 0 || count.calls == 0) continue;
-    rest += concat(prefix(), "  ", count.calls, " forwarded (", in_mib(count.bytes),
-                   "): ", reasons.at(outcome), '\n');
+void Summary::note(const std::string& verdict) {
+  if (!verdict.empty() && std::ranges::count(verdicts, verdict) == 0) verdicts.push_back(verdict);
+}
+
+std::string Summary::text() const {
+  const Json all = describe(*this);
+  std::stringstream out;
+  if (all["calls"] > 0) {
+    out << all["calls"] << " calls seen (" << in_mib(all["bytes"]) << "), "
+        << all["compressed_calls"] << " compressed (" << in_mib(all["compressed_bytes"]) << "); "
+        << saving_in(all) << " sent by " << all["processes"]
+        << (all["processes"] == 1 ? " process\n" : " processes\n");
+    print_table(out, all);
+    print_history(out, all["history"]);
+  } else {
+    out << "saw no call to NCCL or to MPI's collectives. A program that links them statically "
+           "passes Venturi by.\n";
   }
-  for (const dropin::Tally::Note& note : tally.verdicts) {
-    if (!note.is_written) continue;
-    std::istringstream lines(
-        std::string(note.text.data(), strnlen(note.text.data(), note.text.size())));
-    for (std::string line; std::getline(lines, line);) rest += concat(prefix(), line, '\n');
+  for (const Bypass& bypass : bypasses) {
+    if (std::ranges::count(all["passed_by"], Json(bypass.library)) > 0)
+      out << "  " << bypass.library
+          << " was loaded, but no call to it came through Venturi: " << bypass.causes << '\n';
   }
-  if (calls == 0) {
-    return prefix() +
-           "saw no call to NCCL or to MPI's collectives. A program that links them statically, or "
-           "calls MPI from Fortran, passes Venturi by.\n";
+  for (const std::string& verdict : verdicts) {
+    std::istringstream lines(verdict);
+    for (std::string line; std::getline(lines, line);) out << "  " << line << '\n';
   }
-  const dropin::Tally::Count& compressed = tally.of(dropin::Outcome::compressed);
-  const auto raw = static_cast<double>(tally.raw_bytes);
-  return concat(prefix(), calls, " calls seen (", in_mib(bytes), "), ", compressed.calls,
-                " compressed (", in_mib(compressed.bytes), "); saved ",
-                in_mib(raw - static_cast<double>(tally.wire_bytes)), " of ", in_mib(raw), " sent\n",
-                on_history(tally.history, compressed.bytes), rest);
+  std::string text;
+  for (std::string line; std::getline(out, line);) text += concat("venturi run: ", line, '\n');
+  return text;
+}
+
+std::string Summary::json() const {
+  return describe(*this).dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace venturi::run

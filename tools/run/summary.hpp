@@ -1,11 +1,25 @@
-// What `venturi run` says when the program has ended.
+// What `venturi run` says at the end.
 #pragma once
 
-#include "dropin/tally.hpp"
+#include <string>
+#include <vector>
+
+#include "dropin/figures.hpp"
 
 namespace venturi::run {
 
-/// Whole lines, which name the rank if a launcher started this process as one.
-std::string summary_of(dropin::Tally& tally);
+/// Of one process, or of all that a job has on this host.
+struct Summary {
+  dropin::Figures figures;
+  std::vector<std::string> verdicts;
+
+  /// Unless it is empty, or there already.
+  void note(const std::string& verdict);
+
+  [[nodiscard]] std::string text() const;
+
+  /// The same as one line.
+  [[nodiscard]] std::string json() const;
+};
 
 }  // namespace venturi::run

@@ -37,7 +37,8 @@ class MessageTransport final : public Transport, private MessageListener {
     for (const Operation& operation : operations) {
       for (const int peer : peers_) {
         if (operation.involves(peer))
-          endpoint_.traffic.add(endpoint_.peer(peer).route, {0, sizeof(Signature)});
+          endpoint_.traffic.add(endpoint_.peer(peer).route, operation.signature,
+                                {0, sizeof(Signature)});
       }
     }
     handshake_.begin(operations, *link_);

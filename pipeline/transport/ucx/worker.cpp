@@ -75,6 +75,12 @@ UcxDevices ucx_devices(size_t interface) {
   return devices;
 }
 
+SharedLibrary open_libucp() {
+  constexpr const char* usual = "libucp.so.0";
+  const std::string named = variable("VENTURI_UCX_LIBRARY");
+  return SharedLibrary(named.empty() || SharedLibrary::is_loaded(usual) ? usual : named.c_str());
+}
+
 const UcxLibrary& ucx() {
   static const auto* const functions = new UcxLibrary;
   return *functions;

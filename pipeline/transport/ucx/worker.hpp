@@ -10,8 +10,11 @@
 
 namespace venturi {
 
+/// A copy that the program has loaded comes before the one that VENTURI_UCX_LIBRARY names.
+SharedLibrary open_libucp();
+
 struct UcxLibrary {
-  SharedLibrary library{"libucp.so.0"};
+  SharedLibrary library = open_libucp();
   VENTURI_IMPORT(ucp_cleanup);
   VENTURI_IMPORT(ucp_config_modify);
   VENTURI_IMPORT(ucp_config_read);

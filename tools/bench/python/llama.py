@@ -1,6 +1,6 @@
 """Trains a Llama of 110M parameters under torchrun, and prints each job's time and a digest.
 
-It knows nothing of Venturi: run it with and without `venturi run`, and compare.
+But for weight_sync, the jobs know nothing of Venturi: run them with and without `venturi run`.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from transformers import LlamaConfig, LlamaForCausalLM
 BATCH, TOKENS, VOCABULARY = 8, 512, 32000
 
 Batches = Iterator[torch.Tensor]
+Tensors = dict[str, torch.Tensor]
 Result = tuple[list[float], str]
 
 
@@ -86,25 +87,45 @@ def ddp(model: LlamaForCausalLM, batches: Batches) -> Result:
     return train(replicated, batches), digest(model.parameters())
 
 
-def broadcast(model: LlamaForCausalLM, batches: Batches) -> Result:
-    """Rank 0 trains in f32, and only its broadcasts of each tensor in bf16 are timed."""
-
-    def broadcast_each(tensors: list[torch.Tensor]) -> None:
-        for tensor in tensors:
-            dist.broadcast(tensor, 0)
-
+def share_weights(
+    model: LlamaForCausalLM, batches: Batches, share: Callable[[Tensors], None]
+) -> Result:
+    """Rank 0 trains in f32, and only the sharing of its tensors in bf16 is timed."""
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-6)
+    tensors: Tensors = {}
     seconds = []
     for batch in batches:
         if dist.get_rank() == 0:
             step(model, optimizer, batch)
-        tensors = [weights.detach().bfloat16() for weights in model.parameters()]
-        seconds.append(seconds_of(broadcast_each, tensors))
-    return seconds, digest(tensors)
+        if dist.get_rank() == 0 or not tensors:
+            tensors |= {name: each.detach().bfloat16() for name, each in model.named_parameters()}
+        seconds.append(seconds_of(share, tensors))
+    return seconds, digest(tensors.values())
+
+
+def broadcast(model: LlamaForCausalLM, batches: Batches) -> Result:
+    def broadcast_each(tensors: Tensors) -> None:
+        for tensor in tensors.values():
+            dist.broadcast(tensor, 0)
+
+    return share_weights(model, batches, broadcast_each)
+
+
+def weight_sync(model: LlamaForCausalLM, batches: Batches) -> Result:
+    from venturi.torch import WeightSync
+
+    shared: Tensors = {}
+    sync = WeightSync(shared)
+
+    def send_deltas(tensors: Tensors) -> None:
+        shared.update(tensors)
+        sync.broadcast(0)
+
+    return share_weights(model, batches, send_deltas)
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (fsdp, broadcast, ddp)}
+    jobs = {job.__name__: job for job in (fsdp, broadcast, weight_sync, ddp)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("text", type=Path)
     parser.add_argument("jobs", nargs="+", choices=jobs)
