@@ -26,7 +26,7 @@ def main() -> None:
     model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=dtype).to(device)
     sync = WeightSync(model.named_parameters(), dtype=torch.bfloat16)
     tokens = AutoTokenizer.from_pretrained(MODEL)(TEXT, return_tensors="pt").input_ids.to(device)
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-6)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
     raw = 2 * sum(weights.numel() for weights in model.parameters())
 
     for step in range(4):

@@ -95,8 +95,13 @@ void check(venturiResult_t result) {
 }
 
 /// It lasts until the thread's next call.
-const char* kept(std::string text) {
-  return (of_this_thread<std::string, Place>() = std::move(text)).c_str();
+template <class MakeText>
+const char* kept(const MakeText& make_text) noexcept {
+  try {
+    return (of_this_thread<std::string, Place>() = make_text()).c_str();
+  } catch (...) {
+    return "out of host memory";
+  }
 }
 
 /// Returns the message of what `call` throws, or null.
@@ -106,7 +111,7 @@ const char* message_of(const Call& call) noexcept {
     call();
     return nullptr;
   } catch (...) {
-    return kept(current_error().what());
+    return kept([] { return std::string(current_error().what()); });
   }
 }
 
@@ -181,9 +186,11 @@ const char* venturi_module_wrong_base() { return describe(codec::Fault::wrong_ba
 const char* venturi_module_stats() {
   if (void* const update = dlsym(RTLD_DEFAULT, "venturiUpdateFigures"))
     reinterpret_cast<void (*)()>(update)();
-  run::Summary summary;
-  summary.figures.add(dropin::own_figures());
-  return kept(summary.json());
+  return kept([] {
+    run::Summary summary;
+    summary.figures.add(dropin::own_figures());
+    return summary.json();
+  });
 }
 
 }  // extern "C"

@@ -269,7 +269,7 @@ TEST_CASE("graphs use history, in any order and among other calls", "[cuda-async
   const World world(with_history(64 * mib));
   const Stream stream = make_stream();
   std::vector<Tensor> tensors = tensors_of(world, Pattern::allgather, 3);
-  tensors.push_back({world, Pattern::sendrecv, 100});
+  tensors.emplace_back(world, Pattern::sendrecv, 100);
   std::list<std::pair<Tensor::Use, cudaGraphExec_t>> graphs;
   for (const Tensor& tensor : tensors) {
     auto& [use, graph] = graphs.emplace_back(tensor, nullptr);
