@@ -59,21 +59,20 @@ u64 shared_digest(const u8* base, u64 index, std::span<const Operand> lists, con
 /// Writes a payload, and returns its entry without the offset.
 TileEntry encode_pair(Team& team, LastChoice& last_choice, const Work& work, const TilePair& pair,
                       u8* payload) {
-  TileEntry entry{};
-  // A call, or it would be compiled once more for each processor.
-  const std::function<Alone()> encode_alone = [&] {
-    entry = encode_tile(team, last_choice, work, pair.tile, pair.bytes, payload);
-    return Alone{entry.type, entry.payload_units * frame_unit};
-  };
-  return vectorised([&] {
-    DeltaDraft delta;
-    if (!choose_delta(team, DeltaRules::of(work.type, candidates_for(work)), pair, delta,
-                      std::cref(encode_alone)))
-      return entry;
-    delta.write(team, pair);
-    std::memcpy(payload, team.scratch.payload, delta.payload_bytes());
-    return make_entry(0, delta.payload_bytes(), Scheme::delta, delta.type());
-  });
+  if (!pair.has_base) return encode_tile(team, last_choice, work, pair.tile, pair.bytes, payload);
+  const DeltaRules rules = DeltaRules::of(work.type, candidates_for(work));
+  DeltaDraft delta;
+  if (!vectorised([&] { return draft_sure_delta(team, rules, pair, delta); })) {
+    const TileEntry alone = encode_tile(team, last_choice, work, pair.tile, pair.bytes, payload);
+    const auto is_shorter = [&] {
+      return draft_shorter_delta(team, rules, pair, delta.payload_bytes(), alone.type,
+                                 alone.payload_units * frame_unit, delta);
+    };
+    if (!vectorised(is_shorter)) return alone;
+  }
+  vectorised([&] { delta.write(team, pair); });
+  std::memcpy(payload, team.scratch.payload, delta.payload_bytes());
+  return make_entry(0, delta.payload_bytes(), Scheme::delta, delta.type());
 }
 
 /// The `result` may be the tile's base.

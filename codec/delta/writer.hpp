@@ -33,6 +33,7 @@ class DeltaDraft {
     team.sync();
     for (const u32 t : team.threads()) {
       if (t * sizeof(u64) >= payload_bytes_) break;
+      VENTURI_ROLLED
       for (u32 at = t * sizeof(u64); at < payload_bytes_; at += team_threads * sizeof(u64))
         codec::write(team.scratch.payload + at, u64{0});
     }
@@ -123,57 +124,62 @@ class DeltaDraft {
 /// costs it a bit for its symbol, which has 8 bits at most, and the bits that its planes have.
 template <class Word>
 VENTURI_TEAM bool floats_need(Team& team, const u8* tile, u32 payload_bytes) {
-  // So many shares are enough for a dense tensor.
-  const u32 shares = payload_bytes / (sizeof(Word) == 1 ? share_bytes / 10 : share_bytes / 3) + 1;
+  // A GPU's threads take few each, since all wait for the slowest.
+  struct alignas(16) Piece {
+    Word elements[(on_gpu ? 16 : share_bytes) / sizeof(Word)];
+  };
+  // So many bytes are enough for a dense tensor.
+  const u32 sampled =
+      least(round_up((sizeof(Word) == 1 ? 11 : 3) * payload_bytes + 1, share_bytes), tile_bytes);
   Each<u32> nonzeros{};
   Each<u32> used{};
   for (const u32 t : team.threads()) {
-    if (t >= shares) break;
-    Share<Word> share;
-    share.load(tile, t);
-    Word any = 0;
-    u32 count = 0;
-    VENTURI_UNROLLED
-    for (u32 i = 0; i < Share<Word>::size; ++i) {
-      any |= share.get(i);
-      count += share.get(i) != 0 ? 1 : 0;
+    if (t * sizeof(Piece) >= sampled) break;
+    VENTURI_ROLLED
+    for (u32 at = t * sizeof(Piece); at < sampled; at += team_threads * sizeof(Piece)) {
+      const auto piece = read<Piece>(tile + at);
+      Word any = 0;
+      u32 count = 0;
+      VENTURI_UNROLLED
+      for (const Word element : piece.elements) {
+        any |= element;
+        count += element != 0 ? 1 : 0;
+      }
+      used[t] |= static_cast<u32>(any);
+      nonzeros[t] += count;
     }
-    used[t] = static_cast<u32>(any);
-    nonzeros[t] = count;
   }
   const u32 each = greatest(count_ones(team.bitwise_or(used)), 8U) - 7;
   return team.sum(nonzeros) * each >= 8 * payload_bytes;
 }
 
-/// What a tile becomes without a base.
-struct Alone {
-  ElementType type;
-  u32 payload_bytes;
-};
+/// Drafts a delta, and returns whether nothing that the tile could become without a base is
+/// shorter.
+VENTURI_TEAM bool draft_sure_delta(Team& team, const DeltaRules& rules, const TilePair& pair,
+                                   DeltaDraft& delta) {
+  delta.make(team, pair, rules.element_bytes);
+  if (delta.payload_bytes() == 0) return true;
+  return rules.has_only_floats &&
+         with_word(rules.element_bytes, [&]<class Word>(Word) VENTURI_INLINED {
+           return floats_need<Word>(team, pair.tile, delta.payload_bytes());
+         });
+}
 
-/// Drafts a delta, and returns whether to take it. Unless it cannot lose, `encode_alone()` gives
-/// what it has to beat, and for bytes their type.
-template <class EncodeAlone>
-VENTURI_TEAM bool choose_delta(Team& team, const DeltaRules& rules, const TilePair& pair,
-                               DeltaDraft& delta, EncodeAlone encode_alone) {
-  if (pair.has_base) {
-    delta.make(team, pair, rules.element_bytes);
-    if (delta.payload_bytes() == 0) return true;
-    if (rules.has_only_floats &&
-        with_word(rules.element_bytes, [&]<class Word>(Word) VENTURI_INLINED {
-          return floats_need<Word>(team, pair.tile, delta.payload_bytes());
-        })) {
-      return true;
-    }
+/// Where that draft, of `first_bytes`, was not sure. Returns whether a delta beats what the tile
+/// became alone, which also gives the type of bytes, and if so drafts it. Keeping the first draft
+/// meanwhile would have a GPU spill it for every tile.
+VENTURI_TEAM bool draft_shorter_delta(Team& team, const DeltaRules& rules, const TilePair& pair,
+                                      u32 first_bytes, ElementType alone_type, u32 alone_bytes,
+                                      DeltaDraft& delta) {
+  VENTURI_ROLLED
+  for (u32 size = rules.has_unknown_type ? element_bytes(alone_type) : rules.element_bytes;;
+       size = rules.element_bytes) {
+    const bool is_like_first = size == rules.element_bytes;
+    if (is_like_first && first_bytes >= alone_bytes) return false;
+    delta.make(team, pair, size);
+    if (is_like_first || delta.payload_bytes() < first_bytes)
+      return delta.payload_bytes() < alone_bytes;
   }
-  const Alone alone = encode_alone();
-  if (!pair.has_base) return false;
-  if (rules.has_unknown_type && element_bytes(alone.type) > 1) {
-    DeltaDraft wider;
-    wider.make(team, pair, element_bytes(alone.type));
-    if (wider.payload_bytes() < delta.payload_bytes()) delta = wider;
-  }
-  return delta.payload_bytes() < alone.payload_bytes;
 }
 
 }  // namespace venturi::codec

@@ -35,31 +35,40 @@ __device__ __forceinline__ u64 own_hash(const Team& team, const Tile& tile, u32 
   return hash_of_share(swap(swap(terms[0], terms[1], 1), swap(terms[2], terms[3], 1), 2));
 }
 
+__device__ __forceinline__ EncodedTile place_delta(Team& team, const DeltaDraft& delta,
+                                                   const TilePair& pair,
+                                                   const FrameCursor& cursor) {
+  // The frame's cursor answers while the payload is written.
+  const u64 ticket = cursor.reserve(team, delta.payload_bytes());
+  delta.write(team, pair);
+  return settle_tile(team, Scheme::delta, delta.type(), delta.payload_bytes(),
+                     load_vectors(team, team.scratch.payload, delta.payload_bytes()), cursor,
+                     ticket);
+}
+
 __device__ __forceinline__ EncodedTile encode_pair(Team& team, const Work& work,
                                                    const DeltaRules& rules, const TilePair& pair,
                                                    const FrameCursor& cursor) {
-  Draft choice;
-  FloatDraft draft{};
-  DeltaDraft delta;
-  const auto encode_alone = [&]() VENTURI_INLINED {
-    Tile tile = load_vectors(team, pair.tile, tile_bytes);
-    choice = draft_tile<true>(team, {candidates_for(work), work.type}, tile, pair.bytes);
-    draft = choice.scheme == Scheme::floats ? draft_float_tile(team, choice.type, tile, pair.bytes)
-                                            : FloatDraft{.payload_bytes = choice.payload_bytes};
-    if (choice.scheme == Scheme::raw || draft.payload_bytes >= raw_payload_bytes(pair.bytes)) {
-      choice = {};
-      draft.payload_bytes = raw_payload_bytes(pair.bytes);
-    }
-    return Alone{choice.type, draft.payload_bytes};
-  };
-  if (choose_delta(team, rules, pair, delta, encode_alone)) {
-    // The frame's cursor answers while the payload is written.
-    const u64 ticket = cursor.reserve(team, delta.payload_bytes());
-    delta.write(team, pair);
-    return settle_tile(team, Scheme::delta, delta.type(), delta.payload_bytes(),
-                       load_vectors(team, team.scratch.payload, delta.payload_bytes()), cursor,
-                       ticket);
+  u32 first_bytes = 0;
+  if (pair.has_base) {
+    DeltaDraft delta;
+    if (draft_sure_delta(team, rules, pair, delta)) return place_delta(team, delta, pair, cursor);
+    first_bytes = delta.payload_bytes();
   }
+  team.refresh();
+  Tile tile = load_vectors(team, pair.tile, tile_bytes);
+  Draft choice = draft_tile<true>(team, {candidates_for(work), work.type}, tile, pair.bytes);
+  FloatDraft draft = choice.scheme == Scheme::floats
+                         ? draft_float_tile(team, choice.type, tile, pair.bytes)
+                         : FloatDraft{.payload_bytes = choice.payload_bytes};
+  if (choice.scheme == Scheme::raw || draft.payload_bytes >= raw_payload_bytes(pair.bytes)) {
+    choice = {};
+    draft.payload_bytes = raw_payload_bytes(pair.bytes);
+  }
+  if (DeltaDraft delta;
+      pair.has_base &&
+      draft_shorter_delta(team, rules, pair, first_bytes, choice.type, draft.payload_bytes, delta))
+    return place_delta(team, delta, pair, cursor);
   const Tile raw =
       choice.scheme == Scheme::raw ? load_vectors(team, pair.tile, tile_bytes) : Tile{};
   return place_tile(team, choice.scheme, choice.type, draft, raw, cursor);

@@ -38,10 +38,21 @@ struct Each {
 /// The threads that a loop of team code covers here: only the one that runs it.
 struct OwnThread {
   u32 thread;
-  u32 count = 1;
 
   __device__ const u32* begin() const { return &thread; }
-  __device__ const u32* end() const { return &thread + count; }
+  __device__ const u32* end() const { return &thread + 1; }
+};
+
+/// The same or none. With pointers for iterators, it would go through local memory.
+struct OwnThreadIf {
+  u32 thread;
+  bool is_left;
+
+  __device__ OwnThreadIf begin() const { return *this; }
+  __device__ static bool end() { return false; }
+  __device__ bool operator!=(bool /*end*/) const { return is_left; }
+  __device__ u32 operator*() const { return thread; }
+  __device__ void operator++() { is_left = false; }
 };
 
 template <class T>
@@ -80,7 +91,7 @@ class Team {
 
   __device__ OwnThread threads() const { return {thread}; }
   template <class T>
-  __device__ OwnThread threads_with(Each<T> each) const {
+  __device__ OwnThreadIf threads_with(Each<T> each) const {
     return {thread, each.value != 0};
   }
   __device__ OwnThread first_warp() const { return {thread}; }

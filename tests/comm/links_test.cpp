@@ -87,6 +87,26 @@ size_t mappings_of_staging() {
 
 }  // namespace
 
+TEST_CASE("ranks of one process share its history", "[links]") {
+  const ScopedVariable budget("VENTURI_HISTORY_BYTES", GENERATE("4M", "600K"));
+  constexpr size_t count = 40000;
+  const Results results = on_threads(3, [](const Rank& self) {
+    Bytes all = support::tensor_like(type, 3 * count, 1);
+    Bytes gathered(all.size());
+    for (size_t step = 0; step < 12; ++step) {
+      for (size_t at = 2 * step; at < all.size(); at += 300) ++all[at];
+      const std::string error = self.error_of(
+          venturiAllGather(&all[2 * count * static_cast<size_t>(self.rank)], gathered.data(), count,
+                           venturiBfloat16, self.comm, nullptr));
+      if (!error.empty() || gathered != all) return error + difference(gathered, all);
+    }
+    venturiStats_t stats = VENTURI_STATS_INITIALIZER;
+    venturiCommGetStats(self.comm, &stats);
+    return std::string(stats.historyBytes > 0 ? "" : "it took no history");
+  });
+  CHECK(results == Results(3));
+}
+
 TEST_CASE("allreduce is exact while the rings and their counters wrap around", "[links]") {
   const int ranks = GENERATE(1, 2, 5);
   std::vector<Bytes> inputs(static_cast<size_t>(ranks));

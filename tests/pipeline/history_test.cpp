@@ -1,7 +1,7 @@
 // How history recognises chunks, and which it gives a place.
 #include <algorithm>
 
-#include "pipeline/engine/history/directory.hpp"
+#include "pipeline/engine/history/history.hpp"
 #include "tests/harness/collisions.hpp"
 #include "tests/harness/harness.hpp"
 #include "tests/harness/kinds.hpp"
@@ -113,6 +113,18 @@ TEST_CASE("chunks that have stopped coming give way to others", "[pipeline]") {
   Sender sender(50);
   REQUIRE(sender.cycle(0, 50, 3) == 50);
   CHECK(sender.cycle(100, 50, 12) == 50);
+}
+
+TEST_CASE("a note that names tiles which the rank does not hold is refused", "[pipeline]") {
+  std::vector<u64> memory(engine::History::bytes_for(2) / sizeof(u64));
+  auto* const history = new (memory.data()) engine::History({}, {});
+  codec::Work work{.bytes = codec::tile_bytes};
+  CHECK(history->apply({1}, {}, work));
+  CHECK(!history->apply({1}, {.use = codec::BaseUse::updating}, work));
+  CHECK(!history->apply({1}, {.first_tile = ~0U, .use = codec::BaseUse::keeping}, work));
+  work.bytes = 0;
+  CHECK(!history->apply({1}, {.use = codec::BaseUse::digests}, work));
+  CHECK(work.mirror.memory == nullptr);
 }
 
 }  // namespace venturi::test
