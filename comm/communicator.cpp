@@ -175,6 +175,17 @@ std::optional<HandOver> Communicator::reason_to_hand_over(const Operation& opera
   return HandOver::captured;
 }
 
+// Ends may differ in whether they count repeats.
+bool Communicator::uses_history(std::span<const Operation> operations) const {
+  if (!has_history_) return false;
+  const auto is_long = [](const Operation& operation) {
+    return operation.signature.bytes() >= tuning::least_surveyed_bytes_within_host;
+  };
+  return engines_.connections->endpoint().keeps_history ||
+         std::string_view(link_name()).find(name_of(LinkKind::ucx)) != std::string_view::npos ||
+         std::ranges::any_of(operations, is_long);
+}
+
 DividedWork Communicator::divide(std::span<const Operation> operations) {
   DividedWork work;
   if (operations.empty()) return work;
@@ -201,7 +212,7 @@ DividedWork Communicator::divide(std::span<const Operation> operations) {
     throw Error(Status::invalid_usage,
                 "an operation in a CUDA graph needs device or pinned buffers");
   }
-  work.own.has_history = has_history_;
+  work.own.has_history = uses_history(work.own.operations);
   work.own.plan = plan_group(rank(), facts_.topology, work.own.operations,
                              !options().policies.accepts_like_nccl);
   return work;

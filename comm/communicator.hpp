@@ -119,6 +119,7 @@ class Communicator {
   void stop_nccl();
   [[nodiscard]] std::optional<HandOver> reason_to_hand_over(const Operation& operation,
                                                             bool capturing) const;
+  [[nodiscard]] bool uses_history(std::span<const Operation> operations) const;
   /// Records the exception being handled as the failure, stops the executor, and throws it again.
   [[noreturn]] void fail();
 

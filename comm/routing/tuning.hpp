@@ -81,6 +81,9 @@ inline size_t least_bytes_for_history(double rate) {
                   std::bit_ceil(static_cast<size_t>(break_even_seconds * rate * 1e9)));
 }
 
+/// Looking for repeats where history is off takes about 10 us, which a shorter call would notice.
+inline constexpr size_t least_surveyed_bytes_within_host = 8 * mib;
+
 /// In GB/s, for links whose rate is not known.
 inline constexpr double presumed_network_rate = 1.25;
 inline constexpr double presumed_pcie_rate = 25;

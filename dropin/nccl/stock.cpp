@@ -33,16 +33,20 @@ Inside::Inside() : nested_(std::exchange(is_inside, true)) {}
 Inside::~Inside() { is_inside = nested_; }
 
 Word find_stock(const char* name, std::atomic<void*>& found) noexcept {
+  LogLevel level = LogLevel::warn;
   try {
-    if (found.load() == nullptr) found = nccl().library.find<void>(name);
+    if (found.load() != nullptr) return ncclSuccess;
+    const SharedLibrary& library = nccl().library;
+    level = LogLevel::info;  // JAX tries functions that its NCCL may lack, and goes on without.
+    found = library.find<void>(name);
     return ncclSuccess;
   } catch (...) {
-    return report(current_error());
+    return report(current_error(), level);
   }
 }
 
-ncclResult_t report(const Error& error) noexcept {
-  say_once(LogLevel::warn, error.what());
+ncclResult_t report(const Error& error, LogLevel level) noexcept {
+  say_once(level, error.what());
   LastError::instance().set(concat("Venturi: ", error.what()));
   return static_cast<ncclResult_t>(error.status());
 }

@@ -1,6 +1,7 @@
 // The program's own NCCL, and what every function that stands in for one of its goes through.
 #pragma once
 
+#include "base/log.hpp"
 #include "dropin/nccl/pass_on.hpp"
 #include "pipeline/transport/nccl/library.hpp"
 
@@ -22,7 +23,7 @@ inline bool has_failed(ncclResult_t result) {
 }
 
 /// Logs an error of ours, keeps it for ncclGetLastError, and returns its code.
-ncclResult_t report(const Error& error) noexcept;
+ncclResult_t report(const Error& error, LogLevel level = LogLevel::warn) noexcept;
 
 /// Null if there was none, or if NCCL has failed since.
 const char* own_last_error() noexcept;
