@@ -99,7 +99,7 @@ void GpuWorker::submit(Step& step) {
     flight.span = {.stage = stage_name(job), .bytes = work.bytes};
     VENTURI_CUDA(cudaEventRecord(flight.began.get(), queue.stream.get()));
   }
-  queue.launcher.launch({work, operands, job.factors}, outcome(index));
+  queue.launcher.launch({work, operands, job.factors, job.counts_deltas}, outcome(index));
   if (timed) VENTURI_CUDA(cudaEventRecord(flight.ended.get(), queue.stream.get()));
   VENTURI_CUDA(cudaEventRecord(flight.done.get(), queue.stream.get()));
 }
