@@ -33,9 +33,10 @@ function(venturi_add_test name)
   endif()
   add_test(NAME ${name} COMMAND ${arg_COMMAND})
   # Open MPI leaks, so LeakSanitizer is for the tests without it. It can crash on its guess of where
-  # a loaded library's thread-local storage lies.
+  # a loaded library's thread-local storage lies. The ranks also ask for memory that no host has.
   if(mpi IN_LIST arg_LABELS)
-    list(APPEND arg_ENVIRONMENT ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0)
+    list(APPEND arg_ENVIRONMENT
+      ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0:allocator_may_return_null=1)
   else()
     list(APPEND arg_ENVIRONMENT ASAN_OPTIONS=intercept_tls_get_addr=0)
   endif()
