@@ -74,14 +74,14 @@ inline size_t stripes_for(std::optional<double> rate, size_t cores) {
 /// The smallest call that a trial tries.
 inline constexpr size_t least_tried_bytes = 64 * kib;
 
-/// A call that goes as a delta takes under 100 us, so it gains if the link would take longer.
+/// A short call that goes as a delta takes about 100 us, so it gains if the link would take longer.
 inline size_t least_bytes_for_history(double rate) {
   constexpr double break_even_seconds = 100e-6;
   return std::max(least_tried_bytes,
                   std::bit_ceil(static_cast<size_t>(break_even_seconds * rate * 1e9)));
 }
 
-/// Looking for repeats where history is off takes about 10 us, which a shorter call would notice.
+/// Looking for repeats where history is off holds a lane up, which a longer call hides.
 inline constexpr size_t least_surveyed_bytes_within_host = 8 * mib;
 
 /// In GB/s, for links whose rate is not known.
