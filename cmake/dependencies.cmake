@@ -122,13 +122,16 @@ if(VENTURI_TOOLS OR VENTURI_TESTS OR VENTURI_FUZZ)
   find_package(ZLIB ${need})
   string(REPLACE QUIET "" need_file ${need})
   find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h ${need_file})
-  # Few hosts have it, and the command is started on all of a job's.
+  find_path(DEFLATE_INCLUDE_DIR libdeflate.h ${need_file})
+  # Few hosts have them, and the command is started on all of a job's.
   find_library(MINIZIP_LIBRARY NAMES libminizip.a minizip ${need_file})
+  find_library(DEFLATE_LIBRARY NAMES libdeflate.a deflate ${need_file})
   find_package(CLI11 ${need})
-  if(nlohmann_json_FOUND AND ZLIB_FOUND AND MINIZIP_INCLUDE_DIR AND MINIZIP_LIBRARY AND CLI11_FOUND)
+  if(nlohmann_json_FOUND AND ZLIB_FOUND AND MINIZIP_INCLUDE_DIR AND MINIZIP_LIBRARY
+     AND DEFLATE_INCLUDE_DIR AND DEFLATE_LIBRARY AND CLI11_FOUND)
     set(VENTURI_WITH_TOOLS ON)
   else()
-    message(STATUS "Venturi: the commands need CLI11, nlohmann-json, zlib and minizip, and are not built")
+    message(STATUS "Venturi: the commands need CLI11, nlohmann-json, zlib, minizip and libdeflate, and are not built")
   endif()
 endif()
 

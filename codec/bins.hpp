@@ -11,17 +11,10 @@ VENTURI_SHARED constexpr bool is_binned(ElementType type) {
   return type == ElementType::i16 || type == ElementType::u16;
 }
 
-/// The type that the float scheme codes for one that it takes.
-VENTURI_SHARED constexpr ElementType floats_of(ElementType type) {
-  return is_binned(type) ? ElementType::bf16 : type;
-}
-
 /// The methods take two elements in a word. Only whole tiles are binned.
 struct Bins {
   static constexpr u32 count = tile_bytes / sizeof(u16);
   static constexpr u32 most_shift = 7;
-  /// Of a FloatHeader's widths, those that are left to the one plane.
-  static constexpr u32 width_bits = 0xFF;
 
   u32 least;
   u32 shift;  ///< A bin is 2^shift wide.

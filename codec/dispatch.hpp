@@ -22,17 +22,19 @@ struct Choice {
 /// Whether the choice is the float scheme, or raw if that is no shorter, without a look at the
 /// tile.
 VENTURI_TEAM bool is_plain_floats(SchemeSet candidates, ElementType type, u32 bytes) {
-  if (is_binned(type)) return candidates == only(Scheme::floats) && bytes == tile_bytes;
+  if (is_binned(type) || type == ElementType::i8)
+    return candidates == only(Scheme::floats) && bytes == tile_bytes;
   return (candidates & only(Scheme::floats)) != 0 && is_float(type) &&
          (bytes & (element_bytes(type) - 1)) == 0 &&
          (candidates == only(Scheme::floats) || sample_count(bytes) == 0);
 }
 
 /// Takes the best offer for the scratch's tile.
-VENTURI_TEAM Choice choose_scheme(Team& team, SchemeSet candidates, ElementType type, u32 bytes) {
+VENTURI_TEAM Choice choose_scheme(Team& team, SchemeSet candidates, ElementType type, u32 bytes,
+                                  bool is_hurried = false) {
   Choice choice;
   if (sample_count(bytes) == 0) return choice;
-  Contest contest{type, bytes, count_ones(u32{candidates}) > 1, 2 * tile_bytes, {}};
+  Contest contest{type, bytes, count_ones(u32{candidates}) > 1, 2 * tile_bytes, {}, is_hurried};
   // Of the many offers for bytes, one often gains a little by chance.
   if (is_bytes(type) && contest.contested) contest.to_beat = bytes - bytes / 32;
   for_each_scheme([&]<class S>(S) VENTURI_INLINED {

@@ -7,6 +7,8 @@
 // The functions treat each byte of a Word as another element: the CPU passes u8, the GPU u32.
 #pragma once
 
+#include <type_traits>
+
 #include "base/element_type.hpp"
 #include "base/portable.hpp"
 
@@ -106,6 +108,24 @@ struct DoubleHead {
   }
 };
 
+/// An integer byte, such as a quantised weight. Its rest is the low bits of `mask`, and its symbol
+/// the others where they are, so that a decoder need not know the mask.
+struct ByteHead {
+  static constexpr u32 bytes = 1;
+  static constexpr u32 rest_bits = 5;
+
+  template <class Word>
+  static VENTURI_SHARED void split(const Word* head, Word& symbol, Word& rest, Word mask) {
+    symbol = head[0] & ~mask;
+    rest = head[0] & mask;
+  }
+
+  template <class Word>
+  static VENTURI_SHARED void join(Word symbol, Word rest, Word* head) {
+    head[0] = symbol | rest;
+  }
+};
+
 template <class BitsType, class HeadType>
 struct FloatFields {
   using Head = HeadType;
@@ -116,16 +136,22 @@ struct FloatFields {
   /// A field's index is its plane's, and the symbol comes last.
   static constexpr u32 symbol_field = planes;
   static constexpr u32 fields = planes + 1;
+  static constexpr bool is_integer = std::is_same_v<Head, ByteHead>;
 
   static VENTURI_SHARED constexpr u32 max_width(u32 plane) {
     return plane == low_bytes ? Head::rest_bits : 8;
   }
 
-  /// `element` is `bytes` words, least significant first, and `field` is `fields` words.
+  /// `element` is `bytes` words, least significant first, and `field` is `fields` words. Only a
+  /// ByteHead has a `mask`.
   template <class Word>
-  static VENTURI_SHARED void split(const Word* element, Word* field) {
+  static VENTURI_SHARED void split(const Word* element, Word* field, [[maybe_unused]] Word mask) {
     for (u32 low = 0; low != low_bytes; ++low) field[low] = element[low];
-    Head::split(element + low_bytes, field[symbol_field], field[low_bytes]);
+    if constexpr (is_integer) {
+      Head::split(element, field[symbol_field], field[0], mask);
+    } else {
+      Head::split(element + low_bytes, field[symbol_field], field[low_bytes]);
+    }
   }
 
   template <class Word>
@@ -135,6 +161,10 @@ struct FloatFields {
   }
 };
 
+using Bf16Fields = FloatFields<u16, SingleHead>;
+using F16Fields = FloatFields<u16, NarrowHead<2>>;
+using ByteFields = FloatFields<u8, ByteHead>;
+
 /// Calls `visit` with the FloatFields of `type`, which must be a float type.
 #ifdef __CUDACC__
 #pragma nv_exec_check_disable
@@ -142,13 +172,22 @@ struct FloatFields {
 template <class Visitor>
 VENTURI_SHARED constexpr auto with_float_fields(ElementType type, Visitor&& visit) {
   switch (type) {
-    case ElementType::bf16: return visit(FloatFields<u16, SingleHead>{});
+    case ElementType::bf16: return visit(Bf16Fields{});
     case ElementType::f32: return visit(FloatFields<u32, SingleHead>{});
-    case ElementType::f16: return visit(FloatFields<u16, NarrowHead<2>>{});
+    case ElementType::f16: return visit(F16Fields{});
     case ElementType::f64: return visit(FloatFields<u64, DoubleHead>{});
     case ElementType::e4m3: return visit(FloatFields<u8, NarrowHead<3>>{});
     default: return visit(FloatFields<u8, NarrowHead<2>>{});
   }
+}
+
+/// The same for i8 too.
+#ifdef __CUDACC__
+#pragma nv_exec_check_disable
+#endif
+template <class Visitor>
+VENTURI_SHARED constexpr auto with_fields(ElementType type, Visitor&& visit) {
+  return type != ElementType::i8 ? with_float_fields(type, visit) : visit(ByteFields{});
 }
 
 }  // namespace venturi::codec

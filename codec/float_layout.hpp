@@ -10,10 +10,15 @@ namespace venturi::codec {
 struct FloatHeader {
   u16 kept;   ///< Elements that are coded. Fewer than the tile has means that zeros were dropped.
   u8 listed;  ///< The symbols in the code's table, or the levels of a ladder.
-  SymbolCode code;
-  u32 widths;  ///< Bits an element in each plane, 4 bits a plane.
+  SymbolCode code : 4;
+  u8 shift : 4;  ///< The low bits that are zero, and dropped, in the lowest plane that has a width.
+  u32 widths;    ///< Bits an element in each plane, 4 bits a plane.
 
   [[nodiscard]] VENTURI_SHARED u32 width(u32 plane) const { return (widths >> (4 * plane)) & 15; }
+
+  [[nodiscard]] VENTURI_SHARED u32 shift_of(u32 plane) const {
+    return (widths & ((1U << (4 * plane)) - 1)) == 0 ? shift : 0;
+  }
 };
 
 static_assert(sizeof(FloatHeader) == 8);
@@ -41,9 +46,12 @@ VENTURI_SHARED constexpr bool should_drop_zeros(u32 count, u32 nonzeros, u32 byt
 template <class Fields>
 VENTURI_SHARED bool is_valid(const FloatHeader& header, u32 bytes) {
   bool valid = bytes % Fields::bytes == 0 && header.kept <= bytes / Fields::bytes &&
-               header.code <= SymbolCode::rice2 && header.widths >> (4 * Fields::planes) == 0;
+               header.code <= SymbolCode::rice2 && header.shift < 8 &&
+               header.widths >> (4 * Fields::planes) == 0;
   for (u32 plane = 0; plane < Fields::planes; ++plane) {
-    valid = valid && header.width(plane) <= Fields::max_width(plane);
+    valid =
+        valid && header.width(plane) + (header.width(plane) != 0 ? header.shift_of(plane) : 0) <=
+                     Fields::max_width(plane);
   }
   return valid;
 }

@@ -23,8 +23,12 @@ VENTURI_TEAM SchemeSet candidates_for(const Work& work) {
 
 struct Search {
   SchemeSet candidates;
-  ElementType type;
+  ElementType type;  ///< Bytes of no known type are u8. With i8, they go in bins.
 };
+
+VENTURI_TEAM Search whole_search(const Work& work) {
+  return {candidates_for(work), is_bytes(work.type) ? ElementType::u8 : work.type};
+}
 
 /// Spares a team that encodes many tiles most of the search for their scheme, and for the type of
 /// bytes. While its tiles keep about their size, it searches only now and then. It fits a register.
@@ -47,7 +51,7 @@ class LastChoice {
     if (work_type_ != static_cast<u32>(work.type) ||
         (narrowed().candidates & ~permitted_for(work)) != 0)
       left_ = 0;
-    return left_ == 0 ? Search{candidates_for(work), work.type} : narrowed();
+    return left_ == 0 ? whole_search(work) : narrowed();
   }
 
   /// Only what the last tile became.
@@ -60,6 +64,10 @@ class LastChoice {
   [[nodiscard]] VENTURI_TEAM bool accepts(u32 payload_bytes) const {
     const u32 units = payload_bytes / frame_unit;
     const u32 leeway = units_ / (type_ == work_type_ ? 4U : 8U);
+    // Any bytes fit in bins, where tensors of floats come to nearly their raw size.
+    if (left_ != 0 && scheme() == Scheme::floats && type_ == static_cast<u32>(ElementType::i8) &&
+        units > greatest(units_ + units_ / 64U, tile_units * 15 / 16))
+      return false;
     return left_ == 0 || (units <= units_ + leeway && units + leeway >= units_) ||
            (scheme() == Scheme::floats && units > tile_units / 16 + 2 && units <= dense_units());
   }

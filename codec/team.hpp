@@ -52,6 +52,7 @@ using side::atomic_max;
 using side::atomic_or;
 using side::bit_length;
 using side::bits_at;
+using side::byte_distances;
 using side::count_ones;
 using side::differences;
 using side::Each;

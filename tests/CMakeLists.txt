@@ -16,8 +16,8 @@ add_executable(venturi_tests
   pipeline/geometry_test.cpp pipeline/history_test.cpp pipeline/interface_test.cpp pipeline/lane_test.cpp
   pipeline/operations.cpp pipeline/round_link_test.cpp pipeline/simulator.cpp
   pipeline/ucx_reassembly_test.cpp pipeline/ucx_window_test.cpp
-  tools/base_test.cpp tools/containers_test.cpp tools/files_test.cpp tools/folders_test.cpp tools/links_test.cpp
-  tools/runs_test.cpp tools/support_test.cpp)
+  tools/base_test.cpp tools/containers_test.cpp tools/field_code_test.cpp tools/files_test.cpp tools/folders_test.cpp
+  tools/links_test.cpp tools/runs_test.cpp tools/support_test.cpp)
 set_source_files_properties(tools/base_test.cpp tools/containers_test.cpp PROPERTIES
   COMPILE_DEFINITIONS TEST_CONTAINERS="${CMAKE_CURRENT_SOURCE_DIR}/tools/containers")
 venturi_compile_alone(comm/cpp_api_test.cpp pipeline/lane_test.cpp pipeline/round_link_test.cpp)

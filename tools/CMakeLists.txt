@@ -13,10 +13,14 @@ venturi_add_layer(venturi_files
   files/frame_coder.cpp files/gguf.cpp files/input_file.cpp files/inspect.cpp files/layout.cpp
   files/listing.cpp files/npy.cpp files/open_stream.cpp files/output_file.cpp files/output_folder.cpp
   files/packed_reader.cpp files/packed_writer.cpp files/piece_reader.cpp files/runs.cpp
-  files/safetensors.cpp files/torch_storages.cpp files/zip.cpp)
-target_include_directories(venturi_files SYSTEM PRIVATE ${MINIZIP_INCLUDE_DIR})
+  files/safetensors.cpp files/torch_storages.cpp files/zip.cpp
+  files/field_code.cpp files/rans.cpp files/rans_avx2.cpp)
+venturi_compile_alone(files/field_code.cpp)
+set_source_files_properties(files/field_code.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+target_include_directories(venturi_files SYSTEM PRIVATE ${MINIZIP_INCLUDE_DIR} PUBLIC ${DEFLATE_INCLUDE_DIR})
 target_link_libraries(venturi_files
-  PRIVATE venturi_support nlohmann_json::nlohmann_json ${MINIZIP_LIBRARY} PUBLIC venturi_codec ZLIB::ZLIB)
+  PRIVATE venturi_support nlohmann_json::nlohmann_json ${MINIZIP_LIBRARY}
+  PUBLIC venturi_codec ZLIB::ZLIB ${DEFLATE_LIBRARY})
 
 venturi_add_layer(venturi_link_text info/links.cpp)
 target_link_libraries(venturi_link_text PUBLIC venturi_comm)

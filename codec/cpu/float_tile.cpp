@@ -7,8 +7,10 @@
 #include "codec/cpu/ranks.hpp"
 #include "codec/cpu/vectors.hpp"
 #include "codec/float_fields.hpp"
+#include "codec/recoding.hpp"
 #include "codec/stages/binning.hpp"
 #include "codec/stages/ladder.hpp"
+#include "codec/stages/plane_shape.hpp"
 
 namespace venturi::codec::cpu {
 namespace {
@@ -18,10 +20,10 @@ template <class Fields>
 struct Columns {
   alignas(64) u8 field[Fields::fields][tile_bytes / Fields::bytes + column_slack];
 
-  void split(const u8* __restrict elements, u32 count) {
+  void split(const u8* __restrict elements, u32 count, u8 byte_mask) {
     for (size_t i = 0; i < count; ++i) {
       u8 values[Fields::fields];
-      Fields::split(elements + i * Fields::bytes, values);
+      Fields::split(elements + i * Fields::bytes, values, byte_mask);
       for (u32 f = 0; f < Fields::fields; ++f) field[f][i] = values[f];
     }
   }
@@ -69,6 +71,15 @@ Fault restore_zeros(const u8* kept, u32 kept_count, const u8* map, u8* tile, u32
   return taken == kept_count ? Fault::none : Fault::bad_zero_map;
 }
 
+u8 byte_mask_for(const u8* tile) {
+  const auto first_of_each_vector = [tile](u32 thread, auto visit) {
+    for (size_t i = 0; i < share_bytes; i += 4 * sizeof(u32))
+      visit(load<u32>(tile + size_t{thread} * share_bytes + i));
+  };
+  return static_cast<u8>(
+      with_team([&](Team& team) { return choose_byte_mask(team, first_of_each_vector); }));
+}
+
 // A tile of zeros keeps no values, and GCC 13 takes its empty columns for ones that are read.
 #pragma GCC diagnostic push
 #ifndef __clang__
@@ -84,12 +95,14 @@ u32 encode(const u8* tile, u32 bytes, u8* payload, Lookahead lookahead) {
   std::array<u8, tile_bytes / Fields::bytes + column_slack> present;
   if (sparse) drop_zeros<Bits>(tile, count, kept.data(), present.data());
 
-  FloatHeader header{.kept = static_cast<u16>(sparse ? nonzeros : count)};
+  const u32 kept_count = sparse ? nonzeros : count;
   Columns<Fields> columns;
-  columns.split(sparse ? kept.data() : tile, header.kept);
-  for (u32 plane = 0; plane < Fields::planes; ++plane) {
-    header.widths |= needed_width(columns.field[plane], header.kept) << (4 * plane);
-  }
+  columns.split(sparse ? kept.data() : tile, kept_count,
+                Fields::is_integer ? byte_mask_for(tile) : 0);
+  u64 any = 0;
+  for (u32 plane = 0; plane < Fields::planes; ++plane)
+    any |= u64{union_of(columns.field[plane], kept_count)} << (8 * plane);
+  FloatHeader header = shape_for<Fields>(kept_count, any);
   RankWriter symbols(columns.field[Fields::symbol_field], header.kept);
   header.listed = symbols.plan().listed;
   header.code = symbols.plan().code;
@@ -98,9 +111,9 @@ u32 encode(const u8* tile, u32 bytes, u8* payload, Lookahead lookahead) {
   if (payload_bytes >= raw_payload_bytes(bytes)) return 0;
 
   store(payload, header);
-  if (sparse) pack_plane(present.data(), count, 1, payload + sizeof(header));
+  if (sparse) pack_plane(present.data(), count, 1, 0, payload + sizeof(header));
   for (u32 plane = 0; plane < Fields::planes; ++plane) {
-    pack_plane(columns.field[plane], header.kept, header.width(plane),
+    pack_plane(columns.field[plane], header.kept, header.width(plane), header.shift_of(plane),
                payload + plane_offset(header, count, plane));
   }
   symbols.write(payload + symbols_offset, lookahead);
@@ -137,7 +150,7 @@ Fault decode(const FloatHeader& header, const u8* payload, u32 payload_bytes, u8
 
   for (u32 plane = 0; plane < Fields::planes; ++plane) {
     unpack_plane(payload + plane_offset(header, count, plane), header.kept, header.width(plane),
-                 columns.field[plane]);
+                 header.shift_of(plane), columns.field[plane]);
   }
   if (header.kept == count) {
     columns.join(tile, count);
@@ -149,10 +162,15 @@ Fault decode(const FloatHeader& header, const u8* payload, u32 payload_bytes, u8
                                               tile, count);
 }
 
-template <u32 (Bins::*Convert)(u32) const>
-void convert_pairs(Bins bins, u8* tile) {
+template <class Convert>
+void convert_each_pair(u8* tile, Convert convert) {
   for (size_t i = 0; i < tile_bytes; i += sizeof(u32))
-    store(tile + i, (bins.*Convert)(load<u32>(tile + i)));
+    store(tile + i, convert(load<u32>(tile + i)));
+}
+
+template <class Convert>
+void convert_pairs(u8* tile, Convert convert) {
+  vectorised([&] { convert_each_pair(tile, convert); });
 }
 
 Bins bins_for(ElementType type, const u8* tile) {
@@ -164,43 +182,72 @@ Bins bins_for(ElementType type, const u8* tile) {
       [&] { return with_team([&](Team& team) { return choose_bins(team, type, for_pairs); }); });
 }
 
+/// The threads that vote have a GPU's vectors, one of each quarter of the tile.
+bool are_short_halves(const u8* tile) {
+  constexpr size_t row_bytes = tile_bytes / 4;
+  constexpr size_t vector_bytes = row_bytes / team_threads;
+  u32 votes = 0;
+  for (size_t first = 0; first < row_bytes; first += vector_bytes) {
+    u64 any = 0;
+    for (size_t at = first; at < tile_bytes; at += row_bytes)
+      any |= load<u64>(tile + at) | load<u64>(tile + at + sizeof(u64));
+    votes += ShortHalves::vote(static_cast<u32>(any | any >> 32));
+  }
+  return ShortHalves::wins(votes);
+}
+
 u32 encode_floats(ElementType type, const u8* tile, u32 bytes, u8* payload, Lookahead lookahead) {
-  return with_float_fields(type, [&]<class Fields>(Fields) {
+  return with_fields(type, [&]<class Fields>(Fields) {
     return vectorised([&] { return encode<Fields>(tile, bytes, payload, lookahead); });
   });
+}
+
+template <class Convert>
+u32 encode_recoded(const u8* tile, u8* payload, Lookahead lookahead, u32 more_widths,
+                   Convert to_floats) {
+  std::array<u8, tile_bytes> floats;
+  std::memcpy(floats.data(), tile, tile_bytes);
+  convert_pairs(floats.data(), to_floats);
+  const u32 payload_bytes =
+      encode_floats(ElementType::bf16, floats.data(), tile_bytes, payload, lookahead);
+  u8* const widths = payload + offsetof(FloatHeader, widths);
+  if (payload_bytes != 0) store(widths, load<u32>(widths) | more_widths);
+  return payload_bytes;
 }
 
 }  // namespace
 
 u32 encode_float_tile(ElementType type, const u8* tile, u32 bytes, u8* payload,
                       Lookahead lookahead) {
+  if (type == ElementType::f16 && bytes == tile_bytes && are_short_halves(tile)) {
+    return encode_recoded(tile, payload, lookahead, ShortHalves::mark,
+                          [](u32 pair) { return ShortHalves::to_floats(pair); });
+  }
   if (!is_binned(type)) return encode_floats(type, tile, bytes, payload, lookahead);
   const Bins bins = bins_for(type, tile);
   if (!bins.is_valid()) return 0;
-  std::array<u8, tile_bytes> floats;
-  std::memcpy(floats.data(), tile, tile_bytes);
-  vectorised([&] { convert_pairs<&Bins::to_floats>(bins, floats.data()); });
-  const u32 payload_bytes =
-      encode_floats(ElementType::bf16, floats.data(), bytes, payload, lookahead);
-  u8* const widths = payload + offsetof(FloatHeader, widths);
-  if (payload_bytes != 0) store(widths, load<u32>(widths) | bins.as_widths());
-  return payload_bytes;
+  return encode_recoded(tile, payload, lookahead, bins.as_widths(),
+                        [bins](u32 pair) { return bins.to_floats(pair); });
 }
 
 Fault decode_float_tile(ElementType type, const u8* payload, u32 payload_bytes, u8* tile, u32 bytes,
                         Lookahead lookahead) {
   auto header = load<FloatHeader>(payload);
   const Bins bins = Bins::in_widths(header.widths);
-  if (is_binned(type)) {
-    if (!bins.is_valid() || bytes != tile_bytes) return Fault::bad_tile_header;
-    header.widths &= Bins::width_bits;
+  const bool recoded = is_recoded(type, header.widths);
+  if (recoded) {
+    if (!is_valid_recoding(type, header.widths, bytes)) return Fault::bad_tile_header;
+    header.widths &= recoded_width_bits;
   }
-  const Fault fault = with_float_fields(floats_of(type), [&]<class Fields>(Fields) {
+  const Fault fault = with_fields(recoded ? ElementType::bf16 : type, [&]<class Fields>(Fields) {
     return vectorised(
         [&] { return decode<Fields>(header, payload, payload_bytes, tile, bytes, lookahead); });
   });
-  if (is_binned(type) && fault == Fault::none) {
-    vectorised([&] { convert_pairs<&Bins::from_floats>(bins, tile); });
+  if (!recoded || fault != Fault::none) return fault;
+  if (is_binned(type)) {
+    convert_pairs(tile, [bins](u32 pair) { return bins.from_floats(pair); });
+  } else {
+    convert_pairs(tile, [](u32 pair) { return ShortHalves::from_floats(pair); });
   }
   return fault;
 }

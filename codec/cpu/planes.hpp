@@ -12,12 +12,12 @@ inline constexpr u32 column_slack = 64;
 
 using Column = std::array<u8, tile_bytes + column_slack>;
 
-/// The bits that the greatest value needs.
-u32 needed_width(const u8* column, u32 count);
+u8 union_of(const u8* column, u32 count);
 
-/// Writes plane_bytes(count, width) bytes. Overwrites the column's slack.
-void pack_plane(u8* column, u32 count, u32 width, u8* plane);
+/// Writes plane_bytes(count, width) bytes. The lowest `shift` bits must be zeros. Overwrites the
+/// column and its slack.
+void pack_plane(u8* column, u32 count, u32 width, u32 shift, u8* plane);
 
-void unpack_plane(const u8* plane, u32 count, u32 width, u8* column);
+void unpack_plane(const u8* plane, u32 count, u32 width, u32 shift, u8* column);
 
 }  // namespace venturi::codec::cpu

@@ -47,7 +47,14 @@ constexpr auto spreading = [] {
   return static_cast<u32>(_mm_cvtsi128_si32(halves) + _mm_extract_epi32(halves, 2));
 }
 
-/// So many symbols, up to the greatest, are counted in vectors.
+[[VENTURI_AVX2]] u32 least_byte(__m256i bytes) {
+  const __m128i half =
+      _mm_min_epu8(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1));
+  return static_cast<u8>(
+      _mm_cvtsi128_si32(_mm_minpos_epu16(_mm_min_epu8(half, _mm_srli_epi16(half, 8)))));
+}
+
+/// So many neighbouring symbols are counted in vectors.
 constexpr u32 crowd = 12;
 
 /// For each two symbols of the crowd, a table that gives 1 in one half of a byte or in the other.
@@ -61,7 +68,13 @@ constexpr auto pair_tables = [] {
   return tables;
 }();
 
-/// Counts at most 255 whole vectors of symbols, of which none is above the crowd from `lowest` on.
+/// All ones for each symbol that is.
+[[VENTURI_AVX2]] __m256i outside_crowd(__m256i symbols, u32 lowest) {
+  const __m256i offset = _mm256_sub_epi8(symbols, each_byte(lowest));
+  return _mm256_cmpeq_epi8(_mm256_max_epu8(offset, each_byte(crowd)), offset);
+}
+
+/// Counts at most 255 whole vectors of symbols, with the crowd from `lowest` on.
 [[VENTURI_AVX2]] void count_crowd(const u8* symbols, u32 count, u32 lowest, SymbolCounts& counts) {
   constexpr u32 run = 15 * vector_bytes;  // Half a byte counts no further.
   __m256i tallies[crowd] = {};
@@ -69,15 +82,14 @@ constexpr auto pair_tables = [] {
     __m256i pairs[crowd / 2] = {};
     for (u32 i = start; i < std::min(start + run, count); i += vector_bytes) {
       const __m256i vector = load_vector(symbols + i);
-      // All ones for a symbol below the crowd, for which a table gives 0.
-      const __m256i below =
-          _mm256_cmpgt_epi8(each_byte(lowest ^ 0x80), _mm256_xor_si256(vector, each_byte(0x80)));
-      const __m256i place = _mm256_or_si256(_mm256_sub_epi8(vector, each_byte(lowest)), below);
+      const __m256i outside = outside_crowd(vector, lowest);
+      // A table gives 0 for all ones.
+      const __m256i place = _mm256_or_si256(_mm256_sub_epi8(vector, each_byte(lowest)), outside);
       for (u32 p = 0; p < crowd / 2; ++p) {
         pairs[p] = _mm256_add_epi8(pairs[p],
                                    _mm256_shuffle_epi8(load_vector(pair_tables[p].data()), place));
       }
-      for (u32 others = top_bits(below); others != 0; others &= others - 1) {
+      for (u32 others = top_bits(outside); others != 0; others &= others - 1) {
         ++counts[symbols[i + std::countr_zero(others)]];
       }
     }
@@ -89,16 +101,29 @@ constexpr auto pair_tables = [] {
   for (u32 s = 0; s < crowd; ++s) counts[lowest + s] += sum_of_bytes(tallies[s]);
 }
 
+/// Near the greatest of whole vectors of symbols, but for a few strays.
+[[VENTURI_AVX2]] u32 top_of_crowd(const u8* symbols, u32 count) {
+  __m256i lanes = each_byte(crowd - 1);
+  for (u32 i = 0; i < count; i += vector_bytes)
+    lanes = _mm256_max_epu8(lanes, load_vector(symbols + i));
+  const u32 highest = 0xFF - least_byte(_mm256_xor_si256(lanes, each_byte(0xFF)));
+  return std::min(highest, least_byte(lanes) + crowd / 3);
+}
+
 /// Exponents crowd just below their greatest, so few have to be counted one by one.
-[[VENTURI_AVX2]] void count_symbols(const u8* symbols, u32 count, SymbolCounts& counts) {
+[[VENTURI_AVX2]] void count_in_vectors(const u8* symbols, u32 count, SymbolCounts& counts) {
   while (count >= vector_bytes) {
     const u32 whole = std::min(count / vector_bytes, 128U) * vector_bytes;
-    u8 highest = crowd - 1;
-    for (u32 i = 0; i < whole; ++i) highest = std::max(highest, symbols[i]);
-    count_crowd(symbols, whole, highest - (crowd - 1), counts);
+    const u32 lowest = top_of_crowd(symbols, whole) - (crowd - 1);
+    // Integers and mantissas do not.
+    if (std::popcount(top_bits(outside_crowd(load_vector(symbols), lowest))) >
+        int{vector_bytes / 3})
+      break;
+    count_crowd(symbols, whole, lowest, counts);
     symbols += whole;
     count -= whole;
   }
+  if (count > 4 * symbol_values) return portable_rank_steps.count_symbols(symbols, count, counts);
   for (u32 i = 0; i < count; ++i) ++counts[symbols[i]];
 }
 
@@ -155,7 +180,7 @@ constexpr auto pair_tables = [] {
 
 }  // namespace
 
-const RankSteps avx2_rank_steps = {count_symbols, translate, add_escaped};
+const RankSteps avx2_rank_steps = {count_in_vectors, translate, add_escaped};
 
 }  // namespace venturi::codec::cpu
 // NOLINTEND(portability-simd-intrinsics)

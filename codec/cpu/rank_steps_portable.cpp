@@ -6,7 +6,7 @@ namespace {
 void count_symbols(const u8* symbols, u32 count, SymbolCounts& counts) {
   // Several histograms, because neighbours often repeat and would wait for each other's counter.
   constexpr u32 ways = 4;
-  u16 histograms[ways][symbol_values] = {};
+  u32 histograms[ways][symbol_values] = {};
   u32 i = 0;
   for (; i + ways <= count; i += ways) {
     for (u32 way = 0; way < ways; ++way) ++histograms[way][symbols[i + way]];

@@ -5,7 +5,6 @@
 #include <functional>
 
 #include "codec/cpu/planes.hpp"
-#include "codec/cpu/rank_steps.hpp"
 #include "codec/cpu/vectors.hpp"
 
 namespace venturi::codec::cpu {
@@ -152,9 +151,14 @@ u32 read_unary_parts(const u8* __restrict from, u32 bytes, u32 most, u8* __restr
 
 }  // namespace
 
-RankWriter::RankWriter(u8* symbols, u32 count) : symbols_(symbols), count_(count) {
+SymbolCounts count_symbols(const u8* symbols, u32 count) {
   SymbolCounts counts{};
   steps().count_symbols(symbols, count, counts);
+  return counts;
+}
+
+RankWriter::RankWriter(u8* symbols, u32 count) : symbols_(symbols), count_(count) {
+  const SymbolCounts counts = count_symbols(symbols, count);
   u32 listed = 0;
   for (u32 first = 0; first < symbol_values; first += 8) {
     u32 any = 0;

@@ -1,10 +1,13 @@
 // The rank codes on the CPU. `symbols` is always a column with slack (see planes.hpp).
 #pragma once
 
-#include "codec/cpu/lookahead.hpp"
+#include "codec/cpu/rank_steps.hpp"
 #include "codec/float_layout.hpp"
 
 namespace venturi::codec::cpu {
+
+/// Of any bytes, which need no slack.
+SymbolCounts count_symbols(const u8* symbols, u32 count);
 
 class RankWriter {
  public:

@@ -156,6 +156,15 @@ inline u32 bit_length(u64 value) { return static_cast<u32>(std::bit_width(value)
 inline u32 count_ones(u32 value) { return static_cast<u32>(std::popcount(value)); }
 inline u32 count_ones(u64 value) { return static_cast<u32>(std::popcount(value)); }
 
+/// The sum of the absolute differences of their bytes.
+inline u32 byte_distances(u32 one, u32 other) {
+  int sum = 0;
+  for (u32 shift = 0; shift < 32; shift += 8)
+    sum +=
+        std::abs(static_cast<int>(one >> shift & 0xFF) - static_cast<int>(other >> shift & 0xFF));
+  return static_cast<u32>(sum);
+}
+
 inline u32 reversed_bits(u32 value) {
   value = (value & 0x55555555) << 1 | (value >> 1 & 0x55555555);
   value = (value & 0x33333333) << 2 | (value >> 2 & 0x33333333);

@@ -9,14 +9,16 @@ namespace venturi::codec::cpu {
 namespace {
 
 /// Writes the payload of the best candidate, and returns its bytes or no_fit.
-u32 encode_best(Team& team, SchemeSet candidates, ElementType type, const u8* tile, u32 bytes,
+u32 encode_best(Team& team, const Search& search, bool is_hurried, const u8* tile, u32 bytes,
                 Choice& choice, u8* payload) {
+  const SchemeSet candidates = search.candidates;
+  const ElementType type = search.type;
   choice = {Scheme::floats, {.type = type}};
   if (!is_plain_floats(candidates, type, bytes)) {
     if (candidates == 0) return no_fit;
     std::memcpy(team.scratch.tile, tile, bytes);
     const u32 payload_bytes = vectorised([&] {
-      choice = choose_scheme(team, candidates, type, bytes);
+      choice = choose_scheme(team, candidates, type, bytes, is_hurried);
       return encode_choice(team, choice, bytes);
     });
     choice.reconsider(payload_bytes);
@@ -34,11 +36,12 @@ u32 encode_best(Team& team, SchemeSet candidates, ElementType type, const u8* ti
 
 TileEntry encode_tile(Team& team, LastChoice& last_choice, const Work& work, const u8* tile,
                       u32 bytes, u8* payload) {
+  const bool is_hurried =
+      work.codec == Codec::automatic && candidates_for(work) == only(Scheme::floats);
   for (;;) {
     const Search search = last_choice.next_search(work);
     Choice choice;
-    u32 payload_bytes =
-        encode_best(team, search.candidates, search.type, tile, bytes, choice, payload);
+    u32 payload_bytes = encode_best(team, search, is_hurried, tile, bytes, choice, payload);
     if (payload_bytes == no_fit) {
       choice = {};
       payload_bytes = raw_payload_bytes(bytes);

@@ -57,7 +57,7 @@ __device__ __forceinline__ EncodedTile encode_pair(Team& team, const Work& work,
   }
   team.refresh();
   Tile tile = load_vectors(team, pair.tile, tile_bytes);
-  Draft choice = draft_tile<true>(team, {candidates_for(work), work.type}, tile, pair.bytes);
+  Draft choice = draft_tile<true>(team, whole_search(work), tile, pair.bytes);
   FloatDraft draft = choice.scheme == Scheme::floats
                          ? draft_float_tile(team, choice.type, tile, pair.bytes)
                          : FloatDraft{.payload_bytes = choice.payload_bytes};

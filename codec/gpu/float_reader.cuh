@@ -6,10 +6,13 @@
 #include "codec/gpu/rank_reader.cuh"
 #include "codec/gpu/scratch_schemes.cuh"
 #include "codec/gpu/zeros.cuh"
+#include "codec/recoding.hpp"
 
 namespace venturi::codec::gpu {
 
-__device__ __forceinline__ void take_from_bins(u32 widths, Tile& tile) {
+__device__ __forceinline__ void undo_recoding(ElementType type, u32 widths, Tile& tile) {
+  if (!is_binned(type))
+    return for_words(tile, [](u32& pair) { pair = ShortHalves::from_floats(pair); });
   const Bins bins = Bins::in_widths(widths);
   for_words(tile, [&](u32& pair) { pair = bins.from_floats(pair); });
 }
@@ -28,8 +31,7 @@ __device__ __forceinline__ void read_planes(Team& team, const FloatHeader& heade
     fields.load_bytes(Fields::symbol_field, team.scratch.tile, first);
 #pragma unroll
     for (u32 plane = 0; plane < Fields::planes; ++plane) {
-      fields.load_plane(plane, header.width(plane), payload + plane_offset(header, count, plane),
-                        first);
+      fields.load_plane(plane, header, payload + plane_offset(header, count, plane), first);
     }
     tile.row[r] = fields.join();
   }
@@ -49,23 +51,25 @@ __device__ __forceinline__ Fault join_planes(Team& team, const FloatHeader& head
 
 /// Where the symbols start, or 0 if the header is not valid.
 __device__ __forceinline__ u32 symbols_offset_of(ElementType type, FloatHeader header, u32 bytes) {
-  constexpr auto first_type = static_cast<u32>(ElementType::f16);
-  constexpr auto usual_of = [](u32 index) {
-    return with_float_fields(static_cast<ElementType>(first_type + index),
+  constexpr auto usual_of = [](u32 code) {
+    return with_float_fields(static_cast<ElementType>(code),
                              []<class Fields>(Fields) { return UsualShape::of<Fields>(); });
   };
-  alignas(8) static constexpr __constant__ UsualShape usual_shapes[] = {
-      usual_of(0), usual_of(1), usual_of(2),        usual_of(3),
-      usual_of(4), usual_of(5), UsualShape::none(), UsualShape::none()};
-  const UsualShape usual = usual_shapes[static_cast<u32>(type) - first_type];
-  if (bytes == tile_bytes && usual.is_that_of(header) && header.code <= SymbolCode::rice2) {
+  constexpr UsualShape none = UsualShape::none();
+  alignas(8) static constexpr __constant__ UsualShape by_type[] = {
+      none,        none,        none,        none,         none,         none, usual_of(6),
+      usual_of(7), usual_of(8), usual_of(9), usual_of(10), usual_of(11), none, none};
+  const UsualShape usual = by_type[static_cast<u32>(type)];
+  if (bytes == tile_bytes && usual.is_that_of(header) && header.code <= SymbolCode::rice2 &&
+      header.shift == 0) {
     return usual.symbols_offset;
   }
-  if (is_binned(type)) {
-    if (!Bins::in_widths(header.widths).is_valid() || bytes != tile_bytes) return 0;
-    header.widths &= Bins::width_bits;
+  if (is_recoded(type, header.widths)) {
+    if (!is_valid_recoding(type, header.widths, bytes)) return 0;
+    header.widths &= recoded_width_bits;
+    type = ElementType::bf16;
   }
-  return with_float_fields(floats_of(type), [&]<class Fields>(Fields) {
+  return with_fields(type, [&]<class Fields>(Fields) {
     return is_valid<Fields>(header, bytes)
                ? plane_offset(header, bytes / Fields::bytes, Fields::planes)
                : 0;
@@ -89,11 +93,12 @@ __device__ __forceinline__ Fault join_float_tile(Team& team, ElementType type, u
                                                  Tile& tile) {
   team.refresh();
   auto header = same_bits<FloatHeader>(as<u64>(team.scratch.payload));
-  if (is_binned(type)) header.widths &= Bins::width_bits;
-  const Fault fault = with_float_fields(floats_of(type), [&]<class Fields>(Fields) {
+  const bool recoded = is_recoded(type, header.widths);
+  if (recoded) header.widths &= recoded_width_bits;
+  const Fault fault = with_fields(recoded ? ElementType::bf16 : type, [&]<class Fields>(Fields) {
     return join_planes<Fields>(team, header, bytes, tile);
   });
-  if (is_binned(type)) take_from_bins(as<FloatHeader>(team.scratch.payload).widths, tile);
+  if (recoded) undo_recoding(type, as<FloatHeader>(team.scratch.payload).widths, tile);
   return fault;
 }
 

@@ -15,10 +15,14 @@ struct UsualShape {
   /// No valid header has it, and its offset says so.
   static VENTURI_SHARED constexpr UsualShape none() { return {0, 0, ~0U}; }
 
+  /// The rests of f64 are never that wide in the range of f32, and those of integers vary.
+  template <class Fields>
+  static constexpr bool exists_for = Fields::bytes < 8 && !Fields::is_integer;
+
   template <class Fields>
   static VENTURI_SHARED constexpr UsualShape of() {
     constexpr u32 count = tile_bytes / Fields::bytes;
-    if (Fields::bytes == 8) return none();  // Its rests are never that wide in the range of f32.
+    if (!exists_for<Fields>) return none();
     return {count,
             sizeof(FloatHeader) + count * (8 * Fields::low_bytes + Fields::Head::rest_bits) / 8,
             (0x88888888 & ((1U << 4 * Fields::low_bytes) - 1)) | Fields::Head::rest_bits
@@ -35,8 +39,8 @@ struct UsualShape {
 template <class Fields, class Visitor>
 __device__ __forceinline__ void with_shape(const FloatHeader& header, u32 count, Visitor visit) {
   constexpr UsualShape usual = UsualShape::of<Fields>();
-  if (Fields::bytes < 8 && usual.is_that_of(header)) {
-    visit(FloatHeader{usual.kept, 0, {}, usual.widths}, usual.kept);
+  if (UsualShape::exists_for<Fields> && usual.is_that_of(header)) {
+    visit(FloatHeader{.kept = usual.kept, .widths = usual.widths}, usual.kept);
   } else {
     visit(header, count);
   }

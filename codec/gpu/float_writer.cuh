@@ -13,9 +13,10 @@ struct FloatDraft {
   u32 kept;
 };
 
-/// Stores and counts the symbols of `kept` elements, and returns the widths of their planes.
+/// Stores and counts the symbols of `kept` elements, and returns the shape of their planes.
 template <class Fields>
-__device__ __forceinline__ u32 survey_fields(Team& team, const Tile& dense, u32 kept) {
+__device__ __forceinline__ FloatHeader survey_fields(Team& team, const Tile& dense, u32 kept,
+                                                     u32 byte_mask) {
   using Split = VectorFields<Fields>;
   u32 any[Fields::planes] = {};
   const auto include = [&](const Split& fields) {
@@ -27,7 +28,7 @@ __device__ __forceinline__ u32 survey_fields(Team& team, const Tile& dense, u32 
   };
   const auto count_row = [&](u32 r, u32 /*offset*/) VENTURI_INLINED {
     const u32 first = vector_index(team, r) * Split::elements;
-    const Split fields = Split::split(dense.row[r], kept - first);
+    const Split fields = Split::split(dense.row[r], kept - first, byte_mask);
     fields.store_bytes(Fields::symbol_field, team.scratch.tile, first);
 #pragma unroll
     for (u32 i = 0; i < Split::elements; ++i) {
@@ -42,8 +43,8 @@ __device__ __forceinline__ u32 survey_fields(Team& team, const Tile& dense, u32 
     for_rows(team, kept * Fields::bytes, count_row);
   }
   // The other types' planes only move bits, so one split of the rows' union tells as much.
-  if (Fields::bytes < 8) include(Split::split(union_of_rows(dense), Split::elements));
-  u32 widths = 0;
+  if (Fields::bytes < 8) include(Split::split(union_of_rows(dense), Split::elements, byte_mask));
+  Wide<typename Fields::Bits> of_team = 0;
 #pragma unroll
   for (u32 group = 0; group < Fields::planes; group += 4) {
     u32 bits = 0;  // A byte for each of four planes.
@@ -52,28 +53,24 @@ __device__ __forceinline__ u32 survey_fields(Team& team, const Tile& dense, u32 
       const u32 pair = any[plane] | any[plane] >> 16;
       bits |= ((pair | pair >> 8) & 0xFF) << (8 * (plane - group));
     }
-    bits = team.bitwise_or(bits);
-#pragma unroll
-    for (u32 plane = group; plane < min(group + 4, Fields::planes); ++plane) {
-      widths |= (32 - __clz((bits >> (8 * (plane - group))) & 0xFF)) << (4 * plane);
-    }
+    of_team |= decltype(of_team){team.bitwise_or(bits)} << (8 * group);
   }
-  return widths;
+  return shape_for<Fields>(kept, of_team);
 }
 
 template <class Fields>
 __device__ __forceinline__ void write_planes(Team& team, const Tile& dense,
-                                             const FloatHeader& header, u32 count) {
+                                             const FloatHeader& header, u32 count, u32 byte_mask) {
   using Split = VectorFields<Fields>;
 #pragma unroll
   for (u32 r = 0; r < vectors_per_thread; ++r) {
     const u32 first = vector_index(team, r) * Split::elements;
     if (first >= header.kept) continue;
-    const Split fields = Split::split(dense.row[r], header.kept - first);
+    Split fields = Split::split(dense.row[r], header.kept - first, byte_mask);
 #pragma unroll
     for (u32 plane = 0; plane < Fields::planes; ++plane) {
-      fields.store_plane(plane, header.width(plane),
-                         team.scratch.payload + plane_offset(header, count, plane), first);
+      fields.store_plane(plane, header, team.scratch.payload + plane_offset(header, count, plane),
+                         first);
     }
   }
 }
@@ -90,17 +87,38 @@ __device__ __forceinline__ Planes draft_planes(Team& team, Tile& tile, u32 bytes
   using Bits = typename Fields::Bits;
   TeamScratch& scratch = team.scratch;
   const u32 count = bytes / Fields::bytes;
-  const u32 nonzeros = team.sum(count_nonzeros<Bits>(tile));
+  u32 byte_mask = 0;
+  if constexpr (Fields::is_integer) {
+    byte_mask = choose_byte_mask(team, [&](u32, auto visit) {
+#pragma unroll
+      for (const Vector& row : tile.row) visit(row.word[0]);
+    });
+  }
+  u32 nonzeros = count_nonzeros<Bits>(tile);
+  if constexpr (std::is_same_v<Fields, F16Fields>) {
+    const Vector any = union_of_rows(tile);
+    const u32 sums = team.sum(
+        nonzeros + ShortHalves::vote(any.word[0] | any.word[1] | any.word[2] | any.word[3]));
+    if (bytes == tile_bytes && ShortHalves::wins(sums)) {
+      for_words(tile, [](u32& pair) { pair = ShortHalves::to_floats(pair); });
+      Planes planes = draft_planes<Bf16Fields>(team, tile, tile_bytes);
+      planes.header.widths |= ShortHalves::mark;
+      return planes;
+    }
+    nonzeros = sums & 0xFFFF;
+  } else {
+    nonzeros = team.sum(nonzeros);
+  }
   const bool sparse = should_drop_zeros(count, nonzeros, Fields::bytes);
   const u32 kept = sparse ? nonzeros : count;
   Presence presence;
   if (sparse) tile = drop_zeros<Bits>(team, tile, presence);
 
   store_vectors(team, Tile{}, scratch.payload, tile_bytes);
-  const FloatHeader header{static_cast<u16>(kept), 0, {}, survey_fields<Fields>(team, tile, kept)};
+  const FloatHeader header = survey_fields<Fields>(team, tile, kept, byte_mask);
   if (sparse) write_zero_map<Bits>(team, presence, scratch.payload + sizeof(FloatHeader));
   with_shape<Fields>(header, count, [&](const FloatHeader& shape, u32 elements) VENTURI_INLINED {
-    write_planes<Fields>(team, tile, shape, elements);
+    write_planes<Fields>(team, tile, shape, elements, byte_mask);
   });
   return {header, plane_offset(header, count, Fields::planes),
           round_up(kept, VectorFields<Fields>::elements) - kept};
@@ -117,7 +135,7 @@ inline __device__ __noinline__ Tile undo_draft(TeamHandle handle, u32 barrier, E
     if (kept < count)
       restore_zeros<Bits>(team, team.scratch.payload + sizeof(FloatHeader), count, kept, tile);
   });
-  if (is_binned(type)) take_from_bins(header.widths, tile);
+  if (is_recoded(type, header.widths)) undo_recoding(type, header.widths, tile);
   team.sync();
   return tile;
 }
@@ -133,12 +151,12 @@ __device__ __forceinline__ FloatDraft draft_float_tile(Team& team, ElementType t
     if (!bins.is_valid()) return {no_fit};
     for_words(tile, [&](u32& pair) { pair = bins.to_floats(pair); });
     bin_widths = bins.as_widths();
+    type = ElementType::bf16;
   }
   // Before the next barrier, which is safe because one follows every use of the histogram.
   reinterpret_cast<uint2*>(scratch.histogram)[team.thread] = {};
-  Planes planes = with_float_fields(floats_of(type), [&]<class Fields>(Fields) {
-    return draft_planes<Fields>(team, tile, bytes);
-  });
+  Planes planes = with_fields(
+      type, [&]<class Fields>(Fields) { return draft_planes<Fields>(team, tile, bytes); });
   // The last warp has the least to do in a tile with few elements.
   if (team.warp() == team_warps - 1) {
     const SymbolPlan plan =

@@ -229,6 +229,7 @@ __device__ __forceinline__ u32 bit_length(u32 value) { return 32 - __clz(value);
 __device__ __forceinline__ u32 bit_length(u64 value) { return 64 - __clzll(value); }
 __device__ __forceinline__ u32 count_ones(u32 value) { return __popc(value); }
 __device__ __forceinline__ u32 count_ones(u64 value) { return __popcll(value); }
+__device__ __forceinline__ u32 byte_distances(u32 one, u32 other) { return __vsadu4(one, other); }
 __device__ __forceinline__ u32 reversed_bits(u32 value) { return __brev(value); }
 
 /// The lowest `width` bits, which may be all.

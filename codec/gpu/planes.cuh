@@ -4,8 +4,9 @@
 // has only two elements, and leaves the upper half of its quads zero.
 #pragma once
 
-#include "codec/bit_fields.hpp"
 #include "codec/float_fields.hpp"
+#include "codec/float_layout.hpp"
+#include "codec/gpu/bit_fields.cuh"
 #include "codec/gpu/tile.cuh"
 
 namespace venturi::codec::gpu {
@@ -30,7 +31,7 @@ struct VectorFields {
   u32 quad[quads][Fields::fields];
 
   /// `valid` counts the elements from the vector's first to the tile's end, and is at least 1.
-  __device__ static VectorFields split(const Vector& vector, u32 valid) {
+  __device__ static VectorFields split(const Vector& vector, u32 valid, u32 byte_mask) {
     VectorFields fields;
 #pragma unroll
     for (u32 q = 0; q < quads; ++q) {
@@ -49,8 +50,8 @@ struct VectorFields {
               __byte_perm(vector.word[b / 4], vector.word[2 + b / 4], 0x40 + b % 4 * 0x11) & 0xFFFF;
         }
       }
-      Fields::split(byte, fields.quad[q]);
-      if constexpr (std::is_same_v<Fields, FloatFields<u16, SingleHead>>) {
+      Fields::split(byte, fields.quad[q], byte_mask);
+      if constexpr (std::is_same_v<Fields, Bf16Fields>) {
         // The same in half the instructions: twice a bf16 has its exponent as its upper byte.
         fields.quad[q][Fields::symbol_field] =
             __byte_perm(2 * vector.word[2 * q], 2 * vector.word[2 * q + 1], 0x7531);
@@ -119,9 +120,12 @@ struct VectorFields {
   }
 
   /// Writes a field into a plane that is all zeros so far.
-  __device__ void store_plane(u32 field, u32 width, u8* plane, u32 first) const {
+  __device__ void store_plane(u32 field, const FloatHeader& header, u8* plane, u32 first) {
+    const u32 width = header.width(field);
     if (Fields::max_width(field) == 8 && width == 8) return store_bytes(field, plane, first);
     if (width == 0) return;
+#pragma unroll
+    for (u32 q = 0; q < quads; ++q) quad[q][field] >>= header.shift_of(field);
     if constexpr (quads > 1) {
       if (width == 4) return store_nibbles(field, plane + first / 2);
     }
@@ -135,10 +139,11 @@ struct VectorFields {
     }
   }
 
-  __device__ void load_plane(u32 field, u32 width, const u8* plane, u32 first) {
+  __device__ void load_plane(u32 field, const FloatHeader& header, const u8* plane, u32 first) {
+    const u32 width = header.width(field);
     if (Fields::max_width(field) == 8 && width == 8) return load_bytes(field, plane, first);
     if constexpr (quads > 1) {
-      if (width == 4) return load_nibbles(field, plane + first / 2);
+      if (width == 4 && header.shift == 0) return load_nibbles(field, plane + first / 2);
     }
     u32 bits = 0;
 #pragma unroll
@@ -147,7 +152,7 @@ struct VectorFields {
       const bool is_loaded = q % 2 == 1 && Fields::max_width(field) <= 4;
       if (width != 0)
         bits = is_loaded ? bits >> (4 * width) : bits_at(plane, (first + 4 * q) * width);
-      quad[q][field] = width == 0 ? 0 : spread_quad(bits, width);
+      quad[q][field] = width == 0 ? 0 : spread_quad(bits, width) << header.shift_of(field);
     }
   }
 

@@ -1,5 +1,5 @@
-// Floats that are noise but for their exponents: tensors. Also 16-bit integers, in bins. This is
-// the hot path, and the one scheme whose encoder and decoder are not team code: see
+// Floats that are noise but for their exponents: tensors. Also integers of 8 and 16 bits, in bins.
+// This is the hot path, and the one scheme whose encoder and decoder are not team code: see
 // cpu/float_tile.hpp and gpu/float_writer.cuh.
 #pragma once
 
@@ -7,6 +7,7 @@
 #include "codec/float_layout.hpp"
 #include "codec/schemes/scheme.hpp"
 #include "codec/stages/binning.hpp"
+#include "codec/stages/plane_shape.hpp"
 #include "codec/stages/sample.hpp"
 
 namespace venturi::codec {
@@ -18,7 +19,7 @@ struct FloatScheme {
   static constexpr u32 handicap = 0;
 
   static VENTURI_SHARED constexpr bool takes(ElementType type) {
-    return is_float(type) || is_binned(type);
+    return is_float(type) || is_binned(type) || type == ElementType::i8;
   }
   static VENTURI_SHARED constexpr bool competes_for(ElementType type) {
     return takes(type) || is_bytes(type);
@@ -53,10 +54,25 @@ struct FloatScheme {
         keep_better(best, {binned_bytes(team, type), type});
       }
     }
+    if (is_bytes(contest.type) && contest.bytes == tile_bytes && !contest.is_settled() &&
+        !contest.is_hurried)
+      keep_better(best, {bytes_in_bins(team), ElementType::i8});
     return best;
   }
 
  private:
+  /// As for noise of the sample's spread: no bytes with that spread have much more entropy.
+  static VENTURI_TEAM u32 bytes_in_bins(Team& team) {
+    constexpr u32 count = team_threads * sample_bytes;
+    constexpr u32 beyond_log = one_bit * 41 / 16;
+    const u32 spread = spread_of_bytes(team, count, [&](u32 t, auto visit) {
+      visit(read<u32>(team.scratch.tile + sample_offset(t)));
+      visit(read<u32>(team.scratch.tile + sample_offset(t) + sizeof(u32)));
+    });
+    return extrapolated(count * (rough_log(spread + count / 4) + beyond_log - rough_log(count)),
+                        tile_bytes);
+  }
+
   template <class Fields>
   static VENTURI_TEAM u32 sample_cost(Team& team, u32 bytes) {
     using Bits = typename Fields::Bits;
@@ -74,15 +90,16 @@ struct FloatScheme {
         u32 rest = 0;
         Fields::Head::split(head_bytes, symbol, rest);
         count(symbol & 0xFF);
-        planes[t] |= (element & low_bits<Wide<Bits>>(8 * Fields::low_bytes)) |
+        // The lowest bits of subnormals do not keep f16 from being short.
+        const bool counts_low = !std::is_same_v<Fields, F16Fields> || (symbol & 0xFF) != 0;
+        planes[t] |= (element & low_bits<Wide<Bits>>(counts_low ? 8 * Fields::low_bytes : 0)) |
                      Wide<Bits>{rest & 0xFF} << (8 * Fields::low_bytes);
       }
     });
-    const Wide<Bits> any = team.bitwise_or(planes);
+    const FloatHeader shape = shape_for<Fields>(0, team.bitwise_or(planes));
     u32 width = 0;
     VENTURI_UNROLLED
-    for (u32 plane = 0; plane < Fields::planes; ++plane)
-      width += bit_length(static_cast<u32>(any >> (8 * plane)) & 0xFF);
+    for (u32 plane = 0; plane < Fields::planes; ++plane) width += shape.width(plane);
 
     // The rank codes take at least a bit a symbol, and fall behind as the entropy grows.
     const u32 nonzeros = entropy.symbols;

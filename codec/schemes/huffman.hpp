@@ -1,4 +1,4 @@
-// Bytes of which some are more frequent than others: prose, and quantised weights.
+// Bytes of which some are more frequent than others, as in prose.
 #pragma once
 
 #include "codec/schemes/scheme.hpp"

@@ -43,6 +43,7 @@ struct Contest {
   bool contested;            ///< If not, the estimate does not matter.
   u32 to_beat;               ///< The best so far, with its handicap.
   u32 earlier[max_schemes];  ///< The estimates so far, by scheme.
+  bool is_hurried;  ///< A core has to keep up with a link for which only floats are fast enough.
 
   /// Whether the tile may be taken for elements of `other`.
   [[nodiscard]] VENTURI_TEAM bool allows(ElementType other) const {

@@ -1,8 +1,9 @@
 // Chooses the bins for a tile of integers, and works out its size in them. A few outliers can
-// decide that, so no sample would do.
+// decide that for 16 bits, so no sample would do there.
 #pragma once
 
 #include "codec/bins.hpp"
+#include "codec/float_fields.hpp"
 #include "codec/float_layout.hpp"
 #include "codec/stages/bit_stream.hpp"
 
@@ -67,6 +68,32 @@ VENTURI_TEAM u32 binned_bytes(Team& team, ElementType type) {
   for (u32 i = 0; i < RankCode::count; ++i) tally.unary_bits[i] = team.sum(unary_bits[i]);
   return u32{sizeof(FloatHeader)} + plane_bytes(Bins::count, bins.shift) +
          tally.choose(Bins::count, team.sum(listed)).bytes;
+}
+
+/// How far the `count` bytes in the words that `for_words(thread, visit)` visits lie from their
+/// middle, in all: as signed numbers from 0, or as unsigned ones from their mean.
+template <class ForWords>
+VENTURI_TEAM u32 spread_of_bytes(Team& team, u32 count, ForWords for_words) {
+  const auto distance = [&](u32 flipped, u32 middle) {
+    Each<u32> sums;
+    for (const u32 t : team.threads()) {
+      sums[t] = 0;
+      for_words(
+          t, [&](u32 word) { sums[t] += byte_distances(word ^ flipped, each_byte<u32>(middle)); });
+    }
+    return team.sum(sums);
+  };
+  const u32 mean = (distance(0, 0) + count / 2) / count;
+  return least(distance(each_byte<u32>(0x80), 0x80), distance(0, mean));
+}
+
+/// The mask of a ByteHead for a whole tile, by the first word of every four. Bins that are about as
+/// wide as the mean distance suit the rank codes, and are nearly flat inside.
+template <class ForWords>
+VENTURI_TEAM u32 choose_byte_mask(Team& team, ForWords for_words) {
+  constexpr u32 count = tile_bytes / 4;
+  const u32 distance = spread_of_bytes(team, count, for_words) / count;
+  return each_byte<u32>(low_bits<u32>(least(bit_length(distance / 2), +ByteHead::rest_bits)));
 }
 
 }  // namespace venturi::codec

@@ -80,7 +80,7 @@ class ColumnWriter {
       }
     }
     // Unsigned values may lie around the point at which signed ones wrap.
-    if (header_.order == 0 && sizeof(Word) < 8) origin_ = convert(read<Word>(tile));
+    if (header_.order == 0) origin_ = convert(read<Word>(tile));
   }
 
   /// Decides on the runs and the shift.

@@ -54,12 +54,13 @@ struct Type {
   Number bytes;
   Number low_bytes;
   Number head_mantissa_bits;
+  bool is_integer = false;
 };
 
 Type type_of(Number code) {
   constexpr std::array<Type, 6> from_f16_on = {
       {{2, 1, 2}, {4, 2, 7}, {8, 6, 4}, {2, 0, 7}, {1, 0, 3}, {1, 0, 2}}};
-  return from_f16_on.at(code - 6);
+  return code == 0 ? Type{1, 0, 0, true} : from_f16_on.at(code - 6);
 }
 
 Numbers read_ranked(BitReader& reader, Number kept, Number listed, Number code) {
@@ -100,6 +101,7 @@ Numbers read_ladder(BitReader& reader, Number kept, Number levels) {
 }
 
 Number head_of(const Type& type, Number symbol, Number rest) {
+  if (type.is_integer) return symbol | rest;
   const Number m = type.head_mantissa_bits;
   Number exponent = symbol;
   if (type.bytes == 8) {
@@ -114,12 +116,15 @@ void decode_floats(BitReader reader, const Type& type, Number count,
                    std::vector<std::uint8_t>& out) {
   const Number kept = reader.take(16);
   const Number listed = reader.take(8);
-  const Number code = reader.take(8);
+  const Number code = reader.take(4);
+  Number shift = reader.take(4);
   const Numbers widths = reader.take_array(8, 4, 8);
   const Numbers present = kept < count ? reader.take_array(count, 1, 8) : Numbers(count, 1);
   std::vector<Numbers> planes;
   for (Number plane = 0; plane <= type.low_bytes; ++plane) {
     planes.push_back(reader.take_array(kept, widths[plane], 8));
+    for (Number& value : planes.back()) value <<= shift;
+    if (widths[plane] != 0) shift = 0;
   }
   const Numbers symbols =
       code == 0 ? read_ladder(reader, kept, listed) : read_ranked(reader, kept, listed, code);
@@ -152,6 +157,16 @@ void decode_binned(BitReader reader, Number count, Bytes& out) {
   Numbers values = BitReader(floats, 0).take_each(count, 16);
   for (Number& value : values)
     value = least + ((value >> 7 & 0xFF) << shift) + value % (1U << shift);
+  append(values, 2, out);
+}
+
+bool has_short_halves(BitReader reader) { return reader.take(41) >> 40 == 1; }
+
+void decode_short_halves(BitReader reader, Number count, Bytes& out) {
+  Bytes floats;
+  decode_floats(reader, type_of(9), count, floats);
+  Numbers values = BitReader(floats, 0).take_each(count, 16);
+  for (Number& value : values) value = (value & 0x8000) | value % 4096 * 8 | (value >> 12 & 7);
   append(values, 2, out);
 }
 
@@ -286,6 +301,8 @@ void decode_tile(BitReader payload, Number scheme, Number type, Number bytes, By
     case 0: return append(payload.take_each(bytes, 8), 1, out);
     case 1:
       if (type >= 12) return decode_binned(payload, bytes / 2, out);
+      if (type == 6 && has_short_halves(payload))
+        return decode_short_halves(payload, bytes / 2, out);
       return decode_floats(payload, type_of(type), bytes / type_of(type).bytes, out);
     case 2:
       return append(read_column(payload, 8 * sizes.at(type), bytes / sizes.at(type)),

@@ -44,7 +44,21 @@ void check_anchors(std::span<const u8> bytes) {
   check_packed(sink.bytes);
 }
 
+/// Checksums keep most changes to a packed file from its field codes too.
+void check_fields(std::span<const u8> bytes) {
+  static files::FieldCoder coder;
+  Bytes block(field_block_bytes);
+  std::ignore = coder.decode(bytes, block);
+  const size_t group_bytes = 1 + bytes.size() % 20;
+  const ElementType type = bytes.size() % 3 == 0 ? ElementType::bf16 : ElementType::u8;
+  const std::span<const u8> code = coder.encode(bytes, type, group_bytes, 2 * bytes.size());
+  block.resize(bytes.size());
+  require(code.empty() || (coder.decode(code, block) && std::ranges::equal(block, bytes)),
+          "a field code gives its block back");
+}
+
 void check_file(std::span<const u8> file) {
+  check_fields(file);
   check_packed(file);
   // Checksums keep most changes to a packed folder from its entries.
   if (file.size() < 64)

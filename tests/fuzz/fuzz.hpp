@@ -51,6 +51,7 @@ inline Bytes usual_base(size_t bytes) {
 }
 
 inline constexpr size_t base_file_bytes = 3000;
+inline constexpr size_t field_block_bytes = 1501;
 
 inline Bytes encode_delta(const Bytes& data, const Bytes& base, ElementType type) {
   Bytes frame(codec::max_frame_bytes(data.size()));

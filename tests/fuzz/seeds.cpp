@@ -30,6 +30,7 @@ void write_seeds(const std::filesystem::path& root) {
     }
     save("files", test::packed(kind.make(1500, 1), {.element = kind.type}, kib, 1, best));
     save("files", kind.make(2500, 1));
+    save("files", files::FieldCoder().encode(kind.make(field_block_bytes, 1), kind.type, 1, mib));
   }
   for (const ElementType type :
        {ElementType::e4m3, ElementType::bf16, ElementType::f32, ElementType::i64}) {

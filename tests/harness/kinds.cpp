@@ -57,6 +57,18 @@ Make lines(Next next) {
 
 double normal(Random& random) { return std::normal_distribution<double>()(random); }
 
+/// Normal values of some `scale`, with so many bits of mantissa.
+float rounded_weight(Random& random, double scale, int mantissa_bits) {
+  const auto weight = static_cast<float>(scale * normal(random));
+  return same_bits<float>(same_bits<u32>(weight) & ~0U << (23 - mantissa_bits));
+}
+
+/// Rounds towards zero, into subnormals too.
+u32 half_of(float value) {
+  const u32 bits = same_bits<u32>(std::abs(value) * 0x1p-112F) >> 13;
+  return value < 0 ? bits | 0x8000 : bits;
+}
+
 double wave(size_t i) { return 3 + std::sin(static_cast<double>(i) / 200); }
 
 std::vector<Kind> integer_kinds() {
@@ -83,6 +95,12 @@ std::vector<Kind> integer_kinds() {
        series<u32>([](Random& r, size_t, u32) { return r() % 20 == 0 ? r() % 100000 : 0; })},
       {"slow signal", T::i8, "cascaded", 3.5,
        series<u8>([](Random& r, size_t, u8 last) { return last + r() % 4 - 2; })},
+      {"keys around the sign bit", T::u64, "cascaded", 6.2,
+       series<u64>([](Random& r, size_t, u64) { return (u64{1} << 63) - 500 + r() % 1000; })},
+      {"quantised weights", T::i8, "float", 1.1,
+       series<u8>([](Random& r, size_t, u8) { return std::lround(30 * normal(r)); })},
+      {"unsigned quantised weights", T::u8, "float", 1.57,
+       series<u8>([](Random& r, size_t, u8) { return 100 + std::lround(7 * normal(r)); })},
       {"constant", T::i64, "cascaded", 200,
        series<u64>([](Random&, size_t, u64) { return 0x123456789ABCDEF; })},
       {"few hashes", T::u64, "lz4", 2,
@@ -96,6 +114,8 @@ std::vector<Kind> float_kinds() {
           {"gradients", T::f32, "float", 1.18, tensor(T::f32)},
           {"double gradients", T::f64, "float", 1.13, tensor(T::f64)},
           {"byte weights", T::e4m3, "float", 1.17, tensor(T::e4m3)},
+          {"weights converted to halves", T::f16, "float", 1.49,
+           series<u16>([](Random& r, size_t, u16) { return half_of(rounded_weight(r, 0.02, 7)); })},
           {"sparse activations", T::bf16, "float", 4.4, tensor(T::bf16, 80)},
           {"smooth field", T::f32, "cascaded", 7,
            series<float>([](Random&, size_t i, float) { return wave(i); })},
@@ -109,6 +129,13 @@ std::vector<Kind> float_kinds() {
            })},
           {"short prices", T::f32, "decimal", 2.2, series<float>([](Random& r, size_t, float) {
              return static_cast<float>(r() % 10000) / 100;
+           })},
+          {"widened half weights", T::f32, "float", 2.3,
+           series<float>([](Random& r, size_t, float) { return rounded_weight(r, 0.02, 10); })},
+          {"widened gradients", T::f64, "float", 2.35,
+           series<double>([](Random& r, size_t, double) { return rounded_weight(r, 0.02, 23); })},
+          {"widened byte weights", T::bf16, "float", 2.35, series<u16>([](Random& r, size_t, u16) {
+             return same_bits<u32>(rounded_weight(r, 1, 3)) >> 16;
            })},
           {"scaled readings", T::f64, "decimal", 4.3, series<double>([](Random& r, size_t, double) {
              return std::round(500 * normal(r)) * 0.001;

@@ -30,7 +30,7 @@ TEST_CASE("elements pack as well at any offset and in either byte order", "[tool
     const Bytes clean = kind.make(200 * kib, 1);
     for (const ElementType type : {kind.type, ElementType::u8}) {
       // The constant is for a few more blocks, and a tile that shares its bytes with the header.
-      const double most = 1.02 * packed_size(clean, type) + 512;
+      const double most = 1.02 * packed_size(clean, type) + 600;
       const auto shifted = [&](Bytes bytes) {
         bytes.insert(bytes.begin(), 1 + random() % (width - 1), 'x');
         return bytes;

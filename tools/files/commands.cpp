@@ -76,7 +76,8 @@ std::ostream& beside(const OutputFile& output) {
 BlockQueue queue_for(const Arguments& arguments) {
   // More would wait for the thread that reads and writes.
   constexpr u32 most_threads = 32;
-  const MemorySpace space = support::available_space(support::parse_memory_flag(arguments.memory));
+  const MemorySpace space = support::available_space(
+      support::parse_memory_flag(arguments.memory).value_or(MemorySpace::host));
   const Cores cores = count_cores();
   return {space, max_block_bytes,
           space == MemorySpace::host ? std::min({cores.own, cores.of_host, most_threads}) : 1};
@@ -231,9 +232,8 @@ void add_commands(CLI::App& app) {
                    output + ". For a packed folder, a folder, in which nothing is replaced")
       ->required();
   for (CLI::App* const command : {pack, unpack}) {
-    command->add_option(
-        "--memory", arguments->memory,
-        "device to work on the GPU, host on the CPU (default: device, if there is one)");
+    command->add_option("--memory", arguments->memory,
+                        "host to work on the CPU's cores, device on the GPU (default: host)");
   }
   unpack->add_option("--base", arguments->base,
                      "The file or folder that it was packed against. OUT may be that file");

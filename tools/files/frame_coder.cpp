@@ -1,5 +1,6 @@
 #include "tools/files/frame_coder.hpp"
 
+#include <array>
 #include <optional>
 
 #include "codec/cpu/codec.hpp"
@@ -14,6 +15,18 @@ codec::Operand connect(codec::Work& work, const u8* input, size_t input_bytes, u
                        bool decodes) {
   (decodes ? work.output : work.frame) = result;
   return {input, decodes ? input_bytes : codec::Operand::plain};
+}
+
+/// That of most of the frame's tiles if those are floats, which finds them in bytes.
+ElementType type_shown_by(std::span<const u8> frame, const codec::Work& work, size_t bytes) {
+  std::array<u64, element_type_names.size()> tiles{};
+  for (u64 index = 0; index < codec::tile_count(bytes); ++index) {
+    const auto entry = load<codec::TileEntry>(&frame[codec::entry_offset(index)]);
+    if (entry.scheme == codec::Scheme::floats &&
+        2 * ++tiles.at(static_cast<size_t>(entry.type)) > codec::tile_count(bytes))
+      return entry.type;
+  }
+  return work.type;
 }
 
 }  // namespace
@@ -88,9 +101,24 @@ std::span<const u8> FrameCoder::encode(std::span<const u8> block, codec::Work wo
   return {result_.data(), run(work, block, base, false)};
 }
 
+std::span<const u8> FrameCoder::encode_for_file(std::span<const u8> block, const codec::Work& work,
+                                                std::span<const u8> base, size_t group_bytes) {
+  const std::span<const u8> frame = encode(block, work, base);
+  if (work.codec != Codec::automatic || block.size() < codec::tile_bytes) return frame;
+  const ElementType type = group_bytes > 1 ? work.type : type_shown_by(frame, work, block.size());
+  // A frame decodes faster, so it has to be beaten by a little.
+  const std::span<const u8> code =
+      fields_.encode(block, type, group_bytes, frame.size() - frame.size() / 500);
+  return code.empty() ? frame : code;
+}
+
 std::span<u8> FrameCoder::decode(std::span<const u8> frame, size_t bytes,
                                  std::span<const u8> base) {
-  run({.bytes = bytes}, frame, base, true);
+  if (!FieldCoder::is_field_code(frame)) {
+    run({.bytes = bytes}, frame, base, true);
+  } else if (bytes > result_.size() || !fields_.decode(frame, {result_.data(), bytes})) {
+    throw codec::FrameError(codec::Fault::bad_code);
+  }
   return {result_.data(), bytes};
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/memory.hpp"
 #include "codec/job.hpp"
+#include "tools/files/field_code.hpp"
 
 namespace venturi::files {
 
@@ -22,7 +23,12 @@ class FrameCoder {
   std::span<const u8> encode(std::span<const u8> block, codec::Work work,
                              std::span<const u8> base = {});
 
-  /// Throws a FrameError for a frame that is corrupt, or not one of `bytes` and of that base.
+  /// The same, or under `auto` a field code if that is shorter. See Segment for `group_bytes`.
+  std::span<const u8> encode_for_file(std::span<const u8> block, const codec::Work& work,
+                                      std::span<const u8> base, size_t group_bytes);
+
+  /// Takes either. Throws a FrameError for one that is corrupt, or not one of `bytes` and of that
+  /// base.
   std::span<u8> decode(std::span<const u8> frame, size_t bytes, std::span<const u8> base = {});
 
  private:
@@ -32,6 +38,7 @@ class FrameCoder {
   size_t run(codec::Work work, std::span<const u8> input, std::span<const u8> base, bool decodes);
 
   Block result_;
+  FieldCoder fields_;
   std::unique_ptr<Gpu> gpu_;
 };
 

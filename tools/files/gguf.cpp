@@ -25,6 +25,14 @@ ElementType element_type_of(u32 tensor_type) {
   }
 }
 
+/// ggml's sizes of its quantised blocks, by type. A wrong one would cost only ratio.
+u16 group_bytes_of(u32 tensor_type) {
+  constexpr std::array<u16, 42> sizes = {
+      1,   1,  18,  20, 1, 1, 22, 24, 34, 36, 84, 110, 144, 176, 210, 292, 66, 74, 98, 50, 18,
+      110, 82, 136, 1,  1, 1, 1,  1,  56, 1,  1,  1,   1,   54,  66,  1,   1,  1,  17, 36, 18};
+  return tensor_type < sizes.size() ? sizes.at(tensor_type) : 1;
+}
+
 class HeaderReader {
  public:
   explicit HeaderReader(FileView& file) : file_(file) {}
@@ -92,7 +100,7 @@ u64 read_metadata(HeaderReader& header, u64 entries) {
 
 }  // namespace
 
-// A tensor is taken to reach to the next, so the sizes of quantised blocks need not be known.
+// A tensor is taken to reach to the next, so its type need not be known.
 Layout gguf_layout(FileView& file, NamedArrays& arrays) {
   HeaderReader header(file);
   header.skip(4, 1);
@@ -105,13 +113,13 @@ Layout gguf_layout(FileView& file, NamedArrays& arrays) {
   const u64 alignment = read_metadata(header, header.number<u64>());
   struct Tensor {
     u64 name;
-    ElementType type;
+    u32 type;
   };
   std::map<u64, Tensor> by_offset;
   for (u64 i = 0; i < count; ++i) {
     const u64 name = hash_of_name(header.string());
     header.skip(header.number<u32>(), sizeof(u64));
-    const ElementType type = element_type_of(header.number<u32>());
+    const auto type = header.number<u32>();
     const auto offset = header.number<u64>();
     if (offset >> 62 != 0)
       throw Error(Status::invalid_argument, "a tensor's offset is out of range");
@@ -123,7 +131,8 @@ Layout gguf_layout(FileView& file, NamedArrays& arrays) {
     const auto [offset, tensor] = *next++;
     arrays.push_back({tensor.name, data + offset});
     add_array(layout, data + offset,
-              next == by_offset.end() ? Segment::endless : data + next->first, tensor.type);
+              next == by_offset.end() ? Segment::endless : data + next->first,
+              element_type_of(tensor.type), ByteOrder::little, group_bytes_of(tensor.type));
   }
   return layout;
 }

@@ -18,6 +18,7 @@ struct Segment {
   u64 end;
   ElementType type;
   ByteOrder order = ByteOrder::little;
+  u16 group_bytes = 1;  ///< Of quantised weights that share a scale, with that.
 
   bool operator==(const Segment&) const = default;
 };
@@ -29,7 +30,7 @@ inline constexpr u64 most_arrays = u64{1} << 20;
 
 /// Adds an array that follows the layout's others, unless it is too short to be worth a block.
 void add_array(Layout& layout, u64 begin, u64 end, ElementType type,
-               ByteOrder order = ByteOrder::little);
+               ByteOrder order = ByteOrder::little, u16 group_bytes = 1);
 
 /// What pairs an array with its earlier version.
 struct NamedArray {

@@ -64,6 +64,7 @@ void OutputFile::commit() {
 }
 
 void write_all(const Descriptor& file, std::span<const u8> bytes, const std::string& name) {
+  const bool is_long = bytes.size() >= 256 * kib;
   while (!bytes.empty()) {
     const ssize_t written = ::write(file.get(), bytes.data(), bytes.size());
     if (written < 0 && errno == EAGAIN) {
@@ -74,6 +75,8 @@ void write_all(const Descriptor& file, std::span<const u8> bytes, const std::str
     }
     if (written > 0) bytes = bytes.subspan(static_cast<size_t>(written));
   }
+  // A disk then works meanwhile, and the last fsync has little to wait for. A pipe refuses this.
+  if (is_long) sync_file_range(file.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 }  // namespace venturi::files

@@ -1,6 +1,7 @@
 // Packed files: a header, and blocks that each hold one frame. docs/format.md specifies them.
 #pragma once
 
+#include <libdeflate.h>
 #include <zlib.h>
 
 #include <array>
@@ -42,8 +43,9 @@ std::span<u8> bytes_of_record(T& record) {
   return {reinterpret_cast<u8*>(&record), sizeof(T)};
 }
 
+/// zlib's own would take longer than decoding does.
 inline u32 checksum_of(std::span<const u8> bytes) {
-  return static_cast<u32>(crc32_z(0, bytes.data(), bytes.size()));
+  return libdeflate_crc32(0, bytes.data(), bytes.size());
 }
 
 /// That of two runs of bytes, one after the other.

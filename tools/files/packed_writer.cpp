@@ -57,11 +57,12 @@ void PackedWriter::finish() {
 }
 
 PackedWriter::CodedBlock PackedWriter::encode(FrameCoder& coder, const codec::Work& work,
-                                              const Run& run, std::span<u8> base) {
+                                              const Run& run, std::span<u8> base,
+                                              size_t group_bytes) {
   CodedBlock block{static_cast<u32>(run.reversed_bytes), run.bytes.size(), checksum_of(run.bytes)};
   reverse_elements(run);
   reverse_elements({base, run.reversed_bytes});
-  block.frame = coder.encode(run.bytes, work, base);
+  block.frame = coder.encode_for_file(run.bytes, work, base, group_bytes);
   block.frame_checksum = checksum_of(block.frame);
   return block;
 }
@@ -73,7 +74,7 @@ std::vector<PackedWriter::CodedBlock> PackedWriter::encode_runs(FrameCoder& code
                                                                 std::span<u8> base) {
   const std::vector<Run> runs = runs_in(piece);
   if (runs.size() == 1 && (runs[0].reversed_bytes == 0 || piece.order == ByteOrder::big))
-    return {encode(coder, work, runs[0], base)};
+    return {encode(coder, work, runs[0], base, piece.group_bytes)};
   const auto add = [&](std::vector<CodedBlock>& blocks, const Run& run) {
     const auto offset = static_cast<size_t>(run.bytes.data() - piece.bytes.data());
     CodedBlock& block = blocks.emplace_back(

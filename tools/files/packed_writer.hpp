@@ -30,7 +30,7 @@ class PackedWriter {
   };
 
   static CodedBlock encode(FrameCoder& coder, const codec::Work& work, const Run& run,
-                           std::span<u8> base);
+                           std::span<u8> base, size_t group_bytes = 1);
   static std::vector<CodedBlock> encode_runs(FrameCoder& coder, const codec::Work& work,
                                              const Piece& piece, std::span<u8> base);
 

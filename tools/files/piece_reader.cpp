@@ -83,21 +83,25 @@ Piece PieceReader::next() {
   bytes = std::min(bytes, buffer_.size() - used_);
   // A ragged end would cost its tile the type, so it is a piece of its own.
   if (bytes > element_bytes(type)) bytes -= bytes % element_bytes(type);
-  const Piece piece{{buffer_.data() + used_, bytes}, type, layout_[segment_].order};
+  const Piece piece{{buffer_.data() + used_, bytes},
+                    type,
+                    layout_[segment_].order,
+                    layout_[segment_].group_bytes};
   used_ += bytes;
   position_ += bytes;
   return piece;
 }
 
 Piece PieceReader::next(std::vector<u8>& storage) {
-  const Piece piece = next();
+  Piece piece = next();
   if (piece.bytes.size() < buffer_.size()) {
     storage.assign(piece.bytes.begin(), piece.bytes.end());
   } else {
     std::swap(storage, buffer_);
     used_ = buffer_.size();
   }
-  return {storage, piece.type, piece.order};
+  piece.bytes = storage;
+  return piece;
 }
 
 void PieceReader::skip(u64 bytes) {

@@ -13,6 +13,7 @@ struct Piece {
   std::span<u8> bytes;  ///< Empty at the file's end.
   ElementType type;
   ByteOrder order = ByteOrder::little;
+  u16 group_bytes = 1;  ///< See Segment.
 };
 
 class PieceReader {

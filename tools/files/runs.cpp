@@ -146,7 +146,7 @@ void reverse_each(std::span<u8> bytes, Element (*reversed)(Element)) {
 
 std::vector<Run> runs_in(const Piece& piece) {
   const size_t named_width = element_bytes(piece.type);
-  if (named_width > 1 && piece.order != ByteOrder::unknown)
+  if (named_width * piece.group_bytes > 1 && piece.order != ByteOrder::unknown)
     return {{piece.bytes, piece.order == ByteOrder::big ? named_width : 0}};
   std::vector<Run> runs;
   Reading reading;
