@@ -1,6 +1,6 @@
 venturi_add_layer(venturi_base
   cores.cpp error.cpp gpu_distance.cpp helper_threads.cpp limits.cpp log.cpp memory.cpp options.cpp
-  parse.cpp postponed_frees.cpp surroundings.cpp trace.cpp verdict.cpp)
+  parse.cpp pci.cpp postponed_frees.cpp surroundings.cpp trace.cpp verdict.cpp)
 # What takes only a little of it is then spared the CUDA runtime.
 set_target_properties(venturi_base PROPERTIES UNITY_BUILD OFF)
 set_source_files_properties(trace.cpp PROPERTIES

@@ -60,7 +60,8 @@ size_t multiprocessor_count(int device);
 /// Such as "NVIDIA L4".
 std::string device_model(int device);
 
-/// Whether kernels on `device` can address the memory of `other`, which must be visible for that.
+/// Whether kernels on `device` can address the memory of `other`. For one that is not visible, the
+/// driver's management library answers, as it does for NCCL.
 bool can_access(int device, const DeviceIdentity& other);
 
 /// What lies between two GPUs of a host, nearest first.
@@ -68,6 +69,9 @@ enum class GpuDistance : u8 { none, nvlink, one_switch, switches, host_bridge, s
 
 /// By the driver's management library. Neither GPU needs to be visible.
 GpuDistance distance_between(const DeviceIdentity& one, const DeviceIdentity& other);
+
+/// Equal for GPUs that NVLink joins across hosts, and 0 for one that has no such links.
+u64 nvlink_domain_of(const DeviceIdentity& gpu);
 
 inline bool joined_by_nvlink(const DeviceIdentity& one, const DeviceIdentity& other) {
   return distance_between(one, other) == GpuDistance::nvlink;

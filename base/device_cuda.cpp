@@ -86,7 +86,7 @@ bool can_access(int device, const DeviceIdentity& other) {
     if (visible != device) VENTURI_CUDA(cudaDeviceCanAccessPeer(&possible, device, visible));
     return possible != 0;
   }
-  return false;
+  return distance_between(device_identity(device), other) != GpuDistance::no_access;
 }
 
 bool addresses_pageable_memory(int device) {

@@ -20,6 +20,18 @@ struct Nvml {
   int (*const common_ancestor)(Device, Device, int*) =
       library.find<int(Device, Device, int*)>("nvmlDeviceGetTopologyCommonAncestor");
 
+  /// Throws if there is no library.
+  static const Nvml& instance() {
+    static const Nvml& nvml = *new Nvml;
+    return nvml;
+  }
+
+  /// Null if it is not found.
+  [[nodiscard]] Device device_of(const DeviceIdentity& gpu) const {
+    Device device = nullptr;
+    return started && find_device(gpu.pci_bus_id.data(), &device) == 0 ? device : nullptr;
+  }
+
   [[nodiscard]] bool has(Device first, Device second, Capability capability) const {
     int status = -1;
     return p2p_status(first, second, capability, &status) == 0 && status == 0;
@@ -42,15 +54,38 @@ struct Nvml {
 GpuDistance distance_between(const DeviceIdentity& one, const DeviceIdentity& other) {
   if (one.pci_bus_id == other.pci_bus_id) return GpuDistance::none;
   try {
-    static const Nvml& nvml = *new Nvml;
-    Nvml::Device first = nullptr;
-    Nvml::Device second = nullptr;
-    const bool found = nvml.started && nvml.find_device(one.pci_bus_id.data(), &first) == 0 &&
-                       nvml.find_device(other.pci_bus_id.data(), &second) == 0;
-    return found ? nvml.distance(first, second) : GpuDistance::no_access;
+    const Nvml& nvml = Nvml::instance();
+    const Nvml::Device first = nvml.device_of(one);
+    const Nvml::Device second = nvml.device_of(other);
+    return first != nullptr && second != nullptr ? nvml.distance(first, second)
+                                                 : GpuDistance::no_access;
   } catch (const Error&) {
     return GpuDistance::no_access;
   }
+}
+
+u64 nvlink_domain_of(const DeviceIdentity& gpu) {
+  struct Fabric {  // nvmlGpuFabricInfo_v2_t
+    u32 version = 2 << 24 | sizeof(Fabric);
+    std::array<char, 16> cluster{};
+    int status = 0;
+    u32 clique = 0;
+    u8 state = 0;
+    u32 health = 0;
+  } fabric;
+  constexpr u8 completed = 3;
+  try {
+    const Nvml& nvml = Nvml::instance();
+    const Nvml::Device device = nvml.device_of(gpu);
+    if (device == nullptr || nvml.library.find<int(Nvml::Device, Fabric*)>(
+                                 "nvmlDeviceGetGpuFabricInfoV")(device, &fabric) != 0)
+      return 0;
+  } catch (const Error&) {
+    return 0;
+  }
+  if (fabric.state != completed || fabric.cluster == decltype(fabric.cluster){}) return 0;
+  return std::hash<std::string>()(
+      concat(std::string_view(fabric.cluster.data(), fabric.cluster.size()), fabric.clique));
 }
 
 }  // namespace venturi

@@ -1,5 +1,6 @@
 #include "base/surroundings.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -47,6 +48,11 @@ long long NcclEnvironment::number(const char* name) const {
   errno = 0;
   const long long value = std::strtoll(digits.c_str(), nullptr, 0);
   return errno == 0 ? value : 0;
+}
+
+u64 process_namespace() {
+  struct stat status{};
+  return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
 }
 
 Surroundings read_surroundings() {

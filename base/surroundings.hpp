@@ -5,6 +5,8 @@
 #include <map>
 #include <string>
 
+#include "base/portable.hpp"
+
 namespace venturi {
 
 using Variables = std::map<std::string, std::string>;
@@ -46,5 +48,8 @@ struct Surroundings {
 };
 
 Surroundings read_surroundings();
+
+/// Equal for processes of a machine that see each other.
+u64 process_namespace();
 
 }  // namespace venturi

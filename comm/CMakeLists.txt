@@ -3,7 +3,8 @@ venturi_add_layer(venturi_comm
   bootstrap/agreement.cpp bootstrap/rendezvous.cpp bootstrap/split.cpp
   calls/group.cpp calls/operators.cpp calls/pinning.cpp calls/plans.cpp calls/requests.cpp
   fallback/buffering.cpp fallback/hand_over.cpp fallback/nccl_settings.cpp
-  routing/obstacles.cpp routing/pace.cpp routing/routing.cpp routing/survey.cpp routing/topology.cpp
+  routing/obstacles.cpp routing/pace.cpp routing/routing.cpp routing/staging.cpp routing/survey.cpp
+  routing/topology.cpp
   routing/trial/buffers.cpp routing/trial/cache.cpp routing/trial/finding.cpp routing/trial/nccl_contest.cpp
   routing/trial/placement.cpp routing/trial/search.cpp routing/trial/trial.cpp)
 set_source_files_properties(routing/trial/placement.cpp PROPERTIES

@@ -29,6 +29,9 @@ Communicator::Communicator(const MakeOrigin& make_origin,
 
 Communicator::Communicator(Setup setup)
     : facts_(std::move(setup.facts)), engines_(std::move(setup.engines)) {
+  // Or the trial would time deltas of its one tensor.
+  const std::optional<u64> least_bytes_for_history =
+      std::exchange(facts_.least_bytes_for_history, {});
   if (setup.trial) {
     // A trial that aborts our kernels must spare NCCL, which is then to run everything.
     std::unique_ptr<NcclCommunicator> nccl = std::move(engines_.nccl);
@@ -37,9 +40,9 @@ Communicator::Communicator(Setup setup)
     setup.trial = {};
     free_after_trial();
   }
-  // Not before, or the trial would time deltas of its one tensor.
-  has_history_ = engines_.connections && engines_.connections->endpoint().history != nullptr;
-  if (has_history_ && engines_.connections->endpoint().keeps_history) take_more_for_history();
+  if (engines_.connections && engines_.connections->endpoint().keeps_history)
+    take_more_for_history();
+  facts_.least_bytes_for_history = least_bytes_for_history;
   if (facts_.finding && rank() == 0) {
     std::string lines = facts_.finding->describe("");
     lines.pop_back();
@@ -163,6 +166,15 @@ std::optional<HandOver> Communicator::reason_to_hand_over(const Operation& opera
                                                           bool capturing) const {
   const std::optional<HandOver> reason =
       facts_.hand_over.reason_for(operation.signature.kind, message_bytes(operation));
+  if (!reason && is_point_to_point(operation.signature.kind) && !has_ring_to(operation.peer)) {
+    if (engines_.nccl) return HandOver::many_ranks;
+    if (operation.peer != every_rank) {
+      throw Error(Status::invalid_usage, "among more than ", tuning::most_ranks_that_can_all_pair,
+                  " ranks only neighbours have rings, and ranks ", rank(), " and ", operation.peer,
+                  " are none. Their ", name_of(operation.signature.kind),
+                  " needs VENTURI_LINK=auto with NCCL, or the mpi link");
+    }
+  }
   if (reason || !capturing || engines_.resident) return reason;
   if (!engines_.nccl) {
     throw Error(Status::invalid_usage, "the mpi link cannot be captured in a CUDA graph");
@@ -175,15 +187,16 @@ std::optional<HandOver> Communicator::reason_to_hand_over(const Operation& opera
   return HandOver::captured;
 }
 
-// Ends may differ in whether they count repeats.
+bool Communicator::has_ring_to(int peer) const {
+  return !facts_.neighbours || peer == rank() ||
+         std::ranges::binary_search(*facts_.neighbours, peer);
+}
+
 bool Communicator::uses_history(std::span<const Operation> operations) const {
-  if (!has_history_) return false;
-  const auto is_long = [](const Operation& operation) {
-    return operation.signature.bytes() >= tuning::least_surveyed_bytes_within_host;
-  };
-  return engines_.connections->endpoint().keeps_history ||
-         std::string_view(link_name()).find(name_of(LinkKind::ucx)) != std::string_view::npos ||
-         std::ranges::any_of(operations, is_long);
+  const std::optional<u64> least = facts_.least_bytes_for_history;
+  return least && std::ranges::any_of(operations, [&](const Operation& operation) {
+           return operation.signature.bytes() >= *least;
+         });
 }
 
 DividedWork Communicator::divide(std::span<const Operation> operations) {
@@ -213,8 +226,9 @@ DividedWork Communicator::divide(std::span<const Operation> operations) {
                 "an operation in a CUDA graph needs device or pinned buffers");
   }
   work.own.has_history = uses_history(work.own.operations);
-  work.own.plan = plan_group(rank(), facts_.topology, work.own.operations,
-                             !options().policies.accepts_like_nccl);
+  work.own.plan = plan_group(
+      rank(), facts_.topology, work.own.operations,
+      {.greets = !options().policies.accepts_like_nccl, .joins_all_pairs = !facts_.neighbours});
   return work;
 }
 

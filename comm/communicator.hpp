@@ -33,9 +33,11 @@ class Communicator {
   [[nodiscard]] u64 id() const { return facts_.id; }
   [[nodiscard]] int rank() const { return facts_.geometry.rank; }
   [[nodiscard]] int ranks() const { return facts_.geometry.ranks; }
-  [[nodiscard]] size_t host() const { return facts_.topology.real_host_of(rank()); }
+  [[nodiscard]] size_t host() const { return facts_.topology.host_of(rank()); }
+  [[nodiscard]] u64 island() const { return facts_.topology.path_of(rank()); }
   [[nodiscard]] int device() const { return facts_.device; }
   [[nodiscard]] const char* link_name() const { return facts_.link_name; }
+  [[nodiscard]] const std::string& why_its_links() const { return facts_.reason; }
   [[nodiscard]] size_t staging_bytes() const { return facts_.staging_bytes; }
   [[nodiscard]] size_t chunk_bytes() const { return facts_.geometry.chunk_bytes; }
   [[nodiscard]] const Options& options() const { return facts_.options; }
@@ -55,6 +57,7 @@ class Communicator {
   [[nodiscard]] size_t small_bytes() const { return facts_.small_bytes; }
   [[nodiscard]] const std::optional<Finding>& finding() const { return facts_.finding; }
   [[nodiscard]] const Shortfall& shortfall() const { return facts_.shortfall; }
+  [[nodiscard]] bool has_ring_to(int peer) const;
   [[nodiscard]] bool is_host_paced() const { return facts_.geometry.has_frames_apart; }
 
   // For a process that exits.
@@ -126,7 +129,6 @@ class Communicator {
   Facts facts_;
   HandOverCounts handed_over_;
   Operators operators_;
-  bool has_history_ = false;
   std::atomic<bool> abort_requested_ = false;
   std::mutex run_mutex_;
 

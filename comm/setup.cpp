@@ -7,6 +7,7 @@
 #include "base/limits.hpp"
 #include "comm/routing/pace.hpp"
 #include "comm/routing/routing.hpp"
+#include "comm/routing/staging.hpp"
 #include "comm/routing/survey.hpp"
 #include "comm/routing/trial/nccl_contest.hpp"
 #include "comm/routing/tuning.hpp"
@@ -14,6 +15,11 @@
 
 namespace venturi {
 namespace {
+
+/// All ranks throw it together.
+struct FabricFailed : Error {
+  explicit FabricFailed(const Error& cause) : Error(cause) {}
+};
 
 u64 agree_on_id(Bootstrap& bootstrap) {
   std::random_device source;
@@ -34,7 +40,7 @@ class Builder {
                 .device = device}} {
     setup_.facts.geometry = {.rank = bootstrap_.rank(),
                              .ranks = bootstrap_.ranks(),
-                             .has_loops = setup_.facts.topology.has_two_levels(),
+                             .loops = static_cast<u32>(setup_.facts.topology.levels() - 1),
                              .verifies = options.verify};
   }
 
@@ -47,8 +53,10 @@ class Builder {
       const Facts& facts = setup_.facts;
       log_line(options_.log, LogLevel::info,
                concat(bootstrap_.ranks(), " ranks",
-                      facts.topology.has_two_levels()
-                          ? concat(" on ", facts.topology.hosts().size(), " hosts, in two levels: ")
+                      facts.topology.levels() > 1
+                          ? concat(" on ", facts.topology.hosts(),
+                                   facts.topology.hosts() == 1 ? " host" : " hosts", ", in ",
+                                   facts.topology.levels(), " levels: ")
                           : ": ",
                       routing_.describe(), "; chunks of ", facts.geometry.chunk_bytes,
                       " bytes, staging of ", facts.staging_bytes));
@@ -65,7 +73,7 @@ class Builder {
     if (routing_.needs_trial) {
       placement = std::make_shared<TrialPlacement>(
           bootstrap_, options_, setup_.facts.device, "NCCL " + nccl_release(), routing_.name(),
-          concat(survey_.profiles[static_cast<size_t>(bootstrap_.rank())].nccl.max_blocks));
+          concat(own().nccl.max_blocks, ' ', setup_.facts.topology.path_of(bootstrap_.rank())));
       finding = placement->recall();
       if (finding) follow(*finding);
     }
@@ -82,6 +90,7 @@ class Builder {
                         .source = Finding::Source::option};
     }
     setup_.facts.link_name = routing_.name();
+    setup_.facts.reason = routing_.reason;
     setup_.facts.hand_over = routing_.hand_over;
     setup_.facts.small_bytes = routing_.small_bytes;
     if (setup_.trial) setup_.facts.hand_over.verdict = {};
@@ -130,72 +139,40 @@ class Builder {
     return *nccl;
   }
 
-  [[nodiscard]] bool may_have_history() const {
-    return routing_.pacing == Pacing::device && survey_.profiles.size() > 1;
-  }
-
   /// A communicator keeps history only if each of its ranks has a budget.
-  [[nodiscard]] std::optional<engine::HistorySettings> history_of(const Profile& own) const {
-    if (!may_have_history()) return std::nullopt;
-    const auto has_budget = [](const Profile& p) { return p.options.history_bytes > 0; };
-    if (!std::ranges::all_of(survey_.profiles, has_budget))
-      return own.options.counts_repeats ? std::optional(engine::HistorySettings{}) : std::nullopt;
+  [[nodiscard]] std::optional<engine::HistorySettings> own_history() const {
+    const Profiles profiles = survey_.profiles;
+    if (routing_.pacing != Pacing::device || profiles.size() == 1) return std::nullopt;
+    const bool is_served = profiles.size() <= most_ranks_with_history;
+    if (!is_served || !all_have_history(profiles)) {
+      if (options_.history_bytes > 0) {
+        log_line(
+            options_.log, LogLevel::warn,
+            concat("a communicator keeps no history, since ",
+                   is_served ? "not all its ranks have VENTURI_HISTORY_BYTES"
+                             : concat("it has more than ", most_ranks_with_history, " ranks")));
+      }
+      return is_served && options_.counts_repeats ? std::optional(engine::HistorySettings{})
+                                                  : std::nullopt;
+    }
     std::set<decltype(DeviceIdentity::uuid)> gpus;
-    for (const Profile& other : survey_.profiles) {
-      if (other.host == own.host && other.process == own.process)
+    for (const Profile& other : profiles) {
+      if (other.host == own().host && other.process == own().process)
         gpus.insert(other.gpu.value_or(DeviceIdentity{}).uuid);
     }
-    return engine::HistorySettings{own.options.history_bytes, gpus.size(),
-                                   own.options.history_memory == HistoryPlace::host};
+    return engine::HistorySettings{options_.history_bytes, gpus.size(),
+                                   options_.history_memory == HistoryPlace::host};
   }
 
-  [[nodiscard]] size_t history_staging(const Profile& of) const {
-    const std::optional<engine::HistorySettings> history = history_of(of);
-    return history ? engine::HistoryMemory::bytes_for(*history, bootstrap_.ranks()) : 0;
+  void add_history(const engine::HistorySettings& history) {
+    setup_.engines.connections->add_history(history, setup_.facts.device);
+    setup_.facts.least_bytes_for_history = history.budget_bytes > 0 || routing_.uses(LinkKind::ucx)
+                                               ? 0
+                                               : tuning::least_surveyed_bytes_within_host;
   }
 
-  void add_history() {
-    const auto rank = static_cast<size_t>(bootstrap_.rank());
-    const std::optional<engine::HistorySettings> history = history_of(survey_.profiles[rank]);
-    if (options_.history_bytes > 0 && may_have_history() &&
-        (!history || history->budget_bytes == 0)) {
-      log_line(
-          options_.log, LogLevel::warn,
-          "a communicator keeps no history, since not all its ranks have VENTURI_HISTORY_BYTES");
-    }
-    if (!history) return;
-    setup_.engines.connections->add_history(*history, setup_.facts.device);
-    setup_.facts.staging_bytes += history_staging(survey_.profiles[rank]);
-  }
-
-  /// Slots are the same size everywhere, so the rank that needs the most decides.
-  void fit(size_t interfaces) {
-    Geometry& geometry = setup_.facts.geometry;
-    const bool is_host_paced = routing_.pacing == Pacing::host;
-    geometry.has_frames_apart = is_host_paced;
-    size_t mailboxes = 0;
-    for (int rank = 0; rank < (is_host_paced ? 1 : geometry.ranks); ++rank)
-      mailboxes = std::max(mailboxes, engine::mailboxes_needed(routes_of(rank, 0), rank));
-    if (!is_host_paced)
-      geometry.least_searched_bytes = least_searched_bytes(routing_, survey_.profiles);
-    if (options_.policies.buffers_like_nccl &&
-        (routing_.uses(LinkKind::p2p) || routing_.uses(LinkKind::shm)))
-      geometry.slots = nccl_steps;
-    const bool any_gpu =
-        std::ranges::any_of(survey_.profiles, [](const Profile& p) { return p.gpu.has_value(); });
-    const size_t chunk = options_.chunk_bytes != 0
-                             ? options_.chunk_bytes
-                             : default_chunk_bytes(routing_, survey_.profiles, interfaces);
-    size_t history = 0;
-    for (const Profile& profile : survey_.profiles)
-      history = std::max(history, history_staging(profile));
-    const Footprint footprint = [&](const Geometry& tried) {
-      return engine::footprint(tried, mailboxes, any_gpu) + history;
-    };
-    geometry = fit_geometry(geometry, chunk, options_.staging_bytes, footprint);
-    if (options_.chunk_bytes == 0 && has_only_pcie(routing_, survey_.profiles)) {
-      geometry = split_slots(geometry, tuning::pcie_chunk_bytes, options_.staging_bytes, footprint);
-    }
+  [[nodiscard]] const Profile& own() const {
+    return survey_.profiles[static_cast<size_t>(bootstrap_.rank())];
   }
 
   void prepare_hand_overs() {
@@ -206,14 +183,22 @@ class Builder {
 
   [[nodiscard]] UcxRoutes find_ucx_routes() const {
     if (!routing_.uses(LinkKind::ucx)) return {};
-    const auto rank = static_cast<size_t>(bootstrap_.rank());
-    std::vector<int> peers;
-    for (size_t peer = 0; peer < survey_.profiles.size(); ++peer) {
-      if (peer != rank && routing_.between(rank, peer) == LinkKind::ucx)
-        peers.push_back(static_cast<int>(peer));
+    return connect_by_ucx(
+        bootstrap_, peers_on(LinkKind::ucx, routing_, survey_.profiles, bootstrap_.rank()),
+        own().host, own().gpu, ucx_stripes(survey_.profiles), options_.timeout_seconds);
+  }
+
+  /// Runs a collective step that opens ucx's connections, or registers its rings.
+  void on_fabric(const std::function<void()>& step) const {
+    try {
+      step();
+    } catch (const Error& error) {
+      if (error.status() != Status::system_error ||
+          dynamic_cast<const PeerWritesLost*>(&error) != nullptr || !routing_.uses(LinkKind::ucx) ||
+          !is_on_fabric(survey_.profiles))
+        throw;
+      throw FabricFailed(error);
     }
-    return connect_by_ucx(bootstrap_, peers, survey_.profiles[rank].host,
-                          ucx_stripes(survey_.profiles), options_.timeout_seconds);
   }
 
   void connect() {
@@ -221,9 +206,16 @@ class Builder {
     Engines& engines = setup_.engines;
     const int rank = bootstrap_.rank();
     const bool is_resident = routing_.pacing == Pacing::device && facts.device != no_device;
-    UcxRoutes ucx = find_ucx_routes();
+    const std::optional<engine::HistorySettings> history = own_history();
+    const Needs needs = needs_of(routing_, survey_.profiles, rank, history);
+    if (!joins_all_pairs(routing_, survey_.profiles))
+      facts.neighbours = peers_of(routing_, survey_.profiles, rank);
+    const std::vector<Needs> all_needs = bootstrap_.gather(needs);
+    UcxRoutes ucx;
+    on_fabric([&] { ucx = find_ucx_routes(); });
     const size_t stripes = ucx.routes.empty() ? 0 : ucx.routes.front().paths.size();
-    fit(ucx.interfaces);
+    facts.geometry =
+        geometry_for(facts.geometry, routing_, survey_.profiles, all_needs, ucx.interfaces);
     facts.shortfall = shortfall_of(routing_, survey_.profiles, facts.geometry);
     if (routing_.pacing == Pacing::device && !options_.policies.uses_programs_nccl)
       prepare_hand_overs();
@@ -235,18 +227,19 @@ class Builder {
       sms = is_resident ? choose_sm_limits(routing_, survey_.profiles, rank, available)
                         : engine::SmLimits{available / 2};
     });
-    const std::vector<Route> routes = routes_of(rank, sms.light);
-    engines.connections = std::make_unique<engine::Connections>(
-        facts.geometry, options_, routes,
-        TransportSettings{bootstrap_, *engines.timeline, facts.device, options_.timeout_seconds,
-                          backlog_limits(survey_.profiles), &ucx,
-                          routing_.uses(LinkKind::nccl) ? &own_nccl() : nullptr,
-                          origin_.make_mpi_link});
+    const std::vector<Route> routes = routes_from(routing_, survey_.profiles, rank, sms.light);
+    on_fabric([&] {
+      engines.connections = std::make_unique<engine::Connections>(
+          facts.geometry, options_, routes,
+          TransportSettings{bootstrap_, *engines.timeline, facts.device, options_.timeout_seconds,
+                            backlog_limits(survey_.profiles), &ucx,
+                            routing_.uses(LinkKind::nccl) ? &own_nccl() : nullptr,
+                            origin_.make_mpi_link});
+    });
     if (routing_.uses(LinkKind::mpi)) engines.split_mpi = origin_.split_mpi;
-    facts.staging_bytes = engine::footprint(facts.geometry, engine::mailboxes_needed(routes, rank),
-                                            facts.device != no_device);
+    facts.staging_bytes = needs.staging_bytes(facts.geometry);
     bootstrap_.together([&] {
-      add_history();
+      if (history) add_history(*history);
       if (is_resident) {
         engines.resident = engine::make_resident_executor(*engines.connections, sms);
       } else {
@@ -255,25 +248,20 @@ class Builder {
                                                       facts.geometry, *engines.timeline));
       }
     });
-    if (routing_.pacing == Pacing::device) log_links(sms, stripes);
+    if (routing_.pacing == Pacing::device) log_links(routes, sms, stripes);
   }
 
-  [[nodiscard]] std::vector<Route> routes_of(int rank, size_t sms) const {
-    return routes_from(routing_, survey_.profiles, rank, sms);
-  }
-
-  void log_links(engine::SmLimits sms, size_t stripes) const {
+  void log_links(std::span<const Route> routes, engine::SmLimits sms, size_t stripes) const {
     const int rank = bootstrap_.rank();
     std::string line =
         concat("rank ", rank,
                sms.light == 0 ? " works on its CPU"
                               : concat(" takes at most ", sms.light, " SMs (", sms.heavy,
                                        " to reduce, or for other data than 8- and 16-bit floats)"));
-    for (int peer = 0; peer < bootstrap_.ranks(); ++peer) {
-      if (peer != rank)
-        line += concat(
-            ", ", name_of(routing_.between(static_cast<size_t>(rank), static_cast<size_t>(peer))),
-            " to ", peer);
+    for (int peer = 0; const Route& route : routes) {
+      if (peer != rank && route.link != LinkKind::automatic)
+        line += concat(", ", name_of(route.link), " to ", peer);
+      ++peer;
     }
     if (stripes > 0) line += concat("; ucx threads for each direction: ", stripes);
     log_line(options_.log, LogLevel::info, line);
@@ -327,19 +315,22 @@ Setup set_up(const MakeOrigin& make_origin, const std::function<Options()>& read
     gpu = choose_device(options, origin);
     scope.emplace(gpu.current);
   });
-  const auto build = [&] {
-    Survey survey = survey_ranks(bootstrap, options, nccl, gpu, origin.make_mpi_link != nullptr);
-    return Builder(origin, options, std::move(survey), gpu.current).build();
-  };
-  try {
-    return build();
-  } catch (const PeerWritesLost& error) {
-    if (options.link != LinkKind::automatic) throw;
-    if (bootstrap.rank() == 0)
-      log_line(options.log, LogLevel::warn, concat("p2p is not used: ", error.what()));
+  // Each of the two can fail only once.
+  for (Obstacle no_fabric;;) {
+    try {
+      Survey survey = survey_ranks(bootstrap, options, nccl, gpu, origin.make_mpi_link != nullptr);
+      if (!no_fabric.str().empty()) survey.profiles.front().why_no_ucx = no_fabric;
+      return Builder(origin, options, std::move(survey), gpu.current).build();
+    } catch (const PeerWritesLost& error) {
+      if (options.link != LinkKind::automatic) throw;
+      if (bootstrap.rank() == 0)
+        log_line(options.log, LogLevel::warn, concat("p2p is not used: ", error.what()));
+      nccl.peer_access_within.reset();
+    } catch (const FabricFailed& error) {
+      if (options.link != LinkKind::automatic) throw;
+      no_fabric = Obstacle(error.what());
+    }
   }
-  nccl.peer_access_within.reset();
-  return build();
 }
 
 }  // namespace venturi

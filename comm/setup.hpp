@@ -41,10 +41,14 @@ struct Facts {
   Geometry geometry;
   int device = no_device;
   const char* link_name = "";
+  std::string reason;  ///< See Routing.
   HandOverPolicy hand_over;
   size_t small_bytes = 0;          ///< See Routing.
   std::optional<Finding> finding;  ///< What the verdict rests on, unless it is presumed.
   Shortfall shortfall;
+  std::optional<std::vector<int>> neighbours;  ///< Rising, unless it has rings to all ranks.
+  /// A shorter call is not looked at for history. The ranks may differ in this.
+  std::optional<u64> least_bytes_for_history;
   size_t staging_bytes = 0;
 };
 

@@ -121,10 +121,10 @@ typedef enum {
 typedef enum {
   venturiHandOverSmall = 0,     /* NCCL is as fast at its size. */
   venturiHandOverNvlink = 1,    /* NVLink outruns the codec. */
-  venturiHandOverManyRanks = 2, /* The communicator has too many ranks for the nccl link. */
+  venturiHandOverManyRanks = 2, /* Among so many ranks, the two have no rings. */
   venturiHandOverCaptured = 3,  /* The nccl link cannot be captured in a graph. */
   venturiHandOverSlower = 4,    /* The verdict leaves its kind to NCCL at every size. */
-  venturiHandOverRdma = 5,      /* NCCL has an RDMA fabric. */
+  venturiHandOverRdma = 5,      /* NCCL has an RDMA fabric that ucx cannot use. */
   venturiNumHandOvers = 6
 } venturiHandOver_t;
 
@@ -154,10 +154,13 @@ typedef struct {
   uint64_t deltaBytes;                  /* The part of rawBytes that went as deltas. */
   uint64_t historyBytes;       /* What the communicator has taken of the process's history. */
   uint64_t historyWantedBytes; /* What it would take to hold all that repeats. */
+  /* The islands around this rank, which order a sum: a byte each with its place from 1 on, the
+   * outermost lowest. It is 0 where all ranks are in one. */
+  uint64_t island;
 } venturiStats_t;
 
 #define VENTURI_STATS_INITIALIZER \
-  {sizeof(venturiStats_t), NULL, 0, 0, 0, 0, 0, 0, {0, 0}, {{0, 0}}, {{0, 0}}, 0, 0, 0}
+  {sizeof(venturiStats_t), NULL, 0, 0, 0, 0, 0, 0, {0, 0}, {{0, 0}}, {{0, 0}}, 0, 0, 0, 0}
 
 VENTURI_API venturiResult_t venturiGetVersion(int* version);
 VENTURI_API const char* venturiGetErrorString(venturiResult_t result);

@@ -12,7 +12,7 @@ add_executable(venturi_tests
   codec/lz4_test.cpp codec/ranks_test.cpp codec/reduce_test.cpp codec/round_trip_test.cpp
   codec/spec_decoder.cpp codec/verify_test.cpp
   comm/api_test.cpp comm/c_header_probe.c comm/codec_api_test.cpp comm/cpp_api_test.cpp
-  comm/links_test.cpp comm/plans_test.cpp comm/routing_test.cpp comm/trial_test.cpp
+  comm/links_test.cpp comm/plans_test.cpp comm/routing_test.cpp comm/scale_test.cpp comm/trial_test.cpp
   pipeline/geometry_test.cpp pipeline/history_test.cpp pipeline/interface_test.cpp pipeline/lane_test.cpp
   pipeline/operations.cpp pipeline/round_link_test.cpp pipeline/simulator.cpp
   pipeline/ucx_reassembly_test.cpp pipeline/ucx_window_test.cpp
@@ -63,7 +63,28 @@ if(VENTURI_WITH_UCX)
   target_link_libraries(venturi_two_hosts PRIVATE venturi venturi_support)
   venturi_add_test(two-hosts MEMORY host
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/comm/two_hosts_test.sh $<TARGET_FILE:venturi_two_hosts>)
+
+  add_executable(venturi_job comm/job.cpp)
+  target_link_libraries(venturi_job PRIVATE venturi_callers)
+  # Their ranks meet on the loopback, and take turns on few cores.
+  function(venturi_add_job name memory)
+    cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "COMMAND;ENVIRONMENT")
+    venturi_add_test(job-${name} MEMORY ${memory} COMMAND ${arg_COMMAND}
+      ENVIRONMENT NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1 VENTURI_TIMEOUT=120 ${arg_ENVIRONMENT})
+  endfunction()
+  set(job $<TARGET_FILE:venturi_job>)
+  if(NOT CMAKE_CXX_FLAGS MATCHES sanitize)
+    venturi_add_job(128-on-16-hosts host COMMAND ${job} 128 16 ENVIRONMENT VENTURI_STAGING_BYTES=32M)
+    venturi_add_job(67-on-19-hosts host COMMAND ${job} 67 19 ENVIRONMENT VENTURI_CHUNK_BYTES=8K VENTURI_VERIFY=1)
+    venturi_add_job(kill-among-67 host COMMAND ${job} 67 19 kill ENVIRONMENT VENTURI_TIMEOUT=10)
+    venturi_add_job(containers host COMMAND ${job} 3 0 containers)
+    set_tests_properties(job-containers PROPERTIES FAIL_REGULAR_EXPRESSION "ranks on .*ucx")
+  endif()
+  venturi_add_job(34-on-17-hosts device COMMAND ${PROJECT_SOURCE_DIR}/scripts/ranks -n 1 ${job} 34 17
+    ENVIRONMENT VENTURI_LINK=ucx VENTURI_CHUNK_BYTES=16K)
 endif()
+add_executable(venturi_scale_bench comm/scale_bench.cpp)
+target_link_libraries(venturi_scale_bench PRIVATE venturi_comm)
 venturi_add_test(codec-device MEMORY device COMMAND venturi_tests [codec],[codec-graph])
 foreach(memory host device)
   venturi_add_test(python-${memory} MEMORY ${memory}

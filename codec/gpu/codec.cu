@@ -127,8 +127,12 @@ void Launcher::launch(const Job& job, Outcome* outcome) {
   enqueue_job({work, &words[0], &outcome->frame_bytes, &outcome->fault}, overlaps_, job.operands,
               job.factors, stream_);
   if (!job.counts_deltas) return;
-  enqueue(count_deltas_kernel(), {1, team_threads}, stream_,
-          work.frame != nullptr ? Operand{work.frame} : job.operands.front(), work.bytes,
+  count_deltas(work.frame != nullptr ? Operand{work.frame} : job.operands.front(), work.bytes,
+               outcome);
+}
+
+void Launcher::count_deltas(const Operand& frame, u64 raw_bytes, Outcome* outcome) {
+  enqueue(count_deltas_kernel(), {1, team_threads}, stream_, frame, raw_bytes,
           &outcome->delta_bytes);
 }
 

@@ -39,6 +39,9 @@ class Launcher {
   /// reduced or encoded again must be of the job's codec and type.
   void launch(const Job& job, Outcome* outcome);
 
+  /// Only that part of a job.
+  void count_deltas(const Operand& frame, u64 raw_bytes, Outcome* outcome);
+
  private:
   CUstream_st* stream_;
   Block words_;  ///< A frame's cursor, and a digest.

@@ -43,6 +43,7 @@ venturiStats_t stats_of(const Communicator& communicator) {
                        .host = communicator.host()};
   const Traffic traffic = communicator.traffic();
   stats.network = {traffic.network.raw_bytes, traffic.network.wire_bytes};
+  stats.island = communicator.island();
   stats.deltaBytes = traffic.delta_bytes;
   stats.historyBytes = traffic.history.held_bytes;
   stats.historyWantedBytes = traffic.history.wanted_bytes;

@@ -1,5 +1,8 @@
 #include "comm/bootstrap/agreement.hpp"
 
+#include <set>
+#include <unordered_map>
+
 #include "base/error.hpp"
 #include "codec/catalog.hpp"
 
@@ -7,7 +10,7 @@ namespace venturi {
 namespace {
 
 /// Rises with every change to what ranks say to each other.
-constexpr u32 protocol_version = 7;
+constexpr u32 protocol_version = 8;
 
 template <class Read>
 void check_same(Profiles profiles, std::string_view option, Read read) {
@@ -22,10 +25,32 @@ void check_same(Profiles profiles, std::string_view option, Read read) {
 
 }  // namespace
 
+void place_ranks(std::span<Profile> profiles) {
+  std::unordered_map<u64, u32> by_host;
+  for (u32 rank = 0; Profile & own : profiles) {
+    own.local_rank = by_host[own.host]++;
+    own.nvlink_island = own.first_by_nvlink ? profiles[*own.first_by_nvlink].nvlink_island : rank;
+    ++rank;
+  }
+  for (Profile& own : profiles) own.local_ranks = by_host[own.host];
+}
+
+// An NVLink island is where its first rank is. A host that has ranks without a GPU has no parts.
 Topology topology_of(Profiles profiles) {
-  std::vector<u64> hosts;
-  for (const Profile& profile : profiles) hosts.push_back(profile.host);
-  return Topology(hosts);
+  std::set<u64> undivided;
+  for (const Profile& own : profiles) {
+    if (!own.gpu) undivided.insert(own.host);
+  }
+  std::vector<Whereabouts> ranks;
+  for (const Profile& own : profiles) {
+    const Profile& first = profiles[own.nvlink_island];
+    ranks.push_back(
+        undivided.contains(own.host)
+            ? Whereabouts{own.host, {own.host}}
+            : Whereabouts{own.host,
+                          {first.host, first.socket, first.root_port, own.nvlink_island}});
+  }
+  return Topology(ranks);
 }
 
 void check_same_versions(Bootstrap& bootstrap) {

@@ -3,9 +3,11 @@
 #include <map>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "comm/bootstrap/branches.hpp"
 
 namespace venturi {
 namespace {
@@ -17,6 +19,7 @@ struct Registration {
   int ranks;
   int objects;
   double timeout_seconds;
+  Invitation own;  ///< Where its children, or the relay, call it.
 };
 
 /// The relay's answer to it: empty once all have joined.
@@ -58,10 +61,15 @@ class Relay {
     } catch (...) {
       // A rank left or timed out. The others learn it when their sockets close.
       guests_.clear();
+      objection_ =
+          Objection::of_system("another rank gave up while the communicator was being created");
+      call_back();
     }
   }
 
  private:
+  static constexpr double call_back_seconds = 20;
+
   void admit_ranks() {
     try {
       while (awaits_ranks()) admit_rank();
@@ -91,16 +99,40 @@ class Relay {
     }
     if (registration.objects != 0) {
       guest.socket.receive_all(&objection_, sizeof(objection_), deadline_);
-    } else if (guests_.contains(guest.rank)) {
+    } else if (!invitations_.emplace(guest.rank, registration.own).second) {
       objection_ = Objection::to_arguments(concat("two callers joined as rank ", guest.rank));
     } else if (registration.ranks != ranks_) {
       objection_ = Objection::to_arguments(
           concat("the ranks disagree about their number: ", ranks_, " and ", registration.ranks));
     }
-    guests_.emplace(guest.rank, std::move(guest.socket));
+    if (registration.objects != 0 ||
+        Branch::of(guest.rank, registration.ranks).parent == Branch::relay) {
+      guests_.emplace(guest.rank, std::move(guest.socket));
+    } else {
+      waiting_.emplace(guest.rank, registration.own);
+    }
+  }
+
+  /// The ranks that are not its children have hung up, so that it needs few descriptors. Parents
+  /// come first, and so hear from it before their children call.
+  void call_back() noexcept {
+    for (const auto& [rank, invitation] : std::exchange(waiting_, {})) {
+      try {
+        const Deadline deadline(call_back_seconds);
+        Socket socket = Socket::connect(invitation, Branch::relay, deadline);
+        socket.send_all(&objection_, sizeof(objection_), deadline);
+        if (objection_) continue;
+        socket.send_all(&invitations_.at(Branch::of(rank, ranks_).parent), sizeof(Invitation),
+                        deadline);
+      } catch (...) {
+        objection_ = Objection::of_system(
+            "a rank cannot be reached from the process that made the unique id");
+      }
+    }
   }
 
   void answer_guests() {
+    call_back();
     for (auto& [rank, socket] : guests_)
       socket.send_all(&objection_, sizeof(objection_), deadline_);
   }
@@ -138,6 +170,8 @@ class Relay {
   std::shared_ptr<std::mutex> answering_;
   std::optional<Listener> listener_;
   std::multimap<int, Socket> guests_;
+  std::multimap<int, Invitation> waiting_;  ///< For call_back().
+  std::map<int, Invitation> invitations_;
   int registered_ = 0;
   int ranks_ = 0;
   Objection objection_;
@@ -152,24 +186,50 @@ class RendezvousBootstrap final : public Bootstrap {
       : Bootstrap(rank, ranks),
         deadline_(timeout_seconds),
         answering_(answering_mutex(invitation)),
-        socket_(Socket::connect(invitation, rank, deadline_)) {
-    const Registration registration{ranks, own ? 1 : 0, timeout_seconds};
+        branch_(Branch::of(rank, ranks)) {
+    std::optional<Listener> listener;
+    if (!own && ranks > Branch::most_children) listener.emplace();
+    socket_ = Socket::connect(invitation, rank, deadline_);
+    const Registration registration{ranks, own ? 1 : 0, timeout_seconds,
+                                    listener ? listener->invitation() : Invitation{}};
     socket_.send_all(&registration, sizeof(registration), deadline_);
     if (own) socket_.send_all(&own, sizeof(own), deadline_);
+    const bool is_called_back = listener && branch_.parent != Branch::relay;
+    if (is_called_back) socket_ = listener->accept(deadline_).socket;
     Objection objection;
     receive_answer(&objection, sizeof(objection));
-    if (!objection) return;
-    throw Error(objection.is_the_systems ? Status::system_error : Status::invalid_argument,
-                objection.text.str());
+    if (objection) {
+      throw Error(objection.is_the_systems ? Status::system_error : Status::invalid_argument,
+                  objection.text.str());
+    }
+    if (is_called_back) {
+      Invitation parent{};
+      socket_.receive_all(&parent, sizeof(parent), deadline_);
+      socket_ = Socket::connect(parent, rank, deadline_);
+    }
+    while (listener && children_.size() < branch_.children().size()) {
+      Listener::Guest child = listener->accept(deadline_);
+      children_.emplace(child.rank, std::move(child.socket));
+    }
   }
 
  private:
   void gather_bytes(const void* mine, void* all, size_t bytes_each) override {
     deadline_.restart();
-    const auto bytes = static_cast<u32>(bytes_each);
-    socket_.send_all(&bytes, sizeof(bytes), deadline_);
-    socket_.send_all(mine, bytes_each, deadline_);
-    receive_answer(all, bytes_each * static_cast<size_t>(ranks_));
+    const auto record_of = [&](int rank) {
+      return static_cast<u8*>(all) + bytes_each * static_cast<size_t>(rank);
+    };
+    std::memcpy(record_of(rank_), mine, bytes_each);
+    for (const Branch& child : branch_.children())
+      children_.at(child.head)
+          .receive_all(record_of(child.head), record_of(child.end) - record_of(child.head),
+                       deadline_);
+    const auto bytes = static_cast<u32>(record_of(branch_.end) - record_of(rank_));
+    if (branch_.parent == Branch::relay) socket_.send_all(&bytes, sizeof(bytes), deadline_);
+    socket_.send_all(record_of(rank_), bytes, deadline_);
+    const size_t all_bytes = bytes_each * static_cast<size_t>(ranks_);
+    receive_answer(all, all_bytes);
+    for (auto& [rank, child] : children_) child.send_all(all, all_bytes, deadline_);
   }
 
   void receive_answer(void* answer, size_t bytes) {
@@ -179,7 +239,9 @@ class RendezvousBootstrap final : public Bootstrap {
 
   Deadline deadline_;
   std::shared_ptr<std::mutex> answering_;
-  Socket socket_;
+  Branch branch_;
+  Socket socket_;  ///< To its parent.
+  std::map<int, Socket> children_;
 };
 
 /// For a rank that cannot open a socket. Without this, the others would wait for their deadline.

@@ -1,14 +1,16 @@
 // Allreduce, reduce-scatter and all-gather cut the message into a *piece* for each rank, its owner.
 // A piece is *collected* on the scatter channel, *spread* on the gather channel, or both:
 //
-//   one level    inputs -> owner -> everyone
-//   two levels   inputs -> each host's delegate -> owner -> each host's delegate -> everyone
+//   inputs -> the delegate of each innermost island -> that of the island around it -> ... -> owner
 //
-// So a piece crosses the network once for each host and direction. The owner is its own host's
-// delegate, and reaches itself through a loop. In place, a chunk's result comes back only after the
+// and back the same way. So a piece leaves or enters an island once for each of its two ways. A
+// rank that is the delegate on two levels reaches itself through a loop, so that each level has
+// lanes of its own and waits for no later one. In place, a chunk's result comes back only after the
 // chunk has left, so nothing is lost.
 //
-// Broadcast and reduce are chains. All-to-all, gather and scatter send each block straight.
+// Broadcast and reduce are chains. All-to-all, gather and scatter send each block straight, or
+// where only neighbours have rings, forward it along the way on which its receiver's piece is
+// collected.
 //
 // With a base, its digests go the data's way backwards first, and are merged wherever ways meet.
 #include "comm/calls/plans.hpp"
@@ -34,15 +36,15 @@ class Planner {
       : rank_(rank),
         ranks_(topology.ranks()),
         topology_(topology),
-        host_(topology.host_of(rank)),
+        islands_(topology.islands_around(rank)),
         operation_(operation),
         signature_(operation.signature),
         whole_{0, signature_.bytes()},
         has_base_(signature_.has_base && whole_.bytes > 0 && ranks_ > 1) {}
 
-  Plan::Lanes plan(bool greets) && {
+  Plan::Lanes plan(PlanSettings settings) && {
     using enum OperationKind;
-    if (greets && has_root(signature_.kind)) greet_neighbours();
+    if (settings.greets && has_root(signature_.kind)) greet_neighbours();
     switch (signature_.kind) {
       case send: send_to(operation_.peer); break;
       case recv: receive_from(operation_.peer); break;
@@ -54,7 +56,7 @@ class Planner {
       case reduce: reduce_along(topology_.chain_to(signature_.root)); break;
       case alltoall:
       case gather:
-      case scatter: exchange_blocks(); break;
+      case scatter: settings.joins_all_pairs ? exchange_blocks() : forward_blocks(); break;
       case swap:
         put_message(whole_.bytes, operation_.peer, Channel::gather);
         take_message(signature_.expected * element_bytes(signature_.type), operation_.peer,
@@ -77,8 +79,10 @@ class Planner {
     if (stage.bytes > 0 && !stage.sinks.empty()) lanes_[lane].push_back(std::move(stage));
   }
 
-  /// The lane of a role that serves all peers.
-  [[nodiscard]] LaneId lane(Role role) const { return {role, {rank_, Channel::scatter}}; }
+  /// The lane of a role that serves all peers of a level.
+  static LaneId lane(Role role, size_t level = 0) {
+    return {role, {static_cast<int>(level), Channel::scatter}};
+  }
 
   static Stage putting(Range range, RingId ring) {
     return {range.bytes, {Port::input(range.offset)}, {Port::of_ring(ring.peer, ring.channel)}};
@@ -189,33 +193,46 @@ class Planner {
     return {whole_.bytes * static_cast<u64>(owner), whole_.bytes};
   }
 
-  /// An allreduce's pieces keep their buffer's alignment, so a short message leaves the last ranks
-  /// without one.
+  /// An allreduce's pieces keep their buffer's alignment, so a short message leaves some ranks
+  /// without one. Their sizes give islands of few ranks as much to reduce as those of many.
   [[nodiscard]] Range piece(int owner) const {
     if (signature_.kind != OperationKind::allreduce) return block(owner);
-    constexpr u64 alignment = 128;
-    const u64 each = round_up(ceil_div(whole_.bytes, static_cast<u64>(ranks_)), alignment);
-    const u64 offset = std::min(whole_.bytes, each * static_cast<u64>(owner));
-    return {offset, std::min(each, whole_.bytes - offset)};
+    const auto start_of = [&](int rank) {
+      constexpr u64 alignment = 128;
+      return std::min(whole_.bytes,
+                      round_up(topology_.share_before(rank, whole_.bytes), alignment));
+    };
+    const u64 offset = start_of(owner);
+    return {offset, start_of(owner + 1) - offset};
   }
 
-  /// The rings on `channel` of this host's ranks, with `own` for this rank.
-  [[nodiscard]] std::vector<Port> within_host(Channel channel, Port own) const {
+  [[nodiscard]] bool is_top(size_t level) const { return level + 1 == islands_.size(); }
+
+  /// How many levels this rank is the delegate on.
+  [[nodiscard]] size_t levels_for(int owner) const {
+    size_t level = 0;
+    while (level < islands_.size() && topology_.delegate(islands_[level], owner) == rank_) ++level;
+    return level;
+  }
+
+  [[nodiscard]] Port loop_above(size_t level, Channel channel) const {
+    return Port::of_ring(loop_peer(rank_, ranks_, level), channel);
+  }
+
+  /// The ring to or from the delegate on the next level.
+  [[nodiscard]] Port above(size_t level, int owner, Channel channel) const {
+    const int delegate = topology_.delegate(islands_[level + 1], owner);
+    return delegate == rank_ ? loop_above(level, channel) : Port::of_ring(delegate, channel);
+  }
+
+  /// The rings of the members of this rank's island. Among ranks, `own` stands for this one.
+  [[nodiscard]] std::vector<Port> below(size_t level, int owner, Channel channel, Port own) const {
+    if (level > 0) own = loop_above(level - 1, channel);
+    const std::vector<int> delegates = topology_.delegates_within(islands_[level], owner);
     std::vector<Port> ports;
-    ports.reserve(topology_.hosts()[host_].size());
-    for (const int peer : topology_.hosts()[host_]) {
+    ports.reserve(delegates.size());
+    for (const int peer : delegates)
       ports.push_back(peer == rank_ ? own : Port::of_ring(peer, channel));
-    }
-    return ports;
-  }
-
-  /// The rings on `channel` of the delegates of this rank's piece.
-  [[nodiscard]] std::vector<Port> across_hosts(Channel channel) const {
-    std::vector<Port> ports;
-    ports.reserve(topology_.hosts().size());
-    for (size_t host = 0; host < topology_.hosts().size(); ++host) {
-      ports.push_back(Port::of_ring(topology_.delegate(host, rank_), channel));
-    }
     return ports;
   }
 
@@ -223,57 +240,52 @@ class Planner {
     const bool collects = signature_.kind != OperationKind::allgather;
     const bool spreads = signature_.kind != OperationKind::reducescatter;
     for (int owner = 0; owner < ranks_; ++owner) {
-      const int delegate = topology_.delegate(host_, owner);
-      if (delegate != rank_) {
-        if (collects) put(piece(owner), {delegate, Channel::scatter});
-        if (spreads) take(piece(owner), {delegate, Channel::gather}, owner);
-        put_digests(piece(owner), {delegate, Channel::scatter});
-      } else if (topology_.has_two_levels()) {
-        if (collects) combine_for(owner);
-        if (spreads) relay_from(owner);
+      const Range range = piece(owner);
+      if (range.bytes == 0) continue;
+      const size_t levels = levels_for(owner);
+      if (levels == 0) {
+        const int delegate = topology_.delegate(islands_.front(), owner);
+        if (collects) put(range, {delegate, Channel::scatter});
+        if (spreads) take(range, {delegate, Channel::gather}, owner);
+        put_digests(range, {delegate, Channel::scatter});
+      }
+      for (size_t level = 0; level < levels && !is_top(level); ++level) {
+        if (collects) combine_for(level, owner, range);
+        if (spreads) relay_from(level, owner, range);
       }
     }
     complete_own_piece(collects, spreads);
   }
 
-  void combine_for(int owner) {
-    const Range range = piece(owner);
+  void combine_for(size_t level, int owner, Range range) {
     Stage stage{range.bytes,
-                within_host(Channel::scatter, Port::input(range.offset)),
-                {Port::of_ring(owner, Channel::scatter)}};
-    scale(stage, stage.sources.size(), false);
-    add(lane(Role::combine), std::move(stage));
+                below(level, owner, Channel::scatter, Port::input(range.offset)),
+                {above(level, owner, Channel::scatter)}};
+    scale(stage, level == 0 ? stage.sources.size() : 0, false);
+    add(lane(Role::combine, level), std::move(stage));
   }
 
-  void relay_from(int owner) {
-    const Range range = piece(owner);
-    Stage stage{range.bytes,
-                {Port::of_ring(owner, Channel::gather)},
-                within_host(Channel::gather, Port::output(range.offset))};
-    add(lane(Role::relay), fed(coding(std::move(stage), range), owner));
+  void relay_from(size_t level, int owner, Range range) {
+    Stage stage = coding({range.bytes,
+                          {above(level, owner, Channel::gather)},
+                          below(level, owner, Channel::gather, Port::output(range.offset))},
+                         range);
+    add(lane(Role::relay, level), level == 0 ? fed(std::move(stage), owner) : std::move(stage));
     if (!has_base_) return;
-    put_digests(lane(Role::combine), range, within_host(Channel::scatter, {}),
-                {owner, Channel::scatter});
+    put_digests(lane(Role::combine, level), range, below(level, owner, Channel::scatter, {}),
+                above(level, owner, Channel::scatter).ring);
   }
 
   void complete_own_piece(bool collects, bool spreads) {
     const Range range = piece(rank_);
-    const bool two_levels = topology_.has_two_levels();
+    const size_t top = islands_.size() - 1;
     Stage stage{range.bytes, {Port::input(0)}, {Port::output(0)}};
     if (collects) {
-      stage.sources = two_levels ? across_hosts(Channel::scatter)
-                                 : within_host(Channel::scatter, Port::input(range.offset));
-      scale(stage, two_levels ? 0 : stage.sources.size(), true);
+      stage.sources = below(top, rank_, Channel::scatter, Port::input(range.offset));
+      scale(stage, top == 0 ? stage.sources.size() : 0, true);
     }
-    if (spreads) {
-      stage.sinks = two_levels ? across_hosts(Channel::gather)
-                               : within_host(Channel::gather, Port::output(range.offset));
-    }
-    if (has_base_) {
-      stage =
-          coding(std::move(stage), range,
-                 two_levels ? across_hosts(Channel::scatter) : within_host(Channel::scatter, {}));
-    }
+    if (spreads) stage.sinks = below(top, rank_, Channel::gather, Port::output(range.offset));
+    if (has_base_) stage = coding(std::move(stage), range, below(top, rank_, Channel::scatter, {}));
     add(lane(Role::complete), fed(std::move(stage), rank_));
   }
 
@@ -306,28 +318,62 @@ class Planner {
     add(lane(Role::relay), std::move(stage));
   }
 
-  void exchange_blocks() {
+  [[nodiscard]] bool goes(int from, int to) const {
     const OperationKind kind = signature_.kind;
-    const auto goes = [&](int from, int to) {
-      return kind == OperationKind::alltoall ||
-             (kind == OperationKind::gather ? to : from) == signature_.root;
-    };
-    const auto for_peer = [&](int to) { return block(kind == OperationKind::gather ? 0 : to); };
-    const auto from_peer = [&](int from) {
-      return block(kind == OperationKind::scatter ? 0 : from);
-    };
+    return kind == OperationKind::alltoall ||
+           (kind == OperationKind::gather ? to : from) == signature_.root;
+  }
+
+  [[nodiscard]] Range block_for(int to) const {
+    return block(signature_.kind == OperationKind::gather ? 0 : to);
+  }
+
+  [[nodiscard]] Range block_from(int from) const {
+    return block(signature_.kind == OperationKind::scatter ? 0 : from);
+  }
+
+  void exchange_blocks() {
     for (int peer = 0; peer < ranks_; ++peer) {
       if (peer == rank_) continue;
-      if (goes(rank_, peer)) put(for_peer(peer), {peer, Channel::gather});
-      if (goes(peer, rank_)) take(from_peer(peer), {peer, Channel::gather}, peer);
+      if (goes(rank_, peer)) put(block_for(peer), {peer, Channel::gather});
+      if (goes(peer, rank_)) take(block_from(peer), {peer, Channel::gather}, peer);
     }
-    if (goes(rank_, rank_)) copy_within(for_peer(rank_), from_peer(rank_).offset);
+    if (goes(rank_, rank_)) copy_within(block_for(rank_), block_from(rank_).offset);
+  }
+
+  void forward_blocks() {
+    for (int to = 0; to < ranks_; ++to) {
+      const size_t levels = levels_for(to);
+      if (levels == 0 && goes(rank_, to)) {
+        const RingId ring{topology_.delegate(islands_.front(), to), Channel::gather};
+        add({Role::put, ring}, putting(block_for(to), ring));
+      }
+      for (size_t level = 0; level < levels; ++level) forward_blocks_within(level, to);
+    }
+    if (goes(rank_, rank_)) copy_within(block_for(rank_), block_from(rank_).offset);
+  }
+
+  /// Those of this rank's island, of which it is the delegate.
+  void forward_blocks_within(size_t level, int to) {
+    for (const int from : topology_.ranks_in(islands_[level])) {
+      const bool is_below =
+          level == 0 ? from == rank_ : topology_.contains(islands_[level - 1], from);
+      if (!goes(from, to) || (is_below && to == rank_)) continue;
+      const Port source =
+          !is_below
+              ? Port::of_ring(topology_.delegate_around(from, islands_[level], to), Channel::gather)
+          : level == 0 ? Port::input(block_for(to).offset)
+                       : loop_above(level - 1, Channel::gather);
+      const Port sink =
+          to == rank_ ? Port::output(block_from(from).offset) : above(level, to, Channel::gather);
+      add(lane(Role::relay, level), {whole_.bytes, {source}, {sink}});
+    }
   }
 
   int rank_;
   int ranks_;
   const Topology& topology_;
-  size_t host_;
+  std::vector<size_t> islands_;  ///< Around this rank, by level.
   const Operation& operation_;
   const Signature& signature_;
   Range whole_;  ///< The count that the call gave, in bytes.
@@ -338,10 +384,10 @@ class Planner {
 }  // namespace
 
 Plan plan_group(int rank, const Topology& topology, std::span<const Operation> operations,
-                bool greets) {
+                PlanSettings settings) {
   Plan plan;
   for (const Operation& operation : operations) {
-    plan.add_operation(Planner(rank, topology, operation).plan(greets));
+    plan.add_operation(Planner(rank, topology, operation).plan(settings));
   }
   return plan;
 }

@@ -9,9 +9,16 @@
 
 namespace venturi {
 
-/// What `rank` does for a group of operations. Unless it `greets`, a rooted operation waits only
-/// for the ranks whose data it needs, as NCCL's does, and two roots go unnoticed.
+struct PlanSettings {
+  /// If not, a rooted operation waits only for the ranks whose data it needs, as NCCL's does, and
+  /// two roots go unnoticed.
+  bool greets = true;
+  /// If not, there are rings only between Topology's neighbours.
+  bool joins_all_pairs = true;
+};
+
+/// What `rank` does for a group of operations.
 Plan plan_group(int rank, const Topology& topology, std::span<const Operation> operations,
-                bool greets = true);
+                PlanSettings settings = {});
 
 }  // namespace venturi

@@ -31,7 +31,7 @@ BacklogLimits backlog_limits(Profiles profiles) {
 
 bool Shortfall::concerns(OperationKind kind, u64 bytes, int peer) const {
   using enum OperationKind;
-  if (kind == send || kind == recv) return peers != 0 && (peers >> peer & 1) != 0;
+  if (kind == send || kind == recv) return peers.contains(peer);
   return (kind == broadcast || kind == reduce) && bytes > 0 && bytes <= chain_bytes;
 }
 
@@ -51,13 +51,13 @@ Shortfall shortfall_of(const Routing& routing, Profiles profiles, const Geometry
     channels = channels == 0 ? 0 : most_channels;
   }
   const size_t chain_bytes = channels * greatest(profiles, &NcclSettings::collective_step_bytes);
-  const size_t share_bytes = geometry.chunk_bytes * ceil_div(geometry.slots, nccl_steps);
+  const size_t share_bytes = geometry.chunk_bytes * (geometry.slots / nccl_steps);
   Shortfall shortfall;
   if (share_bytes < chain_bytes) shortfall.chain_bytes = nccl_steps * chain_bytes;
-  const auto rank = static_cast<size_t>(geometry.rank);
-  for (size_t peer = 0; peer < profiles.size() && share_bytes < send_bytes; ++peer) {
-    if (peer != rank && routing.between(rank, peer) != LinkKind::ucx)
-      shortfall.peers |= u64{1} << peer;
+  if (share_bytes >= send_bytes) return shortfall;
+  for (const LinkKind link : {LinkKind::p2p, LinkKind::shm}) {
+    for (const int peer : peers_on(link, routing, profiles, geometry.rank))
+      shortfall.peers.insert(peer);
   }
   return shortfall;
 }

@@ -2,6 +2,8 @@
 // run ahead of its peer. So a drop-in holds at least as much, or leaves those calls to NCCL.
 #pragma once
 
+#include <set>
+
 #include "comm/routing/routing.hpp"
 #include "pipeline/transport/transport.hpp"
 
@@ -13,7 +15,7 @@ BacklogLimits backlog_limits(Profiles profiles);
 /// The rings of `p2p` and `shm` are all that those links hold. This is where they hold too little.
 /// The ranks concerned work it out alike.
 struct Shortfall {
-  u64 peers = 0;        ///< A bit for each with whom NCCL must run all sends and receives.
+  std::set<int> peers;  ///< With whom NCCL must run all sends and receives.
   u64 chain_bytes = 0;  ///< NCCL must run broadcasts and reduces up to this size.
 
   [[nodiscard]] bool concerns(OperationKind kind, u64 bytes, int peer) const;

@@ -1,5 +1,8 @@
 #include "comm/routing/obstacles.hpp"
 
+#include <algorithm>
+#include <unordered_map>
+
 #include "pipeline/engine/mailbox.hpp"
 
 namespace venturi {
@@ -7,27 +10,40 @@ namespace {
 
 using enum LinkKind;
 
-/// Names the first two ranks for which `clash` holds.
+/// Names the first two ranks with the same `key` for which `clash` holds.
 template <class Clash>
-std::string first_clash(Profiles profiles, const char* what, Clash clash) {
-  for (size_t b = 1; b < profiles.size(); ++b) {
-    for (size_t a = 0; a < b; ++a) {
+std::string first_clash(Profiles profiles, u64 Profile::* key, const char* what, Clash clash) {
+  std::unordered_map<u64, std::vector<size_t>> earlier;
+  for (size_t b = 0; b < profiles.size(); ++b) {
+    std::vector<size_t>& alike = earlier[profiles[b].*key];
+    for (const size_t a : alike) {
       if (clash(a, b)) return concat("ranks ", a, " and ", b, ' ', what);
     }
+    alike.push_back(b);
   }
   return {};
+}
+
+size_t first_on_another_host(Profiles profiles) {
+  const auto is_elsewhere = [&](const Profile& other) { return other.host != profiles[0].host; };
+  return static_cast<size_t>(std::ranges::find_if(profiles, is_elsewhere) - profiles.begin());
 }
 
 }  // namespace
 
 bool have_peer_access(Profiles profiles, size_t a, size_t b) {
-  return ((profiles[a].accessible >> b) & (profiles[b].accessible >> a) & 1) != 0;
+  const auto reaches = [](const Profile& from, const Profile& to) {
+    return to.local_rank < most_with_peer_access && (from.accessible >> to.local_rank & 1) != 0;
+  };
+  return profiles[a].host == profiles[b].host && reaches(profiles[a], profiles[b]) &&
+         reaches(profiles[b], profiles[a]);
 }
 
 std::string first_obstacle(Profiles profiles, Obstacle Profile::* field) {
   for (size_t rank = 0; rank < profiles.size(); ++rank) {
     const std::string why = (profiles[rank].*field).str();
-    if (!why.empty()) return concat("on rank ", rank, ": ", why);
+    if (!why.empty())
+      return why.starts_with("on rank ") ? why : concat("on rank ", rank, ": ", why);
   }
   return {};
 }
@@ -38,14 +54,22 @@ LinkKind link_between(Profiles profiles, size_t a, size_t b) {
   if (one.host != other.host ||
       (profiles[0].options.policies.uses_programs_nccl && one.nccl_host != other.nccl_host))
     return ucx;
-  if (profiles.size() <= engine::max_ranks && have_peer_access(profiles, a, b)) return p2p;
+  if (have_peer_access(profiles, a, b)) return p2p;
   return one.nccl.has_shared_memory && other.nccl.has_shared_memory ? shm : ucx;
 }
 
-bool needs_network(Profiles profiles) {
-  return !first_clash(profiles, "", [&](size_t a, size_t b) {
-            return link_between(profiles, a, b) == ucx;
-          }).empty();
+u32 links_between(Profiles profiles) {
+  const auto bit = [&](size_t a, size_t b) {
+    return 1U << static_cast<u32>(link_between(profiles, a, b));
+  };
+  if (profiles.size() == 1) return bit(0, 0);
+  const size_t elsewhere = first_on_another_host(profiles);
+  u32 links = elsewhere < profiles.size() ? bit(0, elsewhere) : 0;
+  first_clash(profiles, &Profile::host, "", [&](size_t a, size_t b) {
+    links |= bit(a, b);
+    return false;
+  });
+  return links;
 }
 
 std::string obstacle_to_device_pacing(Profiles profiles) {
@@ -56,10 +80,9 @@ std::string obstacle_to_device_pacing(Profiles profiles) {
 std::string obstacle_to(LinkKind link, Profiles profiles) {
   const LinkTraits traits = traits_of(link);
   std::string why = traits.pacing == Pacing::device ? obstacle_to_device_pacing(profiles) : "";
-  if (why.empty() && traits.within_host) {
-    why = first_clash(profiles, "are on different hosts",
-                      [&](size_t a, size_t b) { return profiles[a].host != profiles[b].host; });
-  }
+  if (const size_t elsewhere = first_on_another_host(profiles);
+      why.empty() && traits.within_host && elsewhere < profiles.size())
+    why = concat("ranks 0 and ", elsewhere, " are on different hosts");
   if (why.empty() && traits.needs_gpu) why = first_obstacle(profiles, &Profile::why_no_gpu);
   if (why.empty() && link == nccl) why = first_obstacle(profiles, &Profile::why_no_nccl);
   if (!why.empty()) return why;
@@ -68,16 +91,13 @@ std::string obstacle_to(LinkKind link, Profiles profiles) {
     return "the communicator was neither created by venturiCommInitMpi, nor split from one on that "
            "link";
   if (link == p2p) {
-    return first_clash(profiles,
-                       "have no peer access between their GPUs, or cannot see each other's",
+    return first_clash(profiles, &Profile::host, "have no peer access between their GPUs",
                        [&](size_t a, size_t b) { return !have_peer_access(profiles, a, b); });
   }
   if (link != nccl) return {};
-  return first_clash(
-      profiles, "share a GPU, which NCCL refuses unless each has its own NCCL_HOSTID",
-      [&](size_t a, size_t b) {
-        return profiles[a].nccl_host == profiles[b].nccl_host && profiles[a].gpu == profiles[b].gpu;
-      });
+  return first_clash(profiles, &Profile::nccl_host,
+                     "share a GPU, which NCCL refuses unless each has its own NCCL_HOSTID",
+                     [&](size_t a, size_t b) { return profiles[a].gpu == profiles[b].gpu; });
 }
 
 }  // namespace venturi

@@ -13,13 +13,16 @@ std::string obstacle_to(LinkKind link, Profiles profiles);
 
 std::string obstacle_to_device_pacing(Profiles profiles);
 
-/// Each to the other's GPU. It is known only where device-paced links are possible.
+/// Among the ranks of a host.
+inline constexpr u32 most_with_peer_access = 64;
+
+/// Each to the other's GPU.
 bool have_peer_access(Profiles profiles, size_t a, size_t b);
 
 /// The nearest device-paced link. Beside a program's NCCL, it is the way that NCCL would go.
 LinkKind link_between(Profiles profiles, size_t a, size_t b);
 
-/// Whether that is ucx for any pair.
-bool needs_network(Profiles profiles);
+/// A bit for each LinkKind that that gives for any two ranks, or for a rank alone.
+u32 links_between(Profiles profiles);
 
 }  // namespace venturi

@@ -16,15 +16,10 @@ struct Rate {
   bool known;
 };
 
-/// On its host, itself included.
-size_t ranks_beside(Profiles profiles, const Profile& own) {
-  return static_cast<size_t>(std::ranges::count(profiles, own.host, &Profile::host));
-}
-
 /// `host_gbps` is 0 if it is not known.
 std::optional<double> network_rate(Profiles profiles, const Profile& own, double host_gbps) {
   if (own.options.link_gbps > 0) return own.options.link_gbps / 8;
-  const size_t neighbours = ranks_beside(profiles, own);
+  const size_t neighbours = own.local_ranks;
   if (host_gbps == 0 || neighbours == profiles.size()) return std::nullopt;
   return host_gbps / 8 / static_cast<double>(neighbours);
 }
@@ -32,7 +27,7 @@ std::optional<double> network_rate(Profiles profiles, const Profile& own, double
 Rate rate_between(const Routing& routing, Profiles profiles, size_t rank, size_t peer) {
   const Profile& own = profiles[rank];
   const Profile& other = profiles[peer];
-  const LinkKind link = routing.between(rank, peer);
+  const LinkKind link = routing.between(profiles, rank, peer);
   if (own.options.link_gbps > 0 || own.host != other.host) {
     const std::optional<double> known = known_network_rate(profiles, static_cast<int>(rank));
     return {known.value_or(tuning::presumed_network_rate), known.has_value()};
@@ -41,6 +36,9 @@ Rate rate_between(const Routing& routing, Profiles profiles, size_t rank, size_t
     return {tuning::presumed_network_rate, false};
   }
   const bool direct = link == LinkKind::p2p || link == LinkKind::nccl;
+  // Where slower hops set the pace, coding for NVLink would only take SMs from them.
+  if (direct && rank != peer && own.nvlink_island == other.nvlink_island && !own.nvlink_to_all)
+    return {tuning::presumed_fast_link_rate, true};
   const bool fast = direct && (own.nvlink_to_all || own.gpu == other.gpu);
   return {fast ? tuning::presumed_fast_link_rate : tuning::presumed_pcie_rate, false};
 }
@@ -60,24 +58,31 @@ std::optional<double> known_network_rate(Profiles profiles, int rank) {
 
 std::vector<Route> routes_from(const Routing& routing, Profiles profiles, int rank, size_t sms) {
   const auto own = static_cast<size_t>(rank);
-  std::vector<Route> routes;
-  for (size_t peer = 0; peer < profiles.size(); ++peer) {
+  const auto route_to = [&](size_t peer) -> Route {
     const Rate rate = rate_between(routing, profiles, own, peer);
     // A peer without a GPU has to decode on its CPU.
-    routes.push_back(
-        {routing.between(own, peer),
-         profiles[peer].host != profiles[own].host,
-         {.on_gpu = affordable(rate, profiles[peer].gpu ? sms : 0), .on_cpu = affordable(rate, 0)},
-         routing.pacing == Pacing::host ? 0
-                                        : profiles[own].options.raw_below_bytes.value_or(
-                                              tuning::least_coded_bytes(rate.value))});
+    return {
+        routing.between(profiles, own, peer),
+        profiles[peer].host != profiles[own].host,
+        {.on_gpu = affordable(rate, profiles[peer].gpu ? sms : 0), .on_cpu = affordable(rate, 0)},
+        routing.pacing == Pacing::host ? 0
+                                       : profiles[own].options.raw_below_bytes.value_or(
+                                             tuning::least_coded_bytes(rate.value))};
+  };
+  std::vector<Route> routes(profiles.size());
+  routes[own] = route_to(own);
+  const auto pace_of = [&](size_t peer) {
+    return std::pair(!routes[peer].leaves_host, rate_between(routing, profiles, own, peer).value);
+  };
+  size_t slowest = own;
+  for (const int number : peers_of(routing, profiles, rank)) {
+    const auto peer = static_cast<size_t>(number);
+    routes[peer] = route_to(peer);
+    if (pace_of(peer) < pace_of(slowest)) slowest = peer;
   }
-  // A loop carries what also goes to other hosts, or keeps pace with that.
-  const auto remote = std::ranges::find_if(routes, &Route::leaves_host);
-  if (remote != routes.end()) {
-    routes[own].allowed = remote->allowed;
-    routes[own].least_coded_bytes = remote->least_coded_bytes;
-  }
+  // A loop carries what also goes that way, or keeps pace with that.
+  routes[own].allowed = routes[slowest].allowed;
+  routes[own].least_coded_bytes = routes[slowest].least_coded_bytes;
   return routes;
 }
 
@@ -86,9 +91,11 @@ StripeLimits ucx_stripes(Profiles profiles) {
   static_assert(most_ucx_threads <= Geometry::usual_slots, "a further stripe would be idle");
   StripeLimits limits{most_ucx_threads, most_ucx_threads};
   for (const Profile& own : profiles) {
-    const size_t cores =
-        std::min<size_t>(own.cores.own, own.cores.of_host / ranks_beside(profiles, own));
-    const size_t usual = tuning::stripes_for(network_rate(profiles, own, own.network_gbps), cores);
+    const size_t cores = std::min<size_t>(own.cores.own, own.cores.of_host / own.local_ranks);
+    // On a fabric no core copies, and each stripe would register the rings anew.
+    const size_t usual =
+        own.has_rdma ? 1
+                     : tuning::stripes_for(network_rate(profiles, own, own.network_gbps), cores);
     const size_t asked = own.options.ucx_threads;
     limits.least = std::min(limits.least, asked != 0 ? asked : usual);
     if (asked != 0) limits.most = std::min(limits.most, asked);
@@ -96,13 +103,10 @@ StripeLimits ucx_stripes(Profiles profiles) {
   return limits;
 }
 
-size_t least_searched_bytes(const Routing& routing, Profiles profiles) {
-  u64 least = mib;
-  for (size_t rank = 0; rank < profiles.size(); ++rank) {
-    if (!profiles[rank].gpu) return 0;
-    for (const Route& route : routes_from(routing, profiles, static_cast<int>(rank), 0)) {
-      least = std::min(least, route.least_coded_bytes);
-    }
+size_t least_searched_bytes(const Profile& own, std::span<const Route> routes) {
+  u64 least = own.gpu ? mib : 0;
+  for (const Route& route : routes) {
+    if (route.link != automatic) least = std::min(least, route.least_coded_bytes);
   }
   return tuning::search_delay * least;
 }

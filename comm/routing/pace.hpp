@@ -15,14 +15,14 @@ namespace venturi {
 /// A rank's share of the network in GB/s, if the options, the system or a trial tell it.
 std::optional<double> known_network_rate(Profiles profiles, int rank);
 
-/// By peer. `sms` work for this rank on its GPU, if it has one.
+/// By rank. `sms` work for this rank on its GPU, if it has one.
 std::vector<Route> routes_from(const Routing& routing, Profiles profiles, int rank, size_t sms);
 
 /// For the ucx link. The rank that wants the fewest decides.
 StripeLimits ucx_stripes(Profiles profiles);
 
-/// See Geometry. The slowest link of all decides.
-size_t least_searched_bytes(const Routing& routing, Profiles profiles);
+/// See Geometry. The least of all ranks' holds.
+size_t least_searched_bytes(const Profile& own, std::span<const Route> routes);
 
 /// Whether all pairs take p2p, over NVLink or within one GPU.
 bool has_only_fast_links(const Routing& routing, Profiles profiles);

@@ -4,7 +4,6 @@
 #include <mutex>
 #include <set>
 
-#include "codec/gpu/codec.hpp"
 #include "comm/routing/obstacles.hpp"
 #include "comm/routing/tuning.hpp"
 
@@ -13,34 +12,20 @@ namespace {
 
 using enum LinkKind;
 
-Routing all_to_nccl(HandOver why, std::string reason) {
-  return {std::nullopt, {{nccl}}, {.everything = why}, std::move(reason)};
-}
+u32 bit_of(LinkKind link) { return 1U << static_cast<u32>(link); }
 
-Routing nccl_link_for_many_ranks(Profiles profiles) {
-  constexpr size_t most = codec::gpu::max_operands;
-  Routing routing = all_to_nccl(HandOver::many_ranks,
-                                concat("the nccl link compresses for at most ", most, " ranks"));
-  if (!profiles[0].options.deterministic) return routing;
-  if (topology_of(profiles).widest_level() > most) {
-    throw Error(Status::invalid_usage,
-                "deterministic reductions (VENTURI_DETERMINISTIC) take at most ", most,
-                " hosts of ", most, " ranks");
-  }
-  routing.pacing = Pacing::host;
-  return routing;
+Routing all_to_nccl(HandOver why, std::string reason) {
+  return {std::nullopt, nccl, bit_of(nccl), {.everything = why}, std::move(reason)};
 }
 
 Routing one_link(LinkKind link, Profiles profiles, std::string reason) {
-  if (link == nccl && profiles.size() > codec::gpu::max_operands) {
-    return nccl_link_for_many_ranks(profiles);
-  }
-  if (traits_of(link).pacing == Pacing::host)
-    return {Pacing::host, {{link}}, {}, std::move(reason)};
-  return {Pacing::device,
-          std::vector(profiles.size(), std::vector(profiles.size(), link)),
-          {},
-          std::move(reason)};
+  constexpr size_t most = tuning::most_ranks_on_nccl_link;
+  if (link != nccl || profiles.size() <= most)
+    return {traits_of(link).pacing, link, bit_of(link), {}, std::move(reason)};
+  Routing routing = all_to_nccl(HandOver::many_ranks,
+                                concat("the nccl link compresses for at most ", most, " ranks"));
+  if (profiles[0].options.deterministic) routing.pacing = Pacing::host;
+  return routing;
 }
 
 void hand_over_small_collectives(Routing& routing) {
@@ -60,14 +45,12 @@ void adapt_to_programs_nccl(Routing& routing, const Options& options) {
 }
 
 Routing link_per_pair(Profiles profiles, bool has_nccl) {
-  Routing routing = one_link(ucx, profiles,
-                             "GPUs of one host with peer access take p2p, other ranks of one host "
-                             "shm, and ranks of different hosts ucx");
-  for (size_t a = 0; a < profiles.size(); ++a) {
-    for (size_t b = 0; b < profiles.size(); ++b) {
-      routing.links[a][b] = link_between(profiles, a, b);
-    }
-  }
+  Routing routing{Pacing::device,
+                  automatic,
+                  links_between(profiles),
+                  {},
+                  "GPUs of one host with peer access take p2p, other ranks of one host shm, and "
+                  "ranks of different hosts ucx"};
   if (has_nccl && profiles.size() > 1) hand_over_small_collectives(routing);
   return routing;
 }
@@ -78,7 +61,8 @@ Routing leave_to_nccl(Profiles profiles, HandOver why, std::string reason, bool 
   if (!profiles[0].options.deterministic) return routing;
   const Routing own = has_pairs ? link_per_pair(profiles, false) : one_link(nccl, profiles, "");
   routing.pacing = own.pacing;
-  routing.links = own.links;
+  routing.link = own.link;
+  routing.used_links = own.used_links;
   return routing;
 }
 
@@ -92,15 +76,17 @@ Routing choose_automatically(Profiles profiles) {
     return leave_to_nccl(profiles, HandOver::nvlink,
                          "all GPUs are joined by NVLink, which outruns the codec", true);
   }
-  const bool several_hosts = needs_network(profiles);
-  const std::string no_pairs =
-      several_hosts ? obstacle_to(ucx, profiles) : obstacle_to_device_pacing(profiles);
-  if (no_nccl.empty() && several_hosts && std::ranges::all_of(profiles, &Profile::has_rdma)) {
-    return leave_to_nccl(profiles, HandOver::rdma,
-                         "on an RDMA fabric, staging through the host would lose GPUDirect",
-                         no_pairs.empty());
-  }
+  const bool needs_network = (links_between(profiles) & bit_of(ucx)) != 0;
+  std::string no_pairs =
+      needs_network ? obstacle_to(ucx, profiles) : obstacle_to_device_pacing(profiles);
+  if (no_pairs.empty() && !no_nccl.empty() && no_mpi.empty() &&
+      profiles.size() > tuning::most_ranks_that_can_all_pair)
+    no_pairs = "among so many ranks, sends need NCCL beside the device-paced links";
   if (no_pairs.empty()) return link_per_pair(profiles, no_nccl.empty());
+  // The nccl link would lose GPUDirect, and hold its caller, with no trial to show a gain.
+  if (no_nccl.empty() && needs_network && is_on_fabric(profiles))
+    return leave_to_nccl(profiles, HandOver::rdma,
+                         concat("ucx cannot use the RDMA fabric: ", no_pairs), false);
   if (no_nccl.empty()) return one_link(nccl, profiles, no_pairs);
   if (no_mpi.empty()) return one_link(mpi, profiles, concat(no_pairs, "; ", no_nccl));
   throw Error(Status::invalid_usage, "no link can be had. Device-paced: ", no_pairs,
@@ -116,19 +102,15 @@ void Routing::follow(const Verdict& verdict) {
   *this = all_to_nccl(HandOver::slower, "that is the verdict");
 }
 
-bool Routing::uses(LinkKind link) const {
-  if (links.size() == 1) return links[0][0] == link;
-  for (size_t b = 1; b < links.size(); ++b) {
-    if (std::count(links[b].data(), links[b].data() + b, link) > 0) return true;
-  }
-  return false;
+LinkKind Routing::between(Profiles profiles, size_t rank, size_t peer) const {
+  return link != automatic ? link : link_between(profiles, rank, peer);
 }
 
 const char* Routing::name() const {
   std::string joined;
-  for (size_t link = 1; link < link_names.size(); ++link) {
-    if (uses(static_cast<LinkKind>(link)))
-      joined += concat(joined.empty() ? "" : "+", link_names.at(link));
+  for (size_t kind = 1; kind < link_names.size(); ++kind) {
+    if (uses(static_cast<LinkKind>(kind)))
+      joined += concat(joined.empty() ? "" : "+", link_names.at(kind));
   }
   static auto* const names = new std::set<std::string>;
   static std::mutex mutex;
@@ -154,7 +136,7 @@ std::string Routing::describe() const {
 bool may_use_ucx(Profiles profiles) {
   const LinkKind asked = profiles[0].options.link;
   if (asked != automatic) return asked == ucx;
-  return needs_network(profiles) && choose_automatically(profiles).uses(ucx);
+  return (links_between(profiles) & bit_of(ucx)) != 0 && choose_automatically(profiles).uses(ucx);
 }
 
 Routing choose_routing(Profiles profiles) {
@@ -173,6 +155,31 @@ Routing choose_routing(Profiles profiles) {
       routing.small_bytes > 0 && asked == automatic && options.codec == Codec::automatic;
   if (routing.small_bytes > 0 && options.verdict) routing.follow(*options.verdict);
   return routing;
+}
+
+// Sends to others go to NCCL, and history's grants need a ring to each receiver.
+bool joins_all_pairs(const Routing& routing, Profiles profiles) {
+  if (routing.pacing != Pacing::device || profiles.size() <= tuning::most_ranks_that_all_pair)
+    return true;
+  return profiles.size() <= tuning::most_ranks_that_can_all_pair &&
+         (!routing.has_nccl() || all_have_history(profiles));
+}
+
+std::vector<int> peers_of(const Routing& routing, Profiles profiles, int rank) {
+  if (!joins_all_pairs(routing, profiles)) return topology_of(profiles).neighbours_of(rank);
+  std::vector<int> peers;
+  for (int peer = 0; peer < std::ssize(profiles); ++peer) {
+    if (peer != rank) peers.push_back(peer);
+  }
+  return peers;
+}
+
+std::vector<int> peers_on(LinkKind link, const Routing& routing, Profiles profiles, int rank) {
+  std::vector<int> peers = peers_of(routing, profiles, rank);
+  std::erase_if(peers, [&](int peer) {
+    return routing.between(profiles, static_cast<size_t>(rank), static_cast<size_t>(peer)) != link;
+  });
+  return peers;
 }
 
 }  // namespace venturi

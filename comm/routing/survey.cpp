@@ -1,5 +1,6 @@
 #include "comm/routing/survey.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,8 +8,11 @@
 #include <fstream>
 
 #include "base/limits.hpp"
+#include "base/pci.hpp"
+#include "comm/routing/obstacles.hpp"
 #include "comm/routing/pace.hpp"
 #include "comm/routing/routing.hpp"
+#include "pipeline/transport/ipc/file_passing.hpp"
 #include "pipeline/transport/nccl/nccl.hpp"
 #include "pipeline/transport/net/interface.hpp"
 
@@ -41,7 +45,7 @@ Profile own_profile(const Options& options, const NcclSettings& nccl, const Devi
                   .cores = count_cores(),
                   .host = host_of(surroundings),
                   .nccl_host = nccl_host_of(surroundings),
-                  .process = getpid()};
+                  .process = hash_of(concat(process_namespace(), ' ', getpid()))};
   if (nccl.names_network && options.link == LinkKind::automatic) {
     profile.why_no_ucx = Obstacle("NCCL's settings name a network that only NCCL can take");
   }
@@ -50,6 +54,10 @@ Profile own_profile(const Options& options, const NcclSettings& nccl, const Devi
     return profile;
   }
   profile.gpu = device_identity(gpu.current);
+  const PciPlace place = pci_place_of(profile.gpu->pci_bus_id.data());
+  profile.socket = static_cast<u64>(place.socket);
+  profile.root_port = hash_of(place.root_port());
+  if (surroundings.host_id.empty()) profile.nvlink_domain = nvlink_domain_of(*profile.gpu);
   if (options.link == LinkKind::automatic || options.link == LinkKind::nccl) {
     profile.why_no_nccl = Obstacle(why_no_nccl());
   }
@@ -57,27 +65,37 @@ Profile own_profile(const Options& options, const NcclSettings& nccl, const Devi
 }
 
 void add_reach(Profiles profiles, int device, size_t rank, Profile& own) {
-  if (!own.gpu || profiles.size() > engine::max_ranks) return;
+  if (!own.gpu) return;
   own.nvlink_to_all = true;
-  for (size_t peer = 0; peer < profiles.size(); ++peer) {
+  for (size_t peer = profiles.size(); peer-- > 0;) {
     const Profile& other = profiles[peer];
     const bool near = other.host == own.host && other.gpu;
     const GpuDistance distance =
         near ? distance_between(*own.gpu, *other.gpu) : GpuDistance::no_access;
     const bool allowed =
         own.options.link == LinkKind::p2p || distance <= own.nccl.peer_access_within;
-    if (near && allowed && can_access(device, *other.gpu)) own.accessible |= u64{1} << peer;
-    own.nvlink_to_all = own.nvlink_to_all && (peer == rank || distance == GpuDistance::nvlink);
+    if (near && allowed && other.local_rank < most_with_peer_access &&
+        can_access(device, *other.gpu))
+      own.accessible |= u64{1} << other.local_rank;
+    const bool by_nvlink =
+        distance == GpuDistance::nvlink ||
+        (!near && own.nvlink_domain != 0 && own.nvlink_domain == other.nvlink_domain);
+    if (by_nvlink && peer < rank) own.first_by_nvlink = static_cast<u32>(peer);
+    own.nvlink_to_all = own.nvlink_to_all && (peer == rank || by_nvlink);
   }
 }
 
+std::vector<Profile> gather_profiles(Bootstrap& bootstrap, const Profile& own) {
+  std::vector<Profile> profiles = bootstrap.gather(own);
+  place_ranks(profiles);
+  return profiles;
+}
+
 /// UCX aborts the process if it runs out. Both ends connect, and then drop one of the two sockets.
-size_t descriptors_for_ucx(Profiles profiles, const Profile& own) {
+size_t descriptors_for_ucx(Profiles profiles, int rank) {
   constexpr size_t for_process = 12;
   constexpr size_t for_worker = 8;
-  const auto neighbours =
-      static_cast<size_t>(std::ranges::count(profiles, own.host, &Profile::host));
-  const size_t peers = profiles.size() - (own.options.link == LinkKind::ucx ? 1 : neighbours);
+  const size_t peers = peers_on(LinkKind::ucx, choose_routing(profiles), profiles, rank).size();
   const StripeLimits limits = ucx_stripes(profiles);
   const size_t interfaces = std::max<size_t>(1, data_interfaces(read_surroundings()).size());
   const size_t stripes = std::min(round_up(limits.least, interfaces), limits.most);
@@ -86,13 +104,16 @@ size_t descriptors_for_ucx(Profiles profiles, const Profile& own) {
 
 }  // namespace
 
-// Ranks open each other's shared memory through /proc, so they must see the same processes, and
-// be one user. Others count as another host.
+// Ranks must be one user, and have a folder in which to meet, which is also what NCCL asks of
+// containers. Others count as another host.
 u64 host_of(const Surroundings& surroundings) {
   if (!surroundings.host_id.empty()) return hash_of(surroundings.host_id);
+  struct stat folder{};
+  const bool can_meet = stat(shared_folder, &folder) == 0 && access(shared_folder, W_OK) == 0;
   std::error_code unknown;
   return hash_of(
-      concat(boot_id(), std::filesystem::read_symlink("/proc/self/ns/pid", unknown), getuid()));
+      concat(boot_id(), std::filesystem::read_symlink("/proc/self/ns/user", unknown), getuid(), ' ',
+             can_meet ? concat(folder.st_dev, ' ', folder.st_ino) : concat(process_namespace())));
 }
 
 DeviceSearch usable_devices(const Options& options) {
@@ -104,11 +125,11 @@ Survey survey_ranks(Bootstrap& bootstrap, const Options& options, const NcclSett
                     const DeviceSearch& gpu, bool has_mpi) {
   Profile own;
   bootstrap.together([&] { own = own_profile(options, nccl, gpu, has_mpi); });
-  Survey survey{.profiles = bootstrap.gather(own)};
+  Survey survey{.profiles = gather_profiles(bootstrap, own)};
   check_same_options(survey.profiles);
   bootstrap.together(
       [&] { add_reach(survey.profiles, gpu.current, static_cast<size_t>(bootstrap.rank()), own); });
-  survey.profiles = bootstrap.gather(own);
+  survey.profiles = gather_profiles(bootstrap, own);
   return survey;
 }
 
@@ -116,12 +137,12 @@ void try_ucx(Bootstrap& bootstrap, Survey& survey) {
   if (!may_use_ucx(survey.profiles)) return;
   Profile own = survey.profiles[static_cast<size_t>(bootstrap.rank())];
   try {
-    require_descriptors(descriptors_for_ucx(survey.profiles, own), "it");
-    survey.ucx = open_ucx();
+    require_descriptors(descriptors_for_ucx(survey.profiles, bootstrap.rank()), "it");
+    survey.ucx = open_ucx(own.gpu);
   } catch (...) {
     own.why_no_ucx = Obstacle(concat("UCX cannot be had: ", current_error().what()));
   }
-  survey.profiles = bootstrap.gather(own);
+  survey.profiles = gather_profiles(bootstrap, own);
 }
 
 }  // namespace venturi

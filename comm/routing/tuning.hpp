@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "codec/catalog.hpp"
+#include "pipeline/plan/plan.hpp"
 
 namespace venturi::tuning {
 
@@ -34,6 +35,13 @@ inline size_t least_coded_bytes(double rate) {
 
 /// Looking for the type in plain bytes delays a message so many times as long.
 inline constexpr size_t search_delay = 4;
+
+/// So many ranks have rings between all pairs. With more, chunks would be too short.
+inline constexpr size_t most_ranks_that_all_pair = 32;
+/// The same where sends have no other way, or history needs them.
+inline constexpr size_t most_ranks_that_can_all_pair = most_ranks_with_history;
+/// It has rings between all pairs, and so by then chunks of two tiles.
+inline constexpr size_t most_ranks_on_nccl_link = 224;
 
 /// Without a trial, smaller collectives are handed to NCCL.
 inline constexpr size_t hand_over_between_hosts = 128 * kib;

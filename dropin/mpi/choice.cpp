@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "codec/gpu/codec.hpp"
-#include "comm/routing/topology.hpp"
 #include "comm/routing/trial/finding.hpp"
 
 namespace venturi::dropin {
@@ -53,7 +51,6 @@ bool is_predefined_and_dense(MPI_Datatype type) {
 }  // namespace
 
 Circumstances::Circumstances(std::span<const Member> members) {
-  std::vector<u64> hosts;
   for (const Member& member : members) {
     for (bool Member::* flag :
          {&Member::refuses, &Member::insists, &Member::deterministic, &Member::outruns_cpu,
@@ -61,10 +58,8 @@ Circumstances::Circumstances(std::span<const Member> members) {
       any_.*flag = any_.*flag || member.*flag;
     }
     one_machine_ = one_machine_ && member.host == members.front().host;
-    hosts.push_back(member.host);
   }
   verdicts_.fill(members.front().verdict);
-  operands_ = Topology(hosts).widest_level();
 }
 
 bool Circumstances::must_run(OperationKind kind) const {
@@ -73,8 +68,6 @@ bool Circumstances::must_run(OperationKind kind) const {
 
 Outcome Circumstances::outcome(OperationKind kind, bool on_device, u64 bytes) const {
   if (any_.refuses) return Outcome::unserved;
-  if (on_device && kind == OperationKind::allreduce && operands_ > codec::gpu::max_operands)
-    return Outcome::many_ranks;
   if (must_run(kind)) return Outcome::compressed;
   if (!any_.insists) {
     if (one_machine_ && (!on_device || !any_.lacks_cuda_awareness)) return Outcome::one_machine;

@@ -60,7 +60,6 @@ class Circumstances {
   std::array<std::optional<Verdict>, 2> verdicts_;
   Member any_;  ///< Each flag is set if any member's is.
   bool one_machine_ = true;
-  size_t operands_ = 0;  ///< The most in one step of an allreduce.
 };
 
 /// Spares a kind of call most of its votes while they all end in forwarding. It depends only on

@@ -108,7 +108,8 @@ ncclResult_t NcclGroup::take_transfers(Member& member, const Request& request) {
   start();
   attempt([&] {
     for (Request transfer : transfers_of(request, communicator.rank(), communicator.ranks())) {
-      if (!communicator.shortfall().concerns(transfer.kind, 0, transfer.rank)) {
+      if (communicator.has_ring_to(transfer.rank) &&
+          !communicator.shortfall().concerns(transfer.kind, 0, transfer.rank)) {
         take(member, transfer);
         if (!needs_placeholders(communicator) || transfer.rank == communicator.rank()) continue;
         transfer.count = 0;

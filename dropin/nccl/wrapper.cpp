@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "codec/gpu/codec.hpp"
 #include "dropin/nccl/exports.hpp"
 #include "dropin/nccl/registry.hpp"
 
@@ -21,13 +20,11 @@ Outcome outcome_of(HandOver reason) {
 }
 
 /// Says why a communicator is left to NCCL, unless its verdict does.
-Outcome announce(HandOver why) {
-  if (why != HandOver::slower) {
+Outcome announce(const Communicator& communicator) {
+  const HandOver why = communicator.hand_over_policy().everything.value_or(HandOver::slower);
+  if (why != HandOver::slower)
     say_once(LogLevel::warn,
-             concat("a communicator is left to NCCL: ",
-                    why == HandOver::rdma ? "its hosts are on an RDMA fabric"
-                                          : "NVLink joins all its GPUs, and outruns the codec"));
-  }
+             concat("a communicator is left to NCCL: ", communicator.why_its_links()));
   return outcome_of(why);
 }
 
@@ -171,16 +168,15 @@ Wrapper::Prepared Wrapper::try_to_prepare() noexcept {
       start_observing();
       return {nullptr, Outcome::observed};
     }
-    if (ranks > int{codec::gpu::max_operands}) {
-      say_once(LogLevel::warn, concat("communicators of more than ", codec::gpu::max_operands,
-                                      " ranks are left to NCCL"));
+    if (ranks > int{engine::max_ranks}) {
+      say_once(LogLevel::warn,
+               concat("communicators of more than ", engine::max_ranks, " ranks are left to NCCL"));
       make_nccl_bootstrap(handle(), 0, lease_)->reserve_stack();  // For its splits.
       return {nullptr, Outcome::many_ranks};
     }
     std::shared_ptr<Communicator> made = make_communicator();
-    const HandOverPolicy& policy = made->hand_over_policy();
-    if (!policy.takes_nothing()) return {std::move(made)};
-    return {nullptr, announce(policy.everything.value_or(HandOver::slower))};
+    if (!made->hand_over_policy().takes_nothing()) return {std::move(made)};
+    return {nullptr, announce(*made)};
   } catch (...) {
     const Error error = current_error();
     if (lease_->is_out_of_step) {
@@ -316,6 +312,8 @@ std::optional<Outcome> Wrapper::reason_to_forward(const Request& request, u64 by
       !communicator_->hand_over_policy().verdict.takes(Verdict::send, bytes_of(request, 1))) {
     return Outcome::small;
   }
+  const bool has_peer = request.kind == OperationKind::send || request.kind == OperationKind::recv;
+  if (has_peer && !communicator_->has_ring_to(request.rank)) return Outcome::many_ranks;
   if (communicator_->shortfall().concerns(request.kind, bytes, request.rank) &&
       !(deterministic_ && is_reduction(request.kind))) {
     return Outcome::buffered;

@@ -45,8 +45,8 @@ struct RingEnd {
 
 /// One direction between this rank and another.
 struct Connection {
-  Mailbox* mailbox = nullptr;
-  u8* frames = nullptr;  ///< If the geometry has them apart.
+  Mailbox* mailbox = nullptr;  ///< Null if the two have no rings.
+  u8* frames = nullptr;        ///< If the geometry has them apart.
   RingEnd ends[channel_count];
 };
 
@@ -79,7 +79,7 @@ struct Ring {
 };
 
 /// Only the executor touches it. Its pointers are those that the executor's processor uses. A Peer
-/// for each rank follows it in memory.
+/// for each of Geometry::peers() follows it in memory.
 struct Endpoint {
   Geometry geometry;
   Codec codec{};
@@ -97,11 +97,11 @@ struct Endpoint {
   u64 finished_replays = 0;
   Traffic traffic;
 
-  static VENTURI_SHARED size_t bytes_for(size_t ranks) {
-    return sizeof(Endpoint) + ranks * sizeof(Peer);
+  static VENTURI_SHARED size_t bytes_for(size_t peers) {
+    return sizeof(Endpoint) + peers * sizeof(Peer);
   }
 
-  /// The rank's own entry has its loops, in one mailbox.
+  /// Both directions of a loop are one mailbox.
   [[nodiscard]] VENTURI_SHARED Peer& peer(int rank) {
     return reinterpret_cast<Peer*>(this + 1)[rank];
   }
@@ -126,12 +126,14 @@ struct Endpoint {
     }
   }
 
-  /// Stops this rank for good, and tells the host and every peer why.
+  /// Stops this rank for good, and tells the host and every neighbour why. One that waits for it
+  /// then fails in turn, with the same notice.
   VENTURI_SHARED void fail(const Failure& failure) {
     if (add_relaxed(failures, 1) != 0) return;
     status->notice.post(failure);
     for (int rank = 0; rank < geometry.ranks; ++rank) {
-      if (rank != geometry.rank) peer(rank).out.mailbox->notice.post(failure);
+      Mailbox* const outbox = peer(rank).out.mailbox;
+      if (rank != geometry.rank && outbox != nullptr) outbox->notice.post(failure);
     }
   }
 
@@ -159,7 +161,7 @@ struct Endpoint {
     if (load_relaxed(status->abort_requested) != 0)
       return fail({Failure::Kind::aborted, geometry.rank});
     // Behind a loop is another lane of this rank, which knows the peer to blame.
-    if (wait.peer == nobody || wait.peer == geometry.rank) return;
+    if (wait.peer == nobody || geometry.is_loop(wait.peer)) return;
     const Notice& notice = peer(wait.peer).in.mailbox->notice;
     if (notice.is_posted() && is_hopeless()) {
       wait.kind = notice.failure.kind;

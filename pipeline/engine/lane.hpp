@@ -17,7 +17,6 @@
 
 namespace venturi::engine {
 
-template <class Step>
 class Lane {
  public:
   Lane() = default;
@@ -147,7 +146,9 @@ class Lane {
   VENTURI_SHARED void fail_on_frame(codec::Fault fault, const FlatStage& stage) {
     // Of a reduction's sources, any may have sent it.
     const FlatPort& source = ports_[stage.first_port];
-    const int peer = stage.sources == 1 && source.buffer == nullptr ? source.ring.peer : nobody;
+    const bool is_known = stage.sources == 1 && source.buffer == nullptr &&
+                          source.ring.peer < endpoint_->geometry.ranks;
+    const int peer = is_known ? source.ring.peer : nobody;
     endpoint_->fail({.kind = Failure::Kind::corrupt_frame,
                      .rank = endpoint_->geometry.rank,
                      .peer = peer,
@@ -222,6 +223,11 @@ class Lane {
     return History::chunks_per_survey * endpoint_->geometry.chunk_bytes;
   }
 
+  [[nodiscard]] VENTURI_SHARED HistoryNote note_of_last_frame(const FlatPort& source) const {
+    const Ring ring = endpoint_->ring(source.ring, true);
+    return ring.header(ring.end().started - 1).note;
+  }
+
   /// Fills in the next step, which takes its slots.
   VENTURI_SHARED void prepare(Step& step) {
     const FlatStage& stage = next_.stage();
@@ -256,6 +262,8 @@ class Lane {
       }
     }
     step.note = note_;
+    if (stage.forwards && work.output == nullptr)
+      step.note = note_of_last_frame(ports_[stage.first_port]);
     if (stage.has_feed && !endpoint_->history->apply(stage.feed, note_, work))
       fail_on_frame(codec::Fault::bad_header, stage);
     if (endpoint_->geometry.leaves_raw(work.type, stage.bytes)) work.allowed = {0, 0};
@@ -301,7 +309,7 @@ class Lane {
     const FlatPort* sinks = ports_ + stage.first_port + stage.sources;
     Signature signature = stage.signature;
     signature.factor = own_factor(stage);
-    const HistoryNote note = stage.has_feed ? step.note : HistoryNote{};
+    const HistoryNote note = stage.has_feed || stage.forwards ? step.note : HistoryNote{};
     const Geometry& geometry = endpoint_->geometry;
     const u64 raw_bytes = stage.base_use == codec::BaseUse::digests ? 0 : step.work.bytes;
     const u64 wire_bytes =
@@ -310,7 +318,7 @@ class Lane {
       if (sinks[i].buffer != nullptr) continue;
       const Ring ring = endpoint_->ring(sinks[i].ring, false);
       ring.header(ring.end().headed++) = SlotHeader::of(signature, step.frame_bytes, note);
-      if (sinks[i].ring.peer == geometry.rank) continue;
+      if (geometry.is_loop(sinks[i].ring.peer)) continue;
       endpoint_->traffic.add(endpoint_->peer(sinks[i].ring.peer).route, signature,
                              Volume{raw_bytes, wire_bytes});
       if (stage.base_use == codec::BaseUse::coding || note.use == codec::BaseUse::updating)

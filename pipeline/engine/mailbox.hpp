@@ -26,8 +26,9 @@
 
 namespace venturi::engine {
 
-/// The ranks that a device-paced communicator can have.
-inline constexpr int max_ranks = 64;
+/// The ranks that a device-paced communicator can have, and those to which one can have rings.
+inline constexpr size_t max_ranks = 4096;
+inline constexpr size_t max_neighbours = 160;
 
 /// Compares two numbers of one ring's slots, across the wrap-around too.
 VENTURI_SHARED constexpr bool is_before(u64 first, u64 second) {

@@ -40,8 +40,8 @@ struct FlatLane {
 /// The communicator that a program is for.
 struct Member {
   Endpoint* endpoint;
-  u64 call;  ///< For Endpoint::report().
-  u32 ranks;
+  u64 call;   ///< For Endpoint::report().
+  u32 peers;  ///< As Geometry has them.
   bool is_traced;
 };
 

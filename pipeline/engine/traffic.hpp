@@ -8,7 +8,7 @@
 namespace venturi {
 
 struct Route {
-  LinkKind link{};
+  LinkKind link{};  ///< `automatic` if there are no rings.
   bool leaves_host = false;
   codec::Allowed allowed;
   /// A GPU's lane that has less to send leaves it raw under `auto`: coding would take longer than

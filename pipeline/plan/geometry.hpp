@@ -17,8 +17,8 @@ struct Geometry {
 
   int rank = 0;
   int ranks = 1;
-  bool has_loops = false;  ///< Rings from the rank to itself, which join a collective's levels.
-  bool verifies = false;   ///< Frames have checksums.
+  u32 loops = 0;          ///< See loop_peer().
+  bool verifies = false;  ///< Frames have checksums.
   /// Mailboxes hold only the slots' headers, and those do not cross the link.
   bool has_frames_apart = false;
   size_t slots = usual_slots;   ///< Of a ring: a power of two.
@@ -27,6 +27,15 @@ struct Geometry {
   size_t reply_slot_bytes = 0;  ///< Holds a header and a chunk's digests.
   /// Looking for the type in plain bytes takes a GPU long, and a slower kernel at both ends.
   size_t least_searched_bytes = 0;
+
+  [[nodiscard]] VENTURI_SHARED bool is_loop(int peer) const {
+    return peer == rank || peer >= ranks;
+  }
+
+  /// The ranks, and the loops that follow them.
+  [[nodiscard]] size_t peers() const {
+    return static_cast<size_t>(ranks) + greatest(loops, 1U) - 1;
+  }
 
   /// Whether `auto` leaves a stage raw on a device-paced link, as all its ranks know.
   [[nodiscard]] VENTURI_SHARED bool leaves_raw(ElementType type, u64 stage_bytes) const {

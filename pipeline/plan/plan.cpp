@@ -26,7 +26,9 @@ bool Plan::claim_rings(const Lanes& added) {
 }
 
 void Plan::add_operation(Lanes added) {
-  if (claim_rings(added)) {
+  // Most groups have one operation, which needs no claims.
+  if (operations_ == 1) claim_rings(lanes_);
+  if (operations_ > 0 && claim_rings(added)) {
     fence_ = tasks_;
     owners_.clear();
     claim_rings(added);
@@ -36,9 +38,10 @@ void Plan::add_operation(Lanes added) {
     for (Stage& stage : stages) {
       stage.operation = operations_;
       stage.fence = lane.is_collective() ? fence_ : 0;
-      lanes_[lane].push_back(std::move(stage));
     }
   }
+  lanes_.merge(added);
+  for (auto& [lane, stages] : added) std::ranges::move(stages, std::back_inserter(lanes_[lane]));
   ++operations_;
 }
 

@@ -3,8 +3,9 @@
 // A *ring* is a bounded queue of frames from one rank to another, or to itself. A *step* takes one
 // chunk from each of its sources, reduces them if there are several, and puts the result in each of
 // its sinks. Taking from a ring decodes, and putting in one encodes, once for all the rings. From a
-// ring to rings with no reduction, the frame is *forwarded* as it is. A *stage* is the same step
-// repeated over the chunks of a range of bytes, so a plan's size does not grow with the message.
+// ring to rings with no reduction, the frame is *forwarded* as it is, and decoded only for a
+// buffer. A *stage* is the same step repeated over the chunks of a range of bytes, so a plan's size
+// does not grow with the message.
 //
 // A *lane* runs its operations in order. Its stages of one operation are a *task*, and take turns
 // chunk by chunk, so that a lane which serves several peers keeps all their links busy. Lanes
@@ -30,6 +31,15 @@ namespace venturi {
 enum class Channel : u8 { direct, scatter, gather, reply };
 inline constexpr size_t channel_count = 4;
 
+/// No step reduces more, or goes to more rings.
+inline constexpr size_t most_operands = 32;
+
+/// A *loop* is the rings from a rank to itself that join two levels of a collective. This is the
+/// peer that stands for the one above `level`.
+constexpr int loop_peer(int rank, int ranks, size_t level) {
+  return level == 0 ? rank : ranks + static_cast<int>(level) - 1;
+}
+
 /// A ring as one of its ends sees it: from `peer` as a source, and to `peer` as a sink.
 struct RingId {
   int peer = 0;
@@ -42,10 +52,11 @@ struct RingId {
 /// each of those ranks one lane has them all, so all see them in one order.
 enum class FeedKind : u8 { messages, blocks, pieces, broadcasts };
 inline constexpr u32 feed_kinds = 4;
+inline constexpr size_t most_ranks_with_history = 64;
 
 /// A feed as one of its ends sees it.
 struct FeedId {
-  u8 rank = 0;  ///< Its sender, or for the sender its one receiver. See engine::max_ranks.
+  u8 rank = 0;  ///< Its sender, or for the sender its one receiver. See most_ranks_with_history.
   FeedKind kind{};
   bool is_outgoing = false;
 

@@ -36,18 +36,19 @@ size_t mailboxes_needed(std::span<const Route> routes, int rank) {
 }
 
 size_t footprint(const Geometry& geometry, size_t mailboxes, bool has_gpu) {
-  if (geometry.has_loops) ++mailboxes;
+  mailboxes += geometry.loops;
   // One more chunk carries host buffers to the GPU.
   if (geometry.has_frames_apart)
     return mailboxes * geometry.rings_bytes() + (has_gpu ? geometry.chunk_bytes + 4 * kib : 0);
-  return status_bytes + mailboxes * geometry.mailbox_bytes() + (has_gpu ? sizeof(Workspace) : 0);
+  return status_bytes + mailboxes * geometry.mailbox_bytes() +
+         (has_gpu ? Workspace::bytes_for(geometry) : 0);
 }
 
 Connections::Connections(const Geometry& geometry, const Options& options,
                          std::span<const Route> routes, const TransportSettings& settings)
     : rank_(geometry.rank),
       timeline_(settings.timeline),
-      endpoint_words_(Endpoint::bytes_for(routes.size()) / sizeof(u64)) {
+      endpoint_words_(Endpoint::bytes_for(geometry.peers()) / sizeof(u64)) {
   new (&endpoint())
       Endpoint{.geometry = geometry,
                .codec = options.codec,
@@ -63,6 +64,8 @@ Connections::Connections(const Geometry& geometry, const Options& options,
     peers.at(static_cast<size_t>(route.link)).push_back(rank);
     used |= u64{1} << static_cast<u64>(route.link);
   }
+  for (size_t level = 1; level < geometry.loops; ++level)
+    new (&endpoint().peer(loop_peer(rank_, geometry.ranks, level))) Peer(endpoint().peer(rank_));
   settings.bootstrap.together([&] { allocate(settings.device); });
   for (const u64 theirs : settings.bootstrap.gather(used)) used |= theirs;
   for (const auto& [link, connect] : connectors) {
@@ -79,14 +82,15 @@ void Connections::allocate(int device) {
     status_ = std::make_shared<StatusPage>();
   } else {
     // Not from CUDA, which takes its memory away at a reset or at exit, while threads still run.
-    const std::shared_ptr<Segment> segment = make_shared_segment(
-        status_bytes + (geometry.has_loops ? geometry.mailbox_bytes() : 0), device);
+    const std::shared_ptr<Segment> segment =
+        make_shared_segment(status_bytes + geometry.loops * geometry.mailbox_bytes(), device);
     segment->withdraw();
     status_ = {segment, new (segment->data()) StatusPage{}};
-    Peer& own = endpoint().peer(rank_);
-    if (geometry.has_loops)
-      own.in.mailbox = own.out.mailbox =
-          new (segment->data() + status_bytes) Mailbox(Mailbox::empty());
+    for (size_t level = 0; level < geometry.loops; ++level) {
+      Peer& loop = endpoint().peer(loop_peer(rank_, geometry.ranks, level));
+      u8* const place = segment->data() + status_bytes + level * geometry.mailbox_bytes();
+      loop.in.mailbox = loop.out.mailbox = new (place) Mailbox(Mailbox::empty());
+    }
   }
   endpoint().status = status_.get();
 }

@@ -12,9 +12,9 @@ inline std::vector<Profile> cluster(size_t hosts, size_t ranks_each) {
     const size_t host = rank / ranks_each;
     profiles[rank] = {.has_mpi = true, .host = host, .nccl_host = host, .gpu = DeviceIdentity{}};
     store(profiles[rank].gpu->uuid.data(), rank);
-    if (profiles.size() <= 64)
-      profiles[rank].accessible = ((u64{1} << ranks_each) - 1) << (host * ranks_each);
+    profiles[rank].accessible = ~u64{0};
   }
+  place_ranks(profiles);
   return profiles;
 }
 

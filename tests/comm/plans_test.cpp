@@ -1,5 +1,6 @@
 #include "comm/calls/plans.hpp"
 
+#include <iostream>
 #include <iterator>
 #include <numeric>
 #include <random>
@@ -30,10 +31,10 @@ support::Layout addresses_of(const Call& call, int rank, bool in_place, size_t t
 u8* pointer(size_t address) { return same_bits<u8*>(address); }
 
 /// `ends_group(rank, turn)` says where each rank ends its groups.
-Programs programs_of(const Hosts& hosts, const std::vector<Call>& calls, bool in_place = false,
-                     const std::function<bool(int, size_t)>& ends_group = {}) {
-  const Topology topology(hosts);
-  Programs programs(hosts.size());
+Programs programs_of(const Topology& topology, const std::vector<Call>& calls,
+                     bool in_place = false, const std::function<bool(int, size_t)>& ends_group = {},
+                     PlanSettings settings = {}) {
+  Programs programs(static_cast<size_t>(topology.ranks()));
   for (int rank = 0; rank < topology.ranks(); ++rank) {
     std::vector<Operation> group;
     for (size_t turn = 0; turn < calls.size(); ++turn) {
@@ -41,11 +42,16 @@ Programs programs_of(const Hosts& hosts, const std::vector<Call>& calls, bool in
       const support::Layout at = addresses_of(call, rank, in_place && call.can_be_in_place(), turn);
       add_operations(call, rank, {pointer(at.input_offset), pointer(at.output_offset)}, group);
       if (turn + 1 < calls.size() && !(ends_group && ends_group(rank, turn))) continue;
-      programs.at(rank).push_back({group, plan_group(rank, topology, group)});
+      programs.at(rank).push_back({group, plan_group(rank, topology, group, settings)});
       group.clear();
     }
   }
   return programs;
+}
+
+Programs programs_of(const Hosts& hosts, const std::vector<Call>& calls, bool in_place = false,
+                     const std::function<bool(int, size_t)>& ends_group = {}) {
+  return programs_of(Topology(hosts), calls, in_place, ends_group);
 }
 
 Call call_of(Pattern pattern, const Hosts& hosts, size_t count, int root = 0) {
@@ -104,6 +110,79 @@ const std::vector<Hosts> placements = {{0},
                                        {0, 1, 1, 1},
                                        {5, 2, 2, 9, 5, 2, 2, 4},
                                        {0, 0, 0, 0, 0, 0, 0, 1, 2, 2, 2, 3, 3}};
+
+using Machines = std::vector<Whereabouts>;
+
+/// So many GPUs share each of a host's islands.
+struct HostKind {
+  u64 on_socket = 64;
+  u64 on_switch = 1;
+  u64 on_nvlink = 1;
+  u64 hosts_on_nvlink = 1;
+};
+
+const std::vector<HostKind> host_kinds = {{}, {4}, {4, 2}, {4, 1, 2}, {64, 64, 64, 4}};
+
+Machines machines_of(const Hosts& hosts, HostKind kind) {
+  Machines ranks;
+  std::map<u64, u64> seen;
+  for (const u64 host : hosts) {
+    const u64 own = seen[host]++;
+    ranks.push_back({host,
+                     {host / kind.hosts_on_nvlink, own / kind.on_socket,
+                      own / std::max(kind.on_switch, kind.on_nvlink), own / kind.on_nvlink}});
+  }
+  return ranks;
+}
+
+/// Hosts of 8, but for every `period`th, which has `odd` ranks.
+Hosts uneven(size_t hosts, size_t period, size_t odd) {
+  Hosts placement;
+  for (size_t host = 0; host < hosts; ++host)
+    placement.insert(placement.end(), host % period == 1 ? odd : 8, host);
+  return placement;
+}
+
+/// The most that crosses the border of any host, socket, switch or NVLink island in one direction,
+/// and then that of any rank. NCCL's ring has one edge across each, and that counts as 1.
+std::pair<double, double> loads_of(const Machines& ranks, Pattern pattern) {
+  Call call{pattern, static_cast<int>(ranks.size()),        0, ElementType::u8,
+            {},      static_cast<int>(ranks.size() * 3 / 7)};
+  call.count = 256 * mib / call.blocks();
+  const Simulation run =
+      simulate(programs_of(Topology(ranks), {call}, pattern == Pattern::allreduce),
+               {.chunk_bytes = 64 * mib});
+  REQUIRE(run.fault == "");
+  constexpr size_t keys = 4;
+  std::map<std::tuple<std::vector<u64>, bool>, u64> crossing;
+  std::map<std::vector<u64>, int> sizes;
+  const auto island_of = [&](int rank, size_t depth) {
+    std::vector<u64> island(ranks.at(rank).islands.begin(),
+                            ranks.at(rank).islands.begin() + std::min(depth + 1, keys));
+    if (depth == keys) island.push_back(rank);
+    return island;
+  };
+  for (size_t depth = 0; depth <= keys; ++depth) {
+    for (int rank = 0; rank < call.ranks; ++rank) ++sizes[island_of(rank, depth)];
+    for (const auto& [ends, bytes] : run.link_bytes) {
+      if (island_of(ends.first, depth) == island_of(ends.second, depth)) continue;
+      crossing[{island_of(ends.first, depth), true}] += bytes;
+      crossing[{island_of(ends.second, depth), false}] += bytes;
+    }
+  }
+  const bool rooted = pattern == Pattern::broadcast || pattern == Pattern::reduce;
+  const double share =
+      rooted ? 1 : (pattern == Pattern::allreduce ? 2.0 : 1.0) * (call.ranks - 1) / call.ranks;
+  std::pair<double, double> most;
+  for (const auto& [border, bytes] : crossing) {
+    double& own = sizes[std::get<0>(border)] > 1 ? most.first : most.second;
+    own = std::max(own, static_cast<double>(bytes) / share / static_cast<double>(call.bytes()));
+  }
+  return most;
+}
+
+constexpr std::array ring_patterns = {Pattern::allreduce, Pattern::reducescatter,
+                                      Pattern::allgather, Pattern::broadcast, Pattern::reduce};
 
 }  // namespace
 
@@ -173,6 +252,11 @@ TEST_CASE("reductions go in rank order within a host, then in host order", "[pla
     CHECK(order(pattern, even(2, 3)) == "((0 1 2) (3 4 5))");
     CHECK(order(pattern, {8, 2, 5, 2, 8, 8}) == "((0 4 5) (1 3) 2)");
   }
+  CHECK(order(Pattern::allreduce, even(32, 1)).starts_with("(0 1 2 3 4 5 6 7 8 9 10 "));
+  CHECK(order(Pattern::allreduce, even(35, 1)).starts_with("((0 1 2 3 4 5 6) (7 8 "));
+  CHECK(order(Pattern::allreduce, even(16, 3))
+            .starts_with("((0 1 2) (3 4 5) (6 7 8) (9 10 11) (12 "));
+  CHECK(order(Pattern::allreduce, even(17, 2)).starts_with("(((0 1) (2 3) (4 5) (6 7)) ((8 9) "));
   CHECK(order(Pattern::reduce, even(1, 4), 1) == "(1 (0 (3 2)))");
   CHECK(order(Pattern::reduce, {0, 1, 0, 1, 0}, 2) == "(2 (0 (4 (3 1))))");
 }
@@ -194,42 +278,87 @@ TEST_CASE("what goes to several ranks is encoded once", "[plans]") {
   CHECK(encodings(Pattern::allreduce, even(3, 2)) == 3);
 }
 
-TEST_CASE("neither a host nor a rank carries more than on NCCL's ring", "[plans]") {
-  const auto [host_count, ranks_each] = GENERATE(table<size_t, size_t>(
-      {{1, 2}, {1, 8}, {3, 1}, {2, 4}, {3, 5}, {2, 8}, {16, 4}, {128, 1}, {64, 8}, {8, 64}}));
-  const Pattern pattern = GENERATE(Pattern::allreduce, Pattern::reducescatter, Pattern::allgather,
-                                   Pattern::broadcast, Pattern::reduce);
-  const Hosts hosts = even(host_count, ranks_each);
-  Call call = call_of(pattern, hosts, 0, static_cast<int>(ranks_each / 2));
-  call.count = 256 * mib / call.blocks();
-  const Simulation run = simulate(programs_of(hosts, {call}), {.chunk_bytes = 64 * mib});
-  REQUIRE(run.fault == "");
-  std::map<std::pair<u64, bool>, u64> by_rank;  // And by direction.
-  std::map<std::pair<u64, bool>, u64> by_host;
-  u64 busiest_rank = 0;
-  u64 busiest_host = 0;
-  u64 network = 0;
-  for (const auto& [ends, bytes] : run.link_bytes) {
-    const auto [from, to] = ends;
-    if (from == to) continue;
-    busiest_rank =
-        std::max({busiest_rank, by_rank[{from, true}] += bytes, by_rank[{to, false}] += bytes});
-    if (hosts.at(from) == hosts.at(to)) continue;
-    busiest_host = std::max({busiest_host, by_host[{hosts.at(from), true}] += bytes,
-                             by_host[{hosts.at(to), false}] += bytes});
-    network += bytes;
+TEST_CASE("on even placements, no link carries more than on NCCL's ring", "[plans]") {
+  const auto [hosts, ranks_each] = GENERATE(
+      table<size_t, size_t>({{1, 2}, {1, 8}, {3, 1}, {2, 4}, {3, 8}, {16, 4}, {128, 1}, {20, 8}}));
+  for (const HostKind& kind : host_kinds) {
+    for (const Pattern pattern : ring_patterns) {
+      CAPTURE(hosts, ranks_each, &kind - host_kinds.data(), name_of(pattern));
+      const auto [shared, own] = loads_of(machines_of(even(hosts, ranks_each), kind), pattern);
+      CHECK(shared <= 1.001);
+      CHECK(own <= 1.001);
+      CHECK(own >= 0.999);
+    }
   }
-  // One edge of the ring leaves each rank and each host. A rooted operation leaves one edge idle.
-  const bool rooted = pattern == Pattern::broadcast || pattern == Pattern::reduce;
-  const double share =
-      rooted ? 1 : (pattern == Pattern::allreduce ? 2.0 : 1.0) * (call.ranks - 1) / call.ranks;
-  const double edge = share * static_cast<double>(call.bytes());
-  const auto over_ring = [&](u64 bytes) { return static_cast<double>(bytes) / edge; };
-  INFO(host_count << " hosts of " << ranks_each << ", " << name_of(pattern));
-  CHECK(over_ring(busiest_rank) <= 1.001);
-  CHECK(over_ring(busiest_rank) >= 0.999);
-  CHECK(over_ring(busiest_host) <= 1.001);
-  CHECK(over_ring(network) <= 1.001 * static_cast<double>(rooted ? host_count - 1 : host_count));
+}
+
+// It prints its figures, and under scripts/soak goes up to 4,096 ranks.
+TEST_CASE("where some hosts have fewer ranks, a link that ranks share carries little more",
+          "[plans][loads]") {
+  std::vector<Hosts> jobs = {uneven(3, 3, 4), uneven(4, 4, 7), uneven(16, 8, 5), uneven(23, 23, 6)};
+  if (trials(0, 1) == 1)
+    jobs.insert(jobs.end(), {even(128, 8), uneven(127, 16, 7), even(512, 8), uneven(509, 32, 4)});
+  for (const Hosts& hosts : jobs) {
+    std::pair<double, double> most;
+    for (const HostKind& kind :
+         std::span(host_kinds)
+             .subspan(hosts.size() > 2000 ? 2 : 0, hosts.size() > 2000 ? 1 : host_kinds.size())) {
+      for (const Pattern pattern : ring_patterns) {
+        const auto [shared, own] = loads_of(machines_of(hosts, kind), pattern);
+        CAPTURE(hosts.size(), &kind - host_kinds.data(), name_of(pattern));
+        CHECK(shared <= (hosts.size() < 30 ? 1.06 : 1.05));
+        most = {std::max(most.first, shared), std::max(most.second, own)};
+      }
+    }
+    std::cout << hosts.size() << " ranks on " << hosts.back() + 1 << " hosts: at most "
+              << most.first << " times the ring's bytes on a shared link, and " << most.second
+              << " on a rank's own\n";
+  }
+}
+
+// The order of a sum has every host's part of a piece meet at its owner.
+TEST_CASE("a host far larger than the others is overloaded only where its pieces are given",
+          "[plans]") {
+  const Machines ranks = machines_of({0, 0, 0, 0, 0, 0, 0, 1, 2, 3}, {});
+  CHECK(loads_of(ranks, Pattern::allreduce).first <= 1);
+  CHECK(std::abs(loads_of(ranks, Pattern::reducescatter).first - 7.0 * 3 / 9) < 0.001);
+}
+
+TEST_CASE("among islands of any shape, calls are right and keep to the neighbours' rings",
+          "[plans]") {
+  const u64 seed = GENERATE(range(0, 40));
+  std::mt19937_64 random(seed);
+  Hosts hosts(2 + random() % (seed % 2 == 0 ? 12 : 70));
+  for (u64& host : hosts) host = random() % (1 + seed % 25);
+  if (seed % 3 != 0) std::ranges::sort(hosts);
+  const HostKind kind{1 + random() % 4, 1 + random() % 2, 1 + random() % 2, 1};
+  const Topology topology(machines_of(hosts, seed % 5 == 0 ? HostKind{} : kind));
+  std::vector<Call> calls;
+  while (calls.size() < 6) {
+    Call call = call_of(static_cast<Pattern>(random() % support::pattern_names.size()), hosts,
+                        random() % 700, static_cast<int>(random() % hosts.size()));
+    call.is_delta = call.can_be_delta() && random() % 2 == 0;
+    if (call.pattern != Pattern::alltoallv) calls.push_back(call);
+  }
+  CAPTURE(seed, hosts);
+  const auto ends_group = [&](int, size_t) { return random() % 2 == 0; };
+  const Simulation run =
+      simulate(programs_of(topology, calls, seed % 4 < 2, ends_group, {.joins_all_pairs = false}),
+               {.seed = seed});
+  REQUIRE(run.fault == "");
+  std::vector<std::vector<int>> neighbours;
+  for (int rank = 0; rank < topology.ranks(); ++rank) {
+    neighbours.push_back(topology.neighbours_of(rank));
+    for (size_t turn = 0; turn < calls.size(); ++turn)
+      CHECK(flaw_in(run, calls[turn], rank, seed % 4 < 2, turn) == "");
+  }
+  const auto knows = [&](int one, int other) {
+    return one == other || std::ranges::binary_search(neighbours.at(one), other);
+  };
+  for (const auto& [ends, bytes] : run.link_bytes) REQUIRE(knows(ends.first, ends.second));
+  for (int rank = 0; rank < topology.ranks(); ++rank) {
+    for (const int other : neighbours.at(rank)) REQUIRE(knows(other, rank));
+  }
 }
 
 TEST_CASE("on uneven placements too, a piece crosses the network once for each other host",

@@ -22,13 +22,13 @@ std::string name_for(const std::vector<Profile>& profiles) {
 
 TEST_CASE("auto chooses for each pair of ranks", "[comm]") {
   std::vector<Profile> profiles = cluster(2, 2);
-  profiles[3].accessible = 0b1000;
+  profiles[3].accessible = 0b10;
   const Routing routing = choose_routing(profiles);
   CHECK(routing.pacing == Pacing::device);
-  CHECK(routing.links[0][1] == p2p);
-  CHECK(routing.links[2][3] == shm);
-  CHECK(routing.links[3][2] == shm);
-  CHECK(routing.links[1][2] == ucx);
+  CHECK(routing.between(profiles, 0, 1) == p2p);
+  CHECK(routing.between(profiles, 2, 3) == shm);
+  CHECK(routing.between(profiles, 3, 2) == shm);
+  CHECK(routing.between(profiles, 1, 2) == ucx);
   CHECK_THAT(routing.describe(), mentions("p2p+shm+ucx") && mentions("handed to NCCL"));
   CHECK(may_use_ucx(profiles));
   CHECK_FALSE(may_use_ucx(cluster(1, 4)));
@@ -84,7 +84,7 @@ TEST_CASE("the faster the link, the longer the messages that are left raw", "[co
   CHECK(least_coded(2) == 0);
 }
 
-TEST_CASE("auto steps aside for NVLink and RDMA, and does without what is missing", "[comm]") {
+TEST_CASE("auto steps aside for NVLink, tries RDMA, and does without what is missing", "[comm]") {
   std::vector<Profile> profiles = cluster(1, 8);
   for (Profile& profile : profiles) profile.nvlink_to_all = true;
   CHECK_FALSE(choose_routing(profiles).pacing);
@@ -94,12 +94,13 @@ TEST_CASE("auto steps aside for NVLink and RDMA, and does without what is missin
 
   profiles = cluster(2, 1);
   for (Profile& profile : profiles) profile.has_rdma = true;
-  CHECK_FALSE(choose_routing(profiles).pacing);
-  CHECK(choose_routing(profiles).hand_over.everything == HandOver::rdma);
-  CHECK_FALSE(may_use_ucx(profiles));
-  profiles[0].options.deterministic = true;
   CHECK(name_for(profiles) == "ucx");
-  CHECK(may_use_ucx(profiles));
+  CHECK(choose_routing(profiles).needs_trial);
+  CHECK(ucx_stripes(profiles).least == 1);
+  profiles[1].why_no_ucx = Obstacle("too old");
+  CHECK(choose_routing(profiles).hand_over.everything == HandOver::rdma);
+  CHECK_THAT(choose_routing(profiles).describe(), mentions("RDMA fabric: on rank 1: too old"));
+  CHECK_FALSE(may_use_ucx(profiles));
 
   profiles = cluster(2, 1);
   profiles[1].why_no_ucx = Obstacle("no UCX");
@@ -116,8 +117,11 @@ TEST_CASE("auto steps aside for NVLink and RDMA, and does without what is missin
   profiles[0].has_mpi = false;
   CHECK(name_for(profiles) == "shm");
 
-  CHECK(choose_routing(cluster(9, 8)).pacing == Pacing::host);
-  CHECK_FALSE(choose_routing(cluster(32, 8)).pacing);
+  profiles = cluster(9, 8);
+  CHECK(name_for(profiles) == "p2p+ucx");
+  profiles[0].why_no_nccl = Obstacle("no NCCL");
+  CHECK(name_for(profiles) == "mpi");
+  CHECK_FALSE(choose_routing(cluster(513, 8)).pacing);
 }
 
 TEST_CASE("what is handed over depends on the size, and on the deterministic option", "[comm]") {
@@ -138,14 +142,12 @@ TEST_CASE("what is handed over depends on the size, and on the deterministic opt
     CHECK((reason(cluster(2, 2), false, kind, 1000) == HandOver::small) == (kind != alltoall));
     CHECK_FALSE(reason(cluster(2, 2), false, kind, mib));
     CHECK((reason(nvlink, false, kind, mib) == HandOver::nvlink));
-    CHECK((reason(cluster(32, 8), false, kind, mib) == HandOver::many_ranks));
-    for (const auto& profiles : {cluster(2, 2), nvlink, cluster(32, 8)}) {
+    CHECK((reason(cluster(513, 8), false, kind, mib) == HandOver::many_ranks));
+    for (const auto& profiles : {cluster(2, 2), nvlink, cluster(513, 8)}) {
       CHECK(reason(profiles, true, kind, 1000) ==
             (is_reduction(kind) ? std::nullopt : reason(profiles, false, kind, 1000)));
     }
   }
-  CHECK_THROWS_WITH(reason(cluster(300, 1), true, allreduce, mib),
-                    mentions("VENTURI_DETERMINISTIC"));
 }
 
 TEST_CASE("a trial decides unless the options do", "[comm]") {
@@ -197,7 +199,8 @@ TEST_CASE("a drop-in goes the ways that NCCL's settings leave", "[comm]") {
   profiles[2].nccl_host = 0;
   profiles[1].nccl.has_shared_memory = false;
   CHECK(may_use_ucx(profiles));
-  CHECK(choose_routing(profiles).links[0] == std::vector{p2p, ucx, p2p});
+  CHECK(peers_on(ucx, choose_routing(profiles), profiles, 0) == std::vector{1});
+  CHECK(peers_on(p2p, choose_routing(profiles), profiles, 0) == std::vector{2});
 }
 
 TEST_CASE("NCCL's variables for peer access and shared memory are read as NCCL reads them",
@@ -227,10 +230,10 @@ TEST_CASE("a drop-in leaves to NCCL what its rings within a host could not hold"
   profiles[3].nccl = read_nccl_settings();
   const auto shortfall = [&](size_t chunk_bytes) {
     return shortfall_of(choose_routing(profiles), profiles,
-                        {.ranks = 4, .chunk_bytes = chunk_bytes});
+                        {.ranks = 4, .slots = nccl_steps, .chunk_bytes = chunk_bytes});
   };
-  CHECK(shortfall(256 * kib).peers == 0b10);
-  CHECK(shortfall(mib).peers == 0);
+  CHECK(shortfall(256 * kib).peers == std::set{1});
+  CHECK(shortfall(mib).peers.empty());
   CHECK(shortfall(mib).concerns(broadcast, 16 * mib, 0));
   CHECK_FALSE(shortfall(mib).concerns(broadcast, 17 * mib, 0));
   CHECK_FALSE(shortfall(mib).concerns(allreduce, mib, 0));
@@ -260,10 +263,10 @@ TEST_CASE("a link that was asked for is taken as it is, or says why not", "[comm
     profiles[0].options.link = link;
     return choose_routing(profiles);
   };
-  CHECK(ask(ucx, cluster(1, 2)).links[0][1] == ucx);
+  CHECK(ask(ucx, cluster(1, 2)).between(cluster(1, 2), 0, 1) == ucx);
   CHECK(ask(shm, cluster(1, 2)).small_bytes == 0);
   CHECK_THROWS_WITH(ask(shm, cluster(2, 2)), mentions("ranks 0 and 2 are on different hosts"));
-  CHECK_THROWS_WITH(ask(ucx, cluster(9, 8)), mentions("at most 64 ranks"));
+  CHECK_THROWS_WITH(ask(ucx, cluster(513, 8)), mentions("at most 4096 ranks"));
   std::vector<Profile> profiles = cluster(1, 2);
   profiles[1].accessible = 0b10;
   CHECK_THROWS_WITH(ask(p2p, profiles), mentions("no peer access"));

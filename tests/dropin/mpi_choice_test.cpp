@@ -7,23 +7,6 @@ namespace venturi::test {
 
 using namespace dropin;
 
-TEST_CASE("an allreduce with more operands than the GPU takes is forwarded", "[choice]") {
-  const auto job = [](size_t hosts, size_t ranks_each) {
-    std::vector<Member> members(hosts * ranks_each, {.insists = true, .has_gpu = true});
-    for (size_t rank = 0; rank < members.size(); ++rank) members[rank].host = rank / ranks_each;
-    return Circumstances(members);
-  };
-  using enum OperationKind;
-  CHECK(job(224, 1).outcome(allreduce, true) == Outcome::compressed);
-  CHECK(job(224, 2).outcome(allreduce, true) == Outcome::compressed);
-  for (const Circumstances& wide : {job(225, 1), job(300, 2), job(1, 225), job(2, 225)}) {
-    CHECK(wide.outcome(allreduce, true) == Outcome::many_ranks);
-    CHECK(wide.outcome(allreduce, false) == Outcome::compressed);
-    CHECK(wide.best_outcome(allreduce) == Outcome::compressed);
-    CHECK(wide.outcome(reduce, true) == Outcome::compressed);
-  }
-}
-
 TEST_CASE("ranks vote only on calls that a verdict could take", "[choice]") {
   using enum OperationKind;
   Circumstances job(std::vector<Member>{{.host = 0, .has_gpu = true}, {.host = 1}});

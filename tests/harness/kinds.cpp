@@ -124,19 +124,19 @@ std::vector<Kind> float_kinds() {
           {"repeating doubles", T::f64, "cascaded", 3.3,
            series<double>(
                [](Random& r, size_t, double last) { return r() % 4 == 0 ? normal(r) : last; })},
+          {"widened gradients", T::f64, "float", 2.35,
+           series<double>([](Random& r, size_t, double) { return rounded_weight(r, 0.02, 23); })},
           {"prices", T::f64, "decimal", 3.6, series<double>([](Random& r, size_t, double) {
              return static_cast<double>(r() % 100000) / 100;
+           })},
+          {"widened byte weights", T::bf16, "float", 2.35, series<u16>([](Random& r, size_t, u16) {
+             return same_bits<u32>(rounded_weight(r, 1, 3)) >> 16;
            })},
           {"short prices", T::f32, "decimal", 2.2, series<float>([](Random& r, size_t, float) {
              return static_cast<float>(r() % 10000) / 100;
            })},
           {"widened half weights", T::f32, "float", 2.3,
            series<float>([](Random& r, size_t, float) { return rounded_weight(r, 0.02, 10); })},
-          {"widened gradients", T::f64, "float", 2.35,
-           series<double>([](Random& r, size_t, double) { return rounded_weight(r, 0.02, 23); })},
-          {"widened byte weights", T::bf16, "float", 2.35, series<u16>([](Random& r, size_t, u16) {
-             return same_bits<u32>(rounded_weight(r, 1, 3)) >> 16;
-           })},
           {"scaled readings", T::f64, "decimal", 4.3, series<double>([](Random& r, size_t, double) {
              return std::round(500 * normal(r)) * 0.001;
            })}};

@@ -5,7 +5,6 @@
 #include <fstream>
 
 #include "codec/frame.hpp"
-#include "comm/calls/plans.hpp"
 #include "pipeline/transport/connections.hpp"
 #include "tests/harness/harness.hpp"
 
@@ -22,7 +21,7 @@ size_t host_paced_footprint(Geometry geometry) {
 TEST_CASE("staging fits its limit at any number of ranks", "[pipeline]") {
   const int ranks = GENERATE(1, 2, 3, 8, 32, 512);
   const Geometry geometry =
-      fit_geometry({0, ranks, ranks > 2}, 4 * mib, 128 * mib, host_paced_footprint);
+      fit_geometry({0, ranks, ranks > 2 ? 1U : 0U}, 4 * mib, 128 * mib, host_paced_footprint);
   CHECK((2 * (ranks - 1) + (ranks > 2 ? 1 : 0)) * geometry.rings_bytes() + geometry.chunk_bytes <
         128 * mib);
   CHECK(geometry.chunk_bytes % codec::tile_bytes == 0);
@@ -41,24 +40,6 @@ TEST_CASE("split slots hold as much as whole ones, within the limit", "[pipeline
   CHECK(split.chunk_bytes < 2 * mib);
   CHECK(split.chunk_bytes >= std::min(whole.chunk_bytes, mib));
   CHECK(split.slots * split.chunk_bytes >= whole.slots * whole.chunk_bytes * 98 / 100);
-}
-
-TEST_CASE("a program keeps all the ports of a step among hundreds of ranks", "[pipeline]") {
-  const size_t ranks = GENERATE(256, 600);
-  std::vector<u8> data(mib);
-  const Operation allreduce{{.count = data.size(), .kind = OperationKind::allreduce},
-                            every_rank,
-                            {data.data()},
-                            {data.data()}};
-  const std::vector<u64> words =
-      engine::ProgramBuilder(
-          {}, {{allreduce}, plan_group(1, Topology(std::vector<u64>(ranks)), {&allreduce, 1})})
-          .build();
-  const auto& program = *reinterpret_cast<const engine::Program*>(words.data());
-  const engine::FlatStage widest = std::ranges::max(
-      std::span(program.stages(), program.stage_count), {}, &engine::FlatStage::sources);
-  CHECK(widest.sources == ranks);
-  CHECK(size_t{widest.sinks} == ranks);
 }
 
 TEST_CASE("sizes that cannot work name their option", "[pipeline]") {

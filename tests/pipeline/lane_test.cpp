@@ -15,6 +15,7 @@ namespace venturi::test {
 namespace {
 
 using engine::Progress;
+using engine::Step;
 using support::Call;
 using Hosts = std::vector<u64>;
 using Random = std::mt19937_64;
@@ -23,8 +24,7 @@ constexpr size_t chunk_bytes = 8 * kib;
 
 class LateEngine final : public engine::Worker {
  public:
-  LateEngine(const Geometry& geometry, Timeline& timeline, u64 seed)
-      : Worker(geometry, timeline), random_(seed) {}
+  LateEngine(Timeline& timeline, u64 seed) : Worker(timeline), random_(seed) {}
 
   Step* acquire(const engine::FlatStage& stage) override {
     return random_() % 4 == 0 ? nullptr : Worker::acquire(stage);
@@ -53,13 +53,13 @@ class LateEngine final : public engine::Worker {
 struct Rank {
   Rank(const UniqueId& id, int rank, const Topology& topology, u64 seed) {
     const Geometry geometry = fit_geometry(
-        {.rank = rank, .ranks = topology.ranks(), .has_loops = topology.has_two_levels()},
+        {.rank = rank, .ranks = topology.ranks(), .loops = static_cast<u32>(topology.levels() - 1)},
         chunk_bytes, 0, [](const Geometry&) { return size_t{0}; });
     const std::vector routes(static_cast<size_t>(topology.ranks()), Route{LinkKind::shm});
     const auto bootstrap = join_rendezvous(id, rank, topology.ranks(), 60);
     connections = std::make_unique<engine::Connections>(geometry, Options{}, routes,
                                                         TransportSettings{*bootstrap, timeline});
-    auto late = std::make_unique<LateEngine>(geometry, timeline, seed + static_cast<u64>(rank));
+    auto late = std::make_unique<LateEngine>(timeline, seed + static_cast<u64>(rank));
     engine = late.get();
     executor = std::make_unique<engine::PolledExecutor>(*connections, std::move(late));
   }
@@ -112,12 +112,14 @@ struct Exercise {
             outputs.at(rank).data() + at.output_offset};
   }
 
-  void check(const Hosts& hosts) {
+  void check(const Topology& topology) {
+    std::vector<u64> islands(inputs.size());
+    for (int rank = 0; rank < call.ranks; ++rank) islands.at(rank) = topology.path_of(rank);
     for (int rank = 0; rank < call.ranks; ++rank) {
       CAPTURE(name_of(call.pattern), call.count, name_of(call.type), in_place, rank);
       const u8* output = buffers(rank).output;
       REQUIRE(difference({output, output + call.layout(rank).output_bytes},
-                         call.reference(rank, inputs, hosts)) == "");
+                         call.reference(rank, inputs, {}, islands)) == "");
     }
   }
 
@@ -135,7 +137,9 @@ std::list<Batch> batches_of(std::vector<Exercise>& exercises, int rank, const To
     if (batches.empty() || random() % 2 == 0) batches.emplace_back();
     add_operations(exercise.call, rank, exercise.buffers(rank), batches.back().operations);
   }
-  for (Batch& batch : batches) batch.plan = plan_group(rank, topology, batch.operations);
+  for (Batch& batch : batches)
+    batch.plan =
+        plan_group(rank, topology, batch.operations, {.joins_all_pairs = topology.levels() < 3});
   return batches;
 }
 
@@ -167,9 +171,15 @@ void run_batches(Ranks& ranks, Random& random) {
 }  // namespace
 
 TEST_CASE("every operation is exact when steps finish late and out of order", "[lanes]") {
-  const Hosts hosts =
-      GENERATE(Hosts{0, 0}, Hosts{0, 0, 0}, Hosts{0, 0, 1, 1}, Hosts{0, 1, 0, 2, 1});
-  const Topology topology(hosts);
+  const Hosts hosts = GENERATE(Hosts{0, 0}, Hosts{0, 0, 0}, Hosts{0, 0, 1, 1}, Hosts{0, 1, 0, 2, 1},
+                               Hosts{0, 0, 0, 0, 0, 1, 1});
+  // The largest job also has sockets and switches.
+  std::vector<Whereabouts> places;
+  for (size_t rank = 0; rank < hosts.size(); ++rank)
+    places.push_back(
+        {hosts[rank],
+         {hosts[rank], hosts.size() > 5 ? rank / 3 : 0, hosts.size() > 5 ? rank / 2 : 0}});
+  const Topology topology(places);
   for (u64 seed = 0; seed < trials(3, 40); ++seed) {
     CAPTURE(hosts, seed);
     Random random(seed << 8 | hosts.size());
@@ -182,7 +192,7 @@ TEST_CASE("every operation is exact when steps finish late and out of order", "[
     for (int rank = 0; rank < topology.ranks(); ++rank)
       ranks.at(rank)->batches = batches_of(exercises, rank, topology, random);
     run_batches(ranks, random);
-    for (Exercise& exercise : exercises) exercise.check(hosts);
+    for (Exercise& exercise : exercises) exercise.check(topology);
     for (const auto& rank : ranks) CHECK(rank->engine->overtakes > 0);
   }
 }

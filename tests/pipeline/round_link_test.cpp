@@ -37,7 +37,7 @@ class ThreadRank {
         topology(hosts_of(ranks)),
         geometry(fit_geometry({.rank = rank,
                                .ranks = ranks,
-                               .has_loops = topology.has_two_levels(),
+                               .loops = static_cast<u32>(topology.levels() - 1),
                                .has_frames_apart = true},
                               chunk_bytes, 0, [](const Geometry&) { return size_t{0}; })),
         // The mpi link's transport takes any link that passes messages.

@@ -7,7 +7,6 @@
 #include <unordered_map>
 
 #include "base/error.hpp"
-#include "pipeline/engine/mailbox.hpp"
 
 namespace venturi::test {
 namespace {
@@ -79,7 +78,7 @@ class Simulator {
   void check_feed_owners(size_t rank, const Plan& plan) {
     for (const auto& [id, stages] : plan.lanes()) {
       for (const Stage& stage : stages) {
-        if (!stage.feed || stage.bytes == 0 || programs_.size() > engine::max_ranks) continue;
+        if (!stage.feed || stage.bytes == 0 || programs_.size() > most_ranks_with_history) continue;
         if (feed_owners_.try_emplace({rank, stage.feed->number()}, id).first->second != id)
           throw std::logic_error("two lanes share a feed");
       }
@@ -103,7 +102,9 @@ class Simulator {
     }
   }
 
+  /// Both ends of a loop name it alike.
   std::list<Frame>& ring(int from, int to, Channel channel) {
+    if (from >= std::ssize(programs_)) std::swap(from, to);
     return rings_[static_cast<u64>(from) << 32 | static_cast<u64>(to) << 8 |
                   static_cast<u64>(channel)];
   }
@@ -190,13 +191,16 @@ class Simulator {
         std::ranges::any_of(stage.sinks, full)) {
       return false;
     }
+    if (std::max(stage.sources.size(), stage.sinks.size() + 1) > most_operands + 1)
+      throw std::logic_error("a step has too many ports");
     const Value value = take_all(lane);
     for (const Port& sink : stage.sinks) {
       if (sink.is_ring()) {
         std::list<Frame>& frames = ring(lane.rank, sink.ring.peer, sink.ring.channel);
         frames.push_back({value, operation_of(lane).signature});
         if (!stage.forwards()) ++frames.back().value.encodings;
-        result_.link_bytes[{lane.rank, sink.ring.peer}] += value.origin ? value.bytes : 0;
+        const int to = sink.ring.peer < std::ssize(programs_) ? sink.ring.peer : lane.rank;
+        result_.link_bytes[{lane.rank, to}] += value.origin ? value.bytes : 0;
       } else if (value.bytes > 0) {
         const u8* start = operation_of(lane).address_of(sink) + lane.next.offset();
         result_.written[static_cast<size_t>(lane.rank)][start] = value;

@@ -14,7 +14,7 @@ std::string text_for(const std::vector<Profile>& profiles) {
 
 TEST_CASE("info names each pair's link and what lies between the two", "[tools]") {
   std::vector<Profile> profiles = cluster(3, 4);
-  profiles[7].accessible = u64{1} << 7;
+  profiles[7].accessible = 0b1000;
   profiles[5].gpu = profiles[4].gpu;
   CHECK_THAT(text_for(profiles),
              mentions("These 12 ranks: link p2p+shm+ucx, because") &&
@@ -29,9 +29,12 @@ TEST_CASE("info says what is left to NCCL, and why", "[tools]") {
   for (Profile& profile : profiles) profile.nvlink_to_all = true;
   CHECK_THAT(text_for(profiles),
              mentions("joined by NVLink") && mentions(": NCCL itself to 0, 2 (peer access)\n"));
-  CHECK_THAT(text_for(cluster(10, 8)),
-             mentions("at most 64 ranks") &&
-                 mentions(": nccl to 0-71 (another host); nccl to 72-78 (same host)\n"));
+}
+
+TEST_CASE("among many ranks, info names only neighbours", "[tools]") {
+  CHECK_THAT(
+      text_for(cluster(5, 8)),
+      mentions(": p2p to 8, 10-15 (peer access); ucx to 1, 7, 16-17, 25, 33 (another host)\n"));
 }
 
 }  // namespace venturi::test

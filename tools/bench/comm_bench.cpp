@@ -41,7 +41,7 @@ class CommBench {
     creation_bytes_ =
         device_bytes_taken_by([&] { ours_.emplace(settings.options, *workbench_, world); });
     hosts_ = world.gather(ours_->stats().host);
-    workload_.place(hosts_);
+    workload_.place(world.gather(ours_->stats().island));
     OptionOverrides uncompressed = settings.options;
     uncompressed.codec = name_of(Codec::none);
     plain_.emplace(uncompressed, *workbench_, world);

@@ -91,9 +91,9 @@ class CopyPeer final : public Transport {
     own_ring_ = in_device_memory ? make_device_segment(bytes) : make_shared_segment(bytes, device);
     const auto right = world.gather(std::array{own_counters_->handle(), own_ring_->handle()})
                            .at(static_cast<size_t>((world.rank + 1) % world.ranks));
-    right_counters_ = attach_shared_segment(right[0], 0, counters_bytes, no_device);
+    right_counters_ = attach_shared_segment(right[0], nullptr, 0, counters_bytes, no_device);
     right_ring_ = in_device_memory ? attach_device_segment(right[1], 0)
-                                   : attach_shared_segment(right[1], 0, bytes, device);
+                                   : attach_shared_segment(right[1], nullptr, 0, bytes, device);
     World::barrier();
     sender_.emplace(workbench, right_ring_.get(),
                     *reinterpret_cast<Counters*>(right_counters_.get()), true);

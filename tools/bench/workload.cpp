@@ -43,9 +43,9 @@ Workload::Workload(const Settings& settings, const Sample& sample, const World& 
   std::ignore = input_.repeats(0, 1);
 }
 
-void Workload::place(std::vector<u64> hosts) {
+void Workload::place(std::vector<u64> islands) {
   if (!largest_.reduces()) return;
-  reduction_ = largest_.reduction(std::move(hosts));
+  reduction_ = largest_.reduction({}, std::move(islands));
   for (int rank = 0; rank < world_.ranks; ++rank)
     operands_.push_back(sample_.rotated(rank, world_.ranks));
   reduced_ = support::reference_reduce(reduction_, operands_);

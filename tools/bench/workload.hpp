@@ -22,8 +22,8 @@ class Workload {
   /// Of each buffer.
   [[nodiscard]] size_t capacity() const { return output_.size(); }
 
-  /// Works out what reductions must give on these hosts, which are by rank. Call it first.
-  void place(std::vector<u64> hosts);
+  /// Works out what reductions must give on these islands, which are by rank. Call it first.
+  void place(std::vector<u64> islands);
 
   /// Poisons the output, and then writes the input if it is `in_place`, and the bases of a delta.
   [[nodiscard]] support::Buffers prepare(const support::Call& call, bool in_place,

@@ -4,7 +4,6 @@
 
 #include "base/error.hpp"
 #include "comm/routing/obstacles.hpp"
-#include "pipeline/engine/mailbox.hpp"
 
 namespace venturi::info {
 namespace {
@@ -23,18 +22,17 @@ std::string as_ranges(const std::vector<size_t>& ranks) {
 /// What lies between two ranks.
 const char* relation(std::span<const Profile> profiles, size_t a, size_t b) {
   if (profiles[a].host != profiles[b].host) return "another host";
-  if (!profiles[a].gpu || !profiles[b].gpu || profiles.size() > engine::max_ranks)
-    return "same host";
+  if (!profiles[a].gpu || !profiles[b].gpu) return "same host";
   if (profiles[a].gpu == profiles[b].gpu) return "same GPU";
   return have_peer_access(profiles, a, b) ? "peer access" : "same host, no peer access";
 }
 
 std::string describe_peers(const Routing& routing, std::span<const Profile> profiles, size_t rank) {
   std::map<std::pair<std::string_view, std::string_view>, std::vector<size_t>> peers;
-  for (size_t peer = 0; peer < profiles.size(); ++peer) {
-    if (peer == rank) continue;
+  for (const int number : peers_of(routing, profiles, static_cast<int>(rank))) {
+    const auto peer = static_cast<size_t>(number);
     const std::string_view link =
-        !routing.pacing ? "NCCL itself" : name_of(routing.between(rank, peer));
+        !routing.pacing ? "NCCL itself" : name_of(routing.between(profiles, rank, peer));
     peers[{link, relation(profiles, rank, peer)}].push_back(peer);
   }
   std::string text;
@@ -51,7 +49,7 @@ std::string describe_links(const Routing& routing, std::span<const Profile> prof
   const Topology topology = topology_of(profiles);
   for (size_t rank = 0; rank < profiles.size(); ++rank) {
     const std::optional<DeviceIdentity>& gpu = profiles[rank].gpu;
-    text += concat("  rank ", rank, ", host ", topology.real_host_of(static_cast<int>(rank)), ", ",
+    text += concat("  rank ", rank, ", host ", topology.host_of(static_cast<int>(rank)), ", ",
                    gpu ? concat("GPU at ", gpu->pci_bus_id.data()) : "no GPU", ": ",
                    describe_peers(routing, profiles, rank), '\n');
   }

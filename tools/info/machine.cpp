@@ -67,7 +67,7 @@ std::string describe_nccl() {
 }
 
 std::string describe_ucx() {
-  open_ucx();  // A UCX that cannot open the network is of no use.
+  open_ucx(std::nullopt);  // A UCX that cannot open the network is of no use.
   auto* const version = SharedLibrary("libucp.so.0").find<const char*()>("ucp_get_version_string");
   return version() + support::from_library_of(version);
 }

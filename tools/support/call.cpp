@@ -118,13 +118,17 @@ std::vector<Piece> Call::pieces(int rank) const {
   return all;
 }
 
-Reduction Call::reduction(std::vector<u64> hosts) const {
-  return {type, op, factors, std::move(hosts),
-          pattern == reduce ? std::optional(root) : std::nullopt};
+Reduction Call::reduction(std::vector<u64> hosts, std::vector<u64> islands) const {
+  return {type,
+          op,
+          factors,
+          std::move(hosts),
+          pattern == reduce ? std::optional(root) : std::nullopt,
+          std::move(islands)};
 }
 
-Bytes Call::reference(int rank, std::span<const Bytes> inputs,
-                      const std::vector<u64>& hosts) const {
+Bytes Call::reference(int rank, std::span<const Bytes> inputs, const std::vector<u64>& hosts,
+                      const std::vector<u64>& islands) const {
   Bytes output(layout(rank).output_bytes);
   for (const Piece& piece : pieces(rank)) {
     std::vector<Bytes> parts;
@@ -134,8 +138,9 @@ Bytes Call::reference(int rank, std::span<const Bytes> inputs,
           std::span(inputs[static_cast<size_t>(from)]).subspan(piece.from_offset, piece.bytes);
       parts.emplace_back(part.begin(), part.end());
     }
-    std::ranges::copy(reduces() ? reference_reduce(reduction(hosts), parts) : parts.front(),
-                      output.data() + piece.offset);
+    std::ranges::copy(
+        reduces() ? reference_reduce(reduction(hosts, islands), parts) : parts.front(),
+        output.data() + piece.offset);
   }
   return output;
 }

@@ -93,11 +93,12 @@ struct Call {
 
   [[nodiscard]] Layout layout(int rank, bool in_place = false) const;
   [[nodiscard]] std::vector<Piece> pieces(int rank) const;
-  [[nodiscard]] Reduction reduction(std::vector<u64> hosts) const;
+  [[nodiscard]] Reduction reduction(std::vector<u64> hosts, std::vector<u64> islands = {}) const;
 
-  /// What `rank`'s output must hold. `inputs` and `hosts` are by rank.
+  /// What `rank`'s output must hold. The other arguments are by rank, as in a Reduction.
   [[nodiscard]] Bytes reference(int rank, std::span<const Bytes> inputs,
-                                const std::vector<u64>& hosts) const;
+                                const std::vector<u64>& hosts,
+                                const std::vector<u64>& islands = {}) const;
 };
 
 }  // namespace venturi::support

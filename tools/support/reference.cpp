@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <utility>
 
 namespace venturi::support {
 namespace {
@@ -39,32 +40,63 @@ Real combine_reals(ReduceOp op, Real a, Real b) {
   return op == ReduceOp::min ? std::min(a, b) : std::max(a, b);
 }
 
-/// Ranks whose inputs are combined before anything is rounded: a host's, or those of one hop.
-using Groups = std::vector<std::vector<size_t>>;
+/// What is combined before anything is rounded: the results of its `parts`, or without any the
+/// inputs of its `ranks`. In a chain, it can have one part and then a rank.
+struct Bracket {
+  std::vector<size_t> ranks;
+  std::vector<Bracket> parts;
+};
 
-Groups groups_by_host(const Reduction& reduction, size_t ranks) {
-  Groups groups;
-  std::map<u64, size_t> numbers;
-  for (size_t rank = 0; rank < ranks; ++rank) {
-    const u64 host = reduction.hosts.empty() ? 0 : reduction.hosts[rank];
-    if (numbers.try_emplace(host, groups.size()).second) groups.emplace_back();
-    groups[numbers[host]].push_back(rank);
-  }
-  return groups.size() == ranks && ranks > 1 ? groups_by_host({}, ranks) : groups;
+std::vector<u64> islands_of(const Reduction& reduction, size_t ranks) {
+  if (!reduction.islands.empty()) return reduction.islands;
+  std::map<u64, u64> numbers;
+  std::vector<u64> islands;
+  for (const u64 host : reduction.hosts)
+    islands.push_back(numbers.try_emplace(host, numbers.size() + 1).first->second);
+  return numbers.size() <= 1 || numbers.size() == ranks ? std::vector<u64>(ranks) : islands;
 }
 
-Groups groups_by_hop(Groups hosts, size_t root) {
-  while (std::ranges::count(hosts.back(), root) == 0) std::ranges::rotate(hosts, hosts.begin() + 1);
-  std::vector<size_t>& last = hosts.back();
-  while (last.back() != root) std::ranges::rotate(last, last.begin() + 1);
-  Groups hops(1);
-  for (const std::vector<size_t>& host : hosts) {
-    for (const size_t rank : host) {
-      if (hops.front().size() == 2) hops.emplace_back();
-      hops.back().push_back(rank);
+Bracket brackets_of(std::span<const u64> islands) {
+  Bracket all;
+  for (size_t rank = 0; rank < islands.size(); ++rank) {
+    Bracket* bracket = &all;
+    for (u64 path = islands[rank]; path != 0; path >>= 8) {
+      bracket->parts.resize(std::max<size_t>(bracket->parts.size(), path & 0xFF));
+      bracket = &bracket->parts[(path & 0xFF) - 1];
     }
+    bracket->ranks.push_back(rank);
   }
-  return hops;
+  return all;
+}
+
+std::vector<size_t> ranks_in(const Bracket& bracket) {
+  std::vector<size_t> ranks = bracket.ranks;
+  for (const Bracket& part : bracket.parts)
+    std::ranges::copy(ranks_in(part), std::back_inserter(ranks));
+  return ranks;
+}
+
+Bracket chain_of(Bracket all, size_t root) {
+  const auto end_at_root = [&](std::vector<size_t>& ranks) {
+    while (ranks.back() != root) std::ranges::rotate(ranks, ranks.begin() + 1);
+  };
+  if (!all.parts.empty() &&
+      std::ranges::all_of(all.parts, [](const Bracket& part) { return part.parts.empty(); })) {
+    while (std::ranges::count(all.parts.back().ranks, root) == 0)
+      std::ranges::rotate(all.parts, all.parts.begin() + 1);
+    end_at_root(all.parts.back().ranks);
+  }
+  std::vector<size_t> ranks = ranks_in(all);
+  end_at_root(ranks);
+  Bracket chain;
+  for (const size_t rank : ranks) {
+    if (chain.ranks.size() + chain.parts.size() == 2) {
+      Bracket earlier = std::exchange(chain, {});
+      chain.parts.push_back(std::move(earlier));
+    }
+    chain.ranks.push_back(rank);
+  }
+  return chain;
 }
 
 template <class Real>
@@ -75,32 +107,21 @@ Real input_of(const Reduction& reduction, size_t rank, u64 bits) {
 }
 
 template <class Real>
-u64 reduce_floats(const Reduction& reduction, const Groups& groups, std::span<const u64> operands) {
+u64 reduce_floats(const Reduction& reduction, const Bracket& bracket,
+                  std::span<const u64> operands) {
   const ElementType type = reduction.type;
-  const auto rounded = [&](Real value) {
-    return groups.size() == 1 ? value
-                              : static_cast<Real>(float_value(type, float_bits(type, value)));
+  std::optional<Real> total;
+  const auto add = [&](Real value) {
+    total = total ? combine_reals(reduction.op, *total, value) : value;
   };
-  Real total = 0;
-  for (const std::vector<size_t>& group : groups) {
-    Real part = 0;
-    for (const size_t rank : group) {
-      const Real input = input_of<Real>(reduction, rank, operands[rank]);
-      part = rank == group.front() ? input : combine_reals(reduction.op, part, input);
-    }
-    if (reduction.op == ReduceOp::avg) part /= static_cast<Real>(operands.size());
-    if (&group == groups.data()) {
-      total = rounded(part);
-    } else if (reduction.root) {
-      total = rounded(combine_reals(reduction.op, total, part));
-    } else {
-      total = combine_reals(reduction.op, total, rounded(part));
-    }
-  }
-  return float_bits(type, total);
+  for (const size_t rank : bracket.ranks) add(input_of<Real>(reduction, rank, operands[rank]));
+  if (total && reduction.op == ReduceOp::avg) *total /= static_cast<Real>(operands.size());
+  for (const Bracket& part : bracket.parts)
+    add(static_cast<Real>(float_value(type, reduce_floats<Real>(reduction, part, operands))));
+  return float_bits(type, total.value_or(0));
 }
 
-u64 reduce_integers(const Reduction& reduction, const Groups& /*groups*/,
+u64 reduce_integers(const Reduction& reduction, const Bracket& /*bracket*/,
                     std::span<const u64> operands) {
   const ElementType type = reduction.type;
   const ReduceOp op = reduction.op;
@@ -170,8 +191,8 @@ Bytes reference_reduce(const Reduction& reduction, std::span<const Bytes> operan
   const ElementType type = reduction.type;
   Bytes result = operands.front();
   if (operands.size() == 1 && reduction.op != ReduceOp::premul_sum) return result;
-  Groups groups = groups_by_host(reduction, operands.size());
-  if (reduction.root) groups = groups_by_hop(groups, static_cast<size_t>(*reduction.root));
+  Bracket all = brackets_of(islands_of(reduction, operands.size()));
+  if (reduction.root) all = chain_of(std::move(all), static_cast<size_t>(*reduction.root));
   const auto reduce = type == ElementType::f64 ? reduce_floats<double>
                       : is_float(type)         ? reduce_floats<float>
                                                : reduce_integers;
@@ -179,7 +200,7 @@ Bytes reference_reduce(const Reduction& reduction, std::span<const Bytes> operan
   for (size_t index = 0; index < result.size() / element_bytes(type); ++index) {
     std::ranges::transform(operands, column.begin(),
                            [&](const Bytes& operand) { return element_at(type, operand, index); });
-    set_element(type, result, index, reduce(reduction, groups, column));
+    set_element(type, result, index, reduce(reduction, all, column));
   }
   return result;
 }

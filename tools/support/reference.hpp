@@ -26,6 +26,8 @@ struct Reduction {
   std::vector<u64> factors;  ///< By rank, for `premul_sum`.
   std::vector<u64> hosts;    ///< By rank, equal for ranks of one host. Empty if all have one.
   std::optional<int> root;   ///< For the rooted `reduce`.
+  /// By rank, as a communicator's statistics have them. If empty, the islands are the hosts.
+  std::vector<u64> islands;
 };
 
 /// `operands` is by rank, and all are of one length.

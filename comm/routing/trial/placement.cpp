@@ -1,7 +1,7 @@
 #include "comm/routing/trial/placement.hpp"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "comm/routing/survey.hpp"
 #include "comm/routing/trial/cache.hpp"
@@ -64,12 +64,12 @@ TrialPlacement::TrialPlacement(Bootstrap& bootstrap, const Options& options, int
   });
   const std::vector<Place> places = bootstrap.gather(own);
   std::string layout;
-  std::set<u64> hosts;
-  for (const Place& place : places) {
-    hosts.insert(place.host);
-    layout += concat(std::ranges::find(places, place.host, &Place::host) - places.begin(), ' ',
-                     std::ranges::find(places, place.gpu, &Place::gpu) - places.begin(), ' ',
-                     place.digest, '\n');
+  std::map<u64, size_t> hosts;  // The first rank of each, like the next.
+  std::map<decltype(DeviceIdentity::uuid), size_t> gpus;
+  for (size_t rank = 0; const Place& place : places) {
+    layout += concat(hosts.try_emplace(place.host, rank).first->second, ' ',
+                     gpus.try_emplace(place.gpu.uuid, rank).first->second, ' ', place.digest, '\n');
+    ++rank;
   }
   key_ = std::hash<std::string>()(layout);
   subject_ = concat(places.size(), " ranks on ", hosts.size(),

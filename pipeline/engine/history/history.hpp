@@ -115,8 +115,8 @@ class History {
     const int end = id.reaches_all() ? geometry.ranks : id.rank + 1;
     for (int rank = id.reaches_all() ? 0 : id.rank; rank < end && granted > feed.granted_tiles;
          ++rank) {
-      // On two levels, a rank gets its own piece through its loop.
-      if (rank == geometry.rank && (!geometry.has_loops || id.kind != FeedKind::pieces)) continue;
+      // On several levels, a rank gets its own piece through its loop.
+      if (rank == geometry.rank && (geometry.loops == 0 || id.kind != FeedKind::pieces)) continue;
       granted = least(granted, load_relaxed(endpoint.peer(rank).out.mailbox->granted(id.kind)));
     }
     if (granted > feed.granted_tiles) feed.granted_tiles = static_cast<u32>(granted);

@@ -45,7 +45,7 @@ bool PolledExecutor::poll_transports() {
 
 bool PolledExecutor::advance_lanes() {
   bool moved = false;
-  for (Lane<Worker::Step>& lane : lanes_) {
+  for (Lane& lane : lanes_) {
     if (!lane.advance(*worker_)) continue;
     // A step on the CPU takes long, so its frame leaves before the next begins.
     lane.retire(*worker_);
@@ -65,7 +65,7 @@ Progress PolledExecutor::poll() {
   if (moved) endpoint_.note_progress(now);
   if (!moved) watch(now);
   if (const std::optional<Error> failure = connections_.failure()) throw Error(*failure);
-  if (program_.empty() || !std::ranges::all_of(lanes_, &Lane<Worker::Step>::done) ||
+  if (program_.empty() || !std::ranges::all_of(lanes_, &Lane::done) ||
       !std::ranges::all_of(connections_.transports(), &Transport::finish)) {
     return moved ? Progress::some : Progress::none;
   }
@@ -84,8 +84,10 @@ Failure PolledExecutor::likeliest_wait() {
   if (!batch_.streams.empty()) return {.rank = rank, .phase = Failure::Phase::stream};
   const std::vector<Failure> others = waits_of_transports();
   if (!others.empty() && others.front().phase != Failure::Phase::last_frames) return others.front();
-  for (Lane<Worker::Step>& lane : lanes_) {
-    if (const Failure wait = lane.wait(); wait.peer != nobody && wait.peer != rank) return wait;
+  for (Lane& lane : lanes_) {
+    if (const Failure wait = lane.wait();
+        wait.peer != nobody && !endpoint_.geometry.is_loop(wait.peer))
+      return wait;
   }
   return others.empty() ? Failure{.rank = rank} : others.front();
 }

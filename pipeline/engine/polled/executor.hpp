@@ -47,7 +47,7 @@ class PolledExecutor {
   u64 call_ = 0;
   bool is_announced_ = false;
   std::vector<u64> program_;  ///< Empty until the lanes start.
-  std::vector<Lane<Worker::Step>> lanes_;
+  std::vector<Lane> lanes_;
   u64 last_watch_ns_ = 0;
 };
 

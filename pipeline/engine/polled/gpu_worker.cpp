@@ -9,7 +9,7 @@
 namespace venturi::engine {
 
 GpuWorker::GpuWorker(MemorySpace ring_space, const Geometry& geometry, Timeline& timeline)
-    : Worker(geometry, timeline),
+    : Worker(timeline),
       ring_space_(ring_space),
       outcomes_(MemorySpace::pinned, max_flights * sizeof(codec::gpu::Outcome)),
       bounce_(MemorySpace::pinned, geometry.chunk_bytes),
@@ -58,7 +58,7 @@ GpuWorker::Placement GpuWorker::placement_of(const FlatStage& stage) const {
                            (writes && output_on_device) || base_on_device};
 }
 
-Worker::Step* GpuWorker::acquire(const FlatStage& stage) {
+Step* GpuWorker::acquire(const FlatStage& stage) {
   next_ = placement_of(stage);
   const bool bounces = next_.operand_on_host || next_.output_on_host;
   const bool is_full = free_flights_.empty() || (bounces && bounce_in_use_);
@@ -99,7 +99,11 @@ void GpuWorker::submit(Step& step) {
     flight.span = {.stage = stage_name(job), .bytes = work.bytes};
     VENTURI_CUDA(cudaEventRecord(flight.began.get(), queue.stream.get()));
   }
-  queue.launcher.launch({work, operands, job.factors, job.counts_deltas}, outcome(index));
+  if (!step.only_forwards()) {
+    queue.launcher.launch({work, operands, job.factors, job.counts_deltas}, outcome(index));
+  } else if (job.counts_deltas) {
+    queue.launcher.count_deltas(operands.front(), work.bytes, outcome(index));
+  }
   if (timed) VENTURI_CUDA(cudaEventRecord(flight.ended.get(), queue.stream.get()));
   VENTURI_CUDA(cudaEventRecord(flight.done.get(), queue.stream.get()));
 }

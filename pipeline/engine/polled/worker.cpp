@@ -8,12 +8,8 @@
 
 namespace venturi::engine {
 
-Worker::Step* Worker::acquire(const FlatStage& /*stage*/) {
-  if (free_.empty()) {
-    return &steps_.emplace_back(Step{.operands = List<codec::Operand>(ranks_),
-                                     .frames = List<u8*>(ranks_),
-                                     .factors = List<u64>(ranks_)});
-  }
+Step* Worker::acquire(const FlatStage& /*stage*/) {
+  if (free_.empty()) return &steps_.emplace_back();
   Step* step = free_.back();
   free_.pop_back();
   return step;
@@ -33,7 +29,7 @@ void Worker::submit(Step& step) {
   const trace::Range range(stage_name(job));
   const u64 begin_ns = now_ns();
   try {
-    const size_t frame_bytes = codec::cpu::run(job);
+    const size_t frame_bytes = step.only_forwards() ? 0 : codec::cpu::run(job);
     if (step.frame_count > 0) step.frame_bytes = frame_bytes;
     if (job.counts_deltas) {
       step.delta_bytes = delta_bytes_in(
@@ -47,12 +43,12 @@ void Worker::submit(Step& step) {
   timeline_.add({stage_name(job), begin_ns, now_ns(), job.work.bytes});
 }
 
-std::unique_ptr<Worker> make_worker([[maybe_unused]] MemorySpace space, const Geometry& geometry,
-                                    Timeline& timeline) {
+std::unique_ptr<Worker> make_worker([[maybe_unused]] MemorySpace space,
+                                    [[maybe_unused]] const Geometry& geometry, Timeline& timeline) {
 #if VENTURI_WITH_CUDA
   if (space != MemorySpace::host) return std::make_unique<GpuWorker>(space, geometry, timeline);
 #endif
-  return std::make_unique<Worker>(geometry, timeline);
+  return std::make_unique<Worker>(timeline);
 }
 
 }  // namespace venturi::engine

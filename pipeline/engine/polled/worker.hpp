@@ -14,13 +14,9 @@ namespace venturi::engine {
 /// This base always has a free step, and runs each on the CPU as it is submitted.
 class Worker {
  public:
-  template <class T>
-  using List = std::vector<T>;
-  using Step = BasicStep<List>;
   static constexpr bool queues_steps = false;
 
-  Worker(const Geometry& geometry, Timeline& timeline)
-      : timeline_(timeline), ranks_(static_cast<size_t>(geometry.ranks)) {}
+  explicit Worker(Timeline& timeline) : timeline_(timeline) {}
   virtual ~Worker() = default;
 
   /// It borrows both for the call.
@@ -56,7 +52,6 @@ class Worker {
 
  private:
   Timeline& timeline_;
-  size_t ranks_;
   std::deque<Step> steps_;
   std::vector<Step*> free_;
 };

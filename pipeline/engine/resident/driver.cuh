@@ -18,9 +18,9 @@ class DriverState {
     free_entries.open(team, workspace);
     auto* const scratch = reinterpret_cast<u8*>(&free_entries + 1);
     constexpr size_t room = sizeof(team.scratch) - sizeof(FreeEntries);
-    const size_t lane_bytes = program.lane_count * sizeof(Lane<Step>);
+    const size_t lane_bytes = program.lane_count * sizeof(Lane);
     if (program.lane_count == 0 || lane_bytes > room) return;
-    lanes = reinterpret_cast<Lane<Step>*>(scratch);
+    lanes = reinterpret_cast<Lane*>(scratch);
     if (lane_bytes + endpoint_bytes() > room) return;
     endpoint = reinterpret_cast<Endpoint*>(scratch + lane_bytes);
     copy_endpoint(endpoint, program.member.endpoint);
@@ -32,11 +32,11 @@ class DriverState {
   }
 
   FreeEntries& free_entries;
-  Lane<Step>* lanes;
+  Lane* lanes;
   Endpoint* endpoint;
 
  private:
-  __device__ size_t endpoint_bytes() const { return Endpoint::bytes_for(program_.member.ranks); }
+  __device__ size_t endpoint_bytes() const { return Endpoint::bytes_for(program_.member.peers); }
 
   __device__ void copy_endpoint(Endpoint* to, const Endpoint* from) const {
     for (u32 i = team_.thread; i < endpoint_bytes() / sizeof(u64); i += codec::team_threads) {
@@ -63,12 +63,12 @@ inline __device__ __noinline__ void drive_lanes(codec::gpu::Team team, Workspace
   // Neighbouring lanes go to different warps, which do not wait for each other's loads.
   const u32 first = team.lane() * codec::gpu::team_warps + team.warp();
   for (u32 i = first; i < program.lane_count; i += codec::team_threads) {
-    state.lanes[i] = Lane<Step>(program, i, *state.endpoint, engine.now_ns());
+    state.lanes[i] = Lane(program, i, *state.endpoint, engine.now_ns());
   }
   for (bool pending = true; pending;) {
     pending = false;
     for (u32 i = first; i < program.lane_count; i += codec::team_threads) {
-      Lane<Step>& lane = state.lanes[i];
+      Lane& lane = state.lanes[i];
       if (lane.done()) continue;
       lane.advance(engine);
       pending = true;

@@ -16,7 +16,7 @@ class CudaExecutor final : public ResidentExecutor {
   CudaExecutor(Connections& connections, SmLimits limits)
       : connections_(connections),
         limits_(limits),
-        memory_(MemorySpace::device, sizeof(Workspace)) {
+        memory_(MemorySpace::device, Workspace::bytes_for(connections.endpoint().geometry)) {
     const Endpoint& endpoint = connections.endpoint();
     const WaitingBudget budget = gpu_.budget_within(limits.waiting);
     codec_ = endpoint.codec;
@@ -24,8 +24,8 @@ class CudaExecutor final : public ResidentExecutor {
     cudaStream_t stream = order_.own_stream();
     VENTURI_CUDA(cudaMemsetAsync(memory_.data(), 0, memory_.size(), stream));
     VENTURI_CUDA(cudaMemcpyAsync(&workspace()->endpoint, &endpoint,
-                                 Endpoint::bytes_for(static_cast<size_t>(geometry_.ranks)),
-                                 cudaMemcpyHostToDevice, stream));
+                                 Endpoint::bytes_for(geometry_.peers()), cudaMemcpyHostToDevice,
+                                 stream));
     VENTURI_CUDA(cudaMemcpyAsync(&workspace()->budget, &budget, sizeof(budget),
                                  cudaMemcpyHostToDevice, stream));
     gpu_.kernel().warm_up(workspace(), stream);
@@ -47,7 +47,7 @@ class CudaExecutor final : public ResidentExecutor {
 
     const bool is_eager = launch.capture == 0;
     const u64 call = is_eager ? connections_.next_call() : replayed_call;
-    const ProgramBuilder builder({&workspace()->endpoint, call, static_cast<u32>(geometry_.ranks),
+    const ProgramBuilder builder({&workspace()->endpoint, call, static_cast<u32>(geometry_.peers()),
                                   is_eager && connections_.is_traced()},
                                  batch);
     const std::vector<u64> words = builder.build();

@@ -120,7 +120,7 @@ __device__ __forceinline__ void work_on_tiles(Team& team, TeamMemory& memory, Ti
     QueueEntry& entry = workspace.entries[claim.step() % queue_entries];
     if (memory.step.forward_count > 0) forward_tiles<deltas>(team, memory.step, entry, claim);
 #pragma unroll 1
-    for (u32 tile = 0; tile < claim.tiles; ++tile) {
+    for (u32 tile = memory.step.only_forwards() ? claim.tiles : 0; tile < claim.tiles; ++tile) {
       team.refresh();
       const u32 index = claim.first_tile + tile;
       if (deltas && memory.step.work.base_use != codec::BaseUse::none) {

@@ -7,9 +7,10 @@
 namespace venturi::engine {
 
 inline constexpr u32 queue_entries = 128;
-inline constexpr u32 max_lanes = 1024;
-// A lane that puts and one that takes for each ring, and a few that serve all peers.
-static_assert(max_lanes >= (2 * channel_count + 1) * max_ranks);
+inline constexpr u32 max_lanes = 1088;
+// For each neighbour, two lanes each for messages, their digests and blocks. Those for pieces, and
+// the others, take more only within an innermost island.
+static_assert(max_lanes >= 6 * max_neighbours + 3 * most_operands);
 inline constexpr size_t max_program_bytes = 2 * mib;
 
 struct alignas(128) QueueEntry {
@@ -33,13 +34,14 @@ struct Workspace {
   alignas(128) u64 arrivals;
   u64 departures;
   QueueEntry entries[queue_entries];
-  Lane<Step> lanes[max_lanes];
-  Endpoint endpoint;
-  Peer peers[max_ranks];
+  Lane lanes[max_lanes];
   /// For a program that is too long to be a kernel's argument.
   alignas(16) u64 program[max_program_bytes / sizeof(u64)];
-};
+  Endpoint endpoint;  ///< Its peers follow.
 
-static_assert(offsetof(Workspace, peers) == offsetof(Workspace, endpoint) + sizeof(Endpoint));
+  static size_t bytes_for(const Geometry& geometry) {
+    return sizeof(Workspace) + geometry.peers() * sizeof(Peer);
+  }
+};
 
 }  // namespace venturi::engine

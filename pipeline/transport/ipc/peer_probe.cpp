@@ -2,6 +2,15 @@
 
 namespace venturi {
 
+void open_peer_memory(Bootstrap& bootstrap, const std::function<void()>& open) {
+  try {
+    bootstrap.together(open);
+  } catch (const Error& error) {
+    if (error.status() != Status::cuda_error) throw;
+    throw PeerWritesLost(error.status(), "a peer's GPU memory cannot be opened: ", error.what());
+  }
+}
+
 void probe_peer_writes(Bootstrap& bootstrap, std::span<const int> peers,
                        const std::function<void(int peer, u64 word)>& write,
                        const std::function<u64(int peer)>& read) {

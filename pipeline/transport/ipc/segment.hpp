@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "base/descriptor.hpp"
 #include "base/portable.hpp"
 
 namespace venturi {
@@ -44,9 +45,10 @@ std::shared_ptr<u8> find_own_segment(const SegmentHandle& handle, size_t offset)
 /// process that maps it, however that ends. With a `device`, it is pinned for that GPU.
 std::unique_ptr<Segment> make_shared_segment(size_t bytes, int device);
 
-/// Maps a part of a shared segment. `offset` is a multiple of the page size.
-std::shared_ptr<u8> attach_shared_segment(const SegmentHandle& handle, size_t offset, size_t bytes,
-                                          int device);
+/// Maps a part of a shared segment. `offset` is a multiple of the page size. Unless its `file` is
+/// given, its owner's process must be visible.
+std::shared_ptr<u8> attach_shared_segment(const SegmentHandle& handle, const Descriptor* file,
+                                          size_t offset, size_t bytes, int device);
 
 /// On the current device.
 std::unique_ptr<Segment> make_device_segment(size_t bytes);

@@ -60,15 +60,16 @@ std::unique_ptr<Segment> make_shared_segment(size_t bytes, int device) {
   return std::make_unique<SharedSegment>(bytes, device);
 }
 
-std::shared_ptr<u8> attach_shared_segment(const SegmentHandle& handle, size_t offset, size_t bytes,
-                                          int device) {
+std::shared_ptr<u8> attach_shared_segment(const SegmentHandle& handle, const Descriptor* file,
+                                          size_t offset, size_t bytes, int device) {
+  if (file != nullptr) return pinned(map_part(*file, offset, bytes), bytes, device);
   // The owner's own mapping serves, unless it is not pinned and has to be.
   const bool usable = device == no_device || handle.device != no_device;
   if (auto own = usable ? find_own_segment(handle, offset) : nullptr) return own;
   const std::string path = concat("/proc/", handle.pid, "/fd/", handle.descriptor);
-  const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
-  if (!file) throw_errno(concat("opening another rank's shared memory at ", path));
-  return pinned(map_part(file, offset, bytes), bytes, device);
+  const Descriptor opened(open(path.c_str(), O_RDWR | O_CLOEXEC));
+  if (!opened) throw_errno(concat("opening another rank's shared memory at ", path));
+  return pinned(map_part(opened, offset, bytes), bytes, device);
 }
 
 }  // namespace venturi

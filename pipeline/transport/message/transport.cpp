@@ -55,7 +55,7 @@ class MessageTransport final : public Transport, private MessageListener {
       held_[stage.operation].push_back({&stage, std::exchange(stage.fence, ~u32{0})});
       for (u32 i = 0; i < u32{stage.sources} + stage.sinks && stage.bytes > 0; ++i) {
         const auto [buffer, ring] = program.ports()[stage.first_port + i];
-        if (buffer != nullptr || ring.peer == geometry_.rank) continue;
+        if (buffer != nullptr || geometry_.is_loop(ring.peer)) continue;
         if (i < stage.sources) {
           incoming_[ring].due[stage.operation] += ceil_div(stage.bytes, geometry_.chunk_bytes);
         } else {
@@ -138,16 +138,14 @@ class MessageTransport final : public Transport, private MessageListener {
     Deadline grace{2};
   };
 
-  [[nodiscard]] size_t mailboxes() const {
-    return 2 * peers_.size() + (geometry_.has_loops ? 1 : 0);
-  }
+  [[nodiscard]] size_t mailboxes() const { return 2 * peers_.size() + geometry_.loops; }
 
   [[nodiscard]] size_t mailbox_bytes() const {
     return Geometry::mailbox_header_bytes +
            channel_count * geometry_.slots * Geometry::slot_header_bytes;
   }
 
-  /// With the index of its mailbox. The two of the loops have the same.
+  /// With the index of its mailbox. The two of a loop have the same.
   template <class Visit>
   void for_each_connection(const Visit& visit) {
     size_t index = 0;
@@ -155,9 +153,11 @@ class MessageTransport final : public Transport, private MessageListener {
       visit(endpoint_.peer(peer).in, index++);
       visit(endpoint_.peer(peer).out, index++);
     }
-    if (!geometry_.has_loops) return;
-    visit(endpoint_.peer(geometry_.rank).in, index);
-    visit(endpoint_.peer(geometry_.rank).out, index);
+    for (size_t level = 0; level < geometry_.loops; ++level) {
+      engine::Peer& loop = endpoint_.peer(loop_peer(geometry_.rank, geometry_.ranks, level));
+      visit(loop.in, index + level);
+      visit(loop.out, index + level);
+    }
   }
 
   /// An empty stage would only carry its signature, which the handshake has compared.

@@ -183,6 +183,19 @@ std::vector<std::string> list_rdma_ports(const Surroundings& surroundings,
   return ports;
 }
 
+std::vector<std::string> nearest_ports(std::vector<std::string> ports, const PciPlace& gpu,
+                                       const std::filesystem::path& root) {
+  const auto nearness = [&](const std::string& port) {
+    return pci_place_at(concat("class/infiniband/", port.substr(0, port.rfind(':')), "/device"),
+                        root)
+        .nearness_to(gpu);
+  };
+  size_t nearest = 0;
+  for (const std::string& port : ports) nearest = std::max(nearest, nearness(port));
+  std::erase_if(ports, [&](const std::string& port) { return nearness(port) < nearest; });
+  return ports;
+}
+
 double network_gbps(const Surroundings& surroundings) {
   double total = 0;
   for (std::string port : list_rdma_ports(surroundings)) {

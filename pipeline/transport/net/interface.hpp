@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/pci.hpp"
 #include "base/portable.hpp"
 #include "base/surroundings.hpp"
 
@@ -39,6 +40,10 @@ std::vector<Interface> data_interfaces(const Surroundings& surroundings);
 /// The active InfiniBand and RoCE ports that NCCL would use, each as "device:port".
 std::vector<std::string> list_rdma_ports(const Surroundings& surroundings,
                                          const std::string& root = "/sys/class/infiniband");
+
+/// Of such `ports`, those with the shortest way to a GPU.
+std::vector<std::string> nearest_ports(std::vector<std::string> ports, const PciPlace& gpu,
+                                       const std::filesystem::path& root = "/sys");
 
 /// The rate in Gbit/s of those ports together, or without any that of the data interfaces.
 double network_gbps(const Surroundings& surroundings);

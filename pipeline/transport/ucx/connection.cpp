@@ -31,8 +31,9 @@ bool UcxConnection::is_up() const {
   return true;
 }
 
-UcxRequest UcxConnection::send(const void* data, size_t bytes, ucp_tag_t tag, bool paced) const {
-  ucp_request_param_t parameters = on_host_memory();
+UcxRequest UcxConnection::send(const void* data, size_t bytes, ucp_tag_t tag, bool paced,
+                               ucp_mem_h registration) const {
+  ucp_request_param_t parameters = on_host_memory(registration);
   // The flag selects the worker's second threshold for the rendezvous.
   if (paced) parameters.op_attr_mask |= UCP_OP_ATTR_FLAG_FAST_CMPL;
   return UcxRequest(ucx().ucp_tag_send_sync_nbx(endpoint_, data, bytes, tag, &parameters));

@@ -26,8 +26,8 @@ class UcxConnection {
   /// Completes once the peer has matched it, so that nothing piles up inside the peer's UCX. The
   /// connection must not be broken. A message that is `paced` waits for its receive from
   /// least_paced_bytes on, and any other from UCX's own threshold, which is higher.
-  [[nodiscard]] UcxRequest send(const void* data, size_t bytes, ucp_tag_t tag,
-                                bool paced = false) const;
+  [[nodiscard]] UcxRequest send(const void* data, size_t bytes, ucp_tag_t tag, bool paced = false,
+                                ucp_mem_h registration = nullptr) const;
 
   /// Ends all transfers, and with `flush` first delivers what it holds. They are over once
   /// is_closed() is true, for which the worker must progress.

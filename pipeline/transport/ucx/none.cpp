@@ -3,7 +3,8 @@
 
 namespace venturi {
 
-std::shared_ptr<UcxStripe> open_ucx(size_t /*interface*/, size_t /*number*/) {
+std::shared_ptr<UcxStripe> open_ucx(const std::optional<DeviceIdentity>& /*gpu*/,
+                                    size_t /*interface*/, size_t /*number*/) {
   throw Error(Status::invalid_usage, "this build of Venturi has no UCX support");
 }
 

@@ -23,10 +23,11 @@ ucp_tag_t first_tag_of(u32 number, int sender) {
 }  // namespace
 
 UcxPeer::UcxPeer(const UcxWorker& worker, const PeerPlace& place, const UcxSettings& settings,
-                 Windows* windows)
+                 Windows* windows, UcxRegistration registration)
     : worker_(worker),
       connection_(place.connection),
       memory_(settings.memory),
+      registration_(std::move(registration)),
       reassembly_(place.reassembly),
       windows_(windows),
       stripe_(place.stripe),
@@ -125,7 +126,8 @@ bool UcxPeer::advance_outgoing(Channel channel) {
     const size_t bytes = Geometry::slot_header_bytes + load<engine::SlotHeader>(slot).frame_bytes;
     queue.timer.on_send(bytes);
     const bool paced = windows_ != nullptr && windows_->sending.begin(bytes);
-    queue.transfers.push_back({connection_->send(slot, bytes, tag_of(channel), paced), bytes, {}});
+    queue.transfers.push_back(
+        {connection_->send(slot, bytes, tag_of(channel), paced, registration_.get()), bytes, {}});
     moved = true;
   }
   return complete(channel) || moved;
@@ -151,9 +153,9 @@ bool UcxPeer::advance_incoming(Channel channel) {
          may_receive(channel);
        queue.posted += reassembly_.stripes()) {
     u8* const slot = inbox_.slot(channel, queue.posted, geometry_);
-    queue.transfers.push_back(
-        {worker_.receive(slot, geometry_.slot_bytes_of(channel), tag_of(channel)), 0,
-         std::exchange(queue.lined_up, std::nullopt)});
+    queue.transfers.push_back({worker_.receive(slot, geometry_.slot_bytes_of(channel),
+                                               tag_of(channel), registration_.get()),
+                               0, std::exchange(queue.lined_up, std::nullopt)});
     queue.backlog->note_free_slot();
     moved = true;
   }
@@ -242,6 +244,7 @@ bool UcxPeer::linger() {
   // Over a closed connection nothing more arrives, also of a message that has begun.
   const bool is_cut_off = connection_->is_closed();
   if (!is_cut_off && is_moving_frames()) return false;
+  registration_.reset();
   memory_.reset();
   for (Queue& queue : queues_) queue.backlog.reset();
   // Until its notice the peer may be sending, and must not take a dropped frame for delivered.

@@ -40,7 +40,7 @@ class UcxPeer {
  public:
   /// It borrows the `windows`, which may be null, until it is retired.
   UcxPeer(const UcxWorker& worker, const PeerPlace& place, const UcxSettings& settings,
-          Windows* windows);
+          Windows* windows, UcxRegistration registration);
   UcxPeer(const UcxPeer&) = delete;
   UcxPeer& operator=(const UcxPeer&) = delete;
 
@@ -109,6 +109,7 @@ class UcxPeer {
   const UcxWorker& worker_;
   std::shared_ptr<const UcxConnection> connection_;
   std::shared_ptr<void> memory_;
+  UcxRegistration registration_;  ///< Of the mailbox that it serves.
   Reassembly& reassembly_;
   Windows* windows_;
   size_t stripe_;

@@ -75,13 +75,19 @@ std::shared_ptr<const UcxConnection> UcxProxy::connect(const UcxAddress& address
 
 UcxProxy::Client& UcxProxy::add(const UcxSettings& settings, std::span<const PeerPlace> peers) {
   const auto held = lock();
+  std::vector<UcxRegistration> registrations;
+  for (const PeerPlace& place : peers) {
+    engine::Mailbox& mailbox =
+        direction_ == Direction::outgoing ? place.reassembly.outbox() : place.reassembly.inbox();
+    registrations.push_back(worker_->register_memory(&mailbox, settings.geometry.mailbox_bytes()));
+  }
   Client& client = clients_.emplace_back(Client{settings});
   // Two frames keep a near link busy. More would only lengthen its queue, and TCP would resend.
   const ReceiveWindow receiving(std::max(256 * kib, settings.geometry.slot_bytes + 1));
   Windows* const windows =
       peers.size() > 1 ? &client.windows.emplace(Windows{{}, receiving}) : nullptr;
-  for (const PeerPlace& place : peers)
-    client.peers.emplace_back(*worker_, place, settings, windows);
+  for (size_t i = 0; i < peers.size(); ++i)
+    client.peers.emplace_back(*worker_, peers[i], settings, windows, std::move(registrations[i]));
   return client;
 }
 

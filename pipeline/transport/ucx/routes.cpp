@@ -47,14 +47,15 @@ std::vector<size_t> candidates_of(std::span<const Offer> offers, size_t most) {
 
 class Connector {
  public:
-  Connector(Bootstrap& bootstrap, std::vector<UcxRoute>& routes)
-      : bootstrap_(bootstrap), routes_(routes) {}
+  Connector(Bootstrap& bootstrap, const std::optional<DeviceIdentity>& gpu,
+            std::vector<UcxRoute>& routes)
+      : bootstrap_(bootstrap), gpu_(gpu), routes_(routes) {}
 
   /// Collective. Adds a stripe to all routes, or returns false.
   bool add_stripe(size_t interface, size_t number, double patience_seconds) {
     std::shared_ptr<UcxStripe> stripe;
     std::vector<std::shared_ptr<UcxPath>> paths;
-    if (!on_all([&] { stripe = open_ucx(interface, number); })) return false;
+    if (!on_all([&] { stripe = open_ucx(gpu_, interface, number); })) return false;
     const std::vector<UcxAddresses> addresses = bootstrap_.gather(stripe->addresses());
     const bool is_up = on_all([&] {
       for (const UcxRoute& route : routes_)
@@ -86,6 +87,7 @@ class Connector {
   }
 
   Bootstrap& bootstrap_;
+  std::optional<DeviceIdentity> gpu_;
   std::vector<UcxRoute>& routes_;
   std::string why_not_;
 };
@@ -93,14 +95,15 @@ class Connector {
 }  // namespace
 
 UcxRoutes connect_by_ucx(Bootstrap& bootstrap, std::span<const int> peers, u64 host,
-                         StripeLimits stripes, double timeout_seconds) {
+                         const std::optional<DeviceIdentity>& gpu, StripeLimits stripes,
+                         double timeout_seconds) {
   const Offer own = own_offer(host);
   const std::vector<Offer> offers = bootstrap.gather(own);
   UcxRoutes made{own.number, {}};
   for (const int peer : peers)
     made.routes.push_back({peer, offers[static_cast<size_t>(peer)].number});
 
-  Connector connector(bootstrap, made.routes);
+  Connector connector(bootstrap, gpu, made.routes);
   const double patience = timeout_seconds > 0 ? timeout_seconds : connecting_seconds;
   const std::vector<size_t> candidates = candidates_of(offers, stripes.most);
   std::vector<size_t> interfaces;

@@ -14,6 +14,7 @@ struct StripeLimits {
 
 /// Collective. Ranks with the same `host` may have the same addresses.
 UcxRoutes connect_by_ucx(Bootstrap& bootstrap, std::span<const int> peers, u64 host,
-                         StripeLimits stripes, double timeout_seconds);
+                         const std::optional<DeviceIdentity>& gpu, StripeLimits stripes,
+                         double timeout_seconds);
 
 }  // namespace venturi

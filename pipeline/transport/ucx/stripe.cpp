@@ -56,12 +56,13 @@ bool OpenUcxPath::is_up() const {
   });
 }
 
-std::shared_ptr<UcxStripe> open_ucx(size_t interface, size_t number) {
+std::shared_ptr<UcxStripe> open_ucx(const std::optional<DeviceIdentity>& gpu, size_t interface,
+                                    size_t number) {
   // A forked child has none of its parent's threads.
   using Key = std::tuple<pid_t, UcxDevices, size_t>;
   static auto* const stripes = new std::map<Key, std::weak_ptr<UcxStripe>>;
   static std::mutex mutex;
-  const UcxDevices devices = ucx_devices(interface);
+  const UcxDevices devices = ucx_devices(interface, gpu);
   const std::lock_guard lock(mutex);
   std::weak_ptr<UcxStripe>& known = (*stripes)[{getpid(), devices, number}];
   std::shared_ptr<UcxStripe> stripe = known.lock();

@@ -36,9 +36,10 @@ class UcxStripe {
   virtual std::shared_ptr<UcxPath> connect(const UcxAddresses& peer) = 0;
 };
 
-/// The stripe with this `number` on one of the data_interfaces(). Throws, saying why, if UCX cannot
-/// be had.
-std::shared_ptr<UcxStripe> open_ucx(size_t interface = 0, size_t number = 0);
+/// The stripe with this `number` on one of the data_interfaces(), and the RDMA ports nearest the
+/// `gpu`. Throws, saying why, if UCX cannot be had.
+std::shared_ptr<UcxStripe> open_ucx(const std::optional<DeviceIdentity>& gpu, size_t interface = 0,
+                                    size_t number = 0);
 
 /// The way to one rank.
 struct UcxRoute {

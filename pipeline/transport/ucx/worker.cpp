@@ -1,5 +1,7 @@
 #include "pipeline/transport/ucx/worker.hpp"
 
+#include <algorithm>
+
 #include "pipeline/transport/net/interface.hpp"
 #include "pipeline/transport/ucx/window.hpp"
 
@@ -7,6 +9,12 @@ namespace venturi {
 namespace {
 
 using Config = std::unique_ptr<ucp_config_t, void (*)(ucp_config_t*)>;
+
+constexpr unsigned first_minor_for_rdma = 14;
+
+/// NCCL's that say how to cross a fabric, and UCX's names for them.
+constexpr std::array<std::pair<const char*, const char*>, 3> rdma_settings = {
+    {{"NCCL_IB_GID_INDEX", "GID_INDEX"}, {"NCCL_IB_TC", "TRAFFIC_CLASS"}, {"NCCL_IB_SL", "SL"}}};
 
 /// The user's transports, without those for GPUs: the proxies must never call CUDA. By default
 /// shared memory is out too, since ranks that count as different hosts are to talk over the
@@ -39,7 +47,20 @@ Config read_config(const UcxDevices& devices) {
   unsigned minor = 0;
   unsigned release = 0;
   ucx().ucp_get_version(&major, &minor, &release);
-  const std::string tcp = major == 1 && minor < 17 ? "" : "TCP_";
+  if (devices.has_rdma && major == 1 && minor < first_minor_for_rdma) {
+    throw Error(Status::system_error, "UCX ", major, '.', minor, " aborts on RDMA; 1.",
+                first_minor_for_rdma, " or later is needed, or NCCL_IB_DISABLE=1 for TCP");
+  }
+  const auto of_transport = [&](const char* prefix) {
+    return std::string(major == 1 && minor < 17 ? "" : prefix);
+  };
+  for (const auto& [nccls, own] : rdma_settings) {
+    const NcclEnvironment nccl;
+    if (devices.has_rdma && !nccl.text(nccls).empty() && nccl.number(nccls) >= 0 &&
+        variable(concat("UCX_IB_", own).c_str()).empty())
+      set(of_transport("IB_") + own, concat(nccl.number(nccls)));
+  }
+  const std::string tcp = of_transport("TCP_");
   // With the default of 8 KiB, TCP reaches about a third of its rate. UCX copies each segment once
   // more on arrival, so one should stay in a core's cache.
   if (!read_surroundings().sets_ucx_segments) {
@@ -55,22 +76,32 @@ Config read_config(const UcxDevices& devices) {
 
 }  // namespace
 
-ucp_request_param_t on_host_memory() {
+ucp_request_param_t on_host_memory(ucp_mem_h registration) {
   ucp_request_param_t parameters{};
   parameters.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE;
   parameters.memory_type = UCS_MEMORY_TYPE_HOST;
+  parameters.memh = registration;
+  if (registration != nullptr) parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
   return parameters;
 }
 
-UcxDevices ucx_devices(size_t interface) {
+UcxDevices ucx_devices(size_t interface, const std::optional<DeviceIdentity>& gpu) {
   const Surroundings surroundings = read_surroundings();
   UcxDevices devices{surroundings.ucx_devices, transports(surroundings.ucx_transports)};
-  if (!devices.names.empty()) return devices;
+  std::vector<std::string> ports = list_rdma_ports(surroundings);
+  if (!devices.names.empty()) {
+    devices.has_rdma = std::ranges::any_of(list_rdma_ports({}), [&](const std::string& port) {
+      return devices.names == "all" || devices.names.find(port) != std::string::npos;
+    });
+    return devices;
+  }
+  if (gpu) ports = nearest_ports(ports, pci_place_of(gpu->pci_bus_id.data()));
+  devices.has_rdma = !ports.empty();
   const std::vector<Interface> all = fastest_of(choose_interfaces(list_interfaces(), surroundings));
   // UCX does not know the labels of further addresses, such as eth0:1.
   const std::string& name = all[interface % all.size()].name;
   devices.names = name.substr(0, name.find(':'));
-  for (const std::string& port : list_rdma_ports(surroundings)) devices.names += ',' + port;
+  for (const std::string& port : ports) devices.names += ',' + port;
   devices.may_lead_nowhere = all.size() > 1;
   return devices;
 }
@@ -107,7 +138,7 @@ void UcxRequest::cancel(ucp_worker_h worker) const {
   if (pending()) ucx().ucp_request_cancel(worker, request_.get());
 }
 
-UcxWorker::UcxWorker(const UcxDevices& devices) {
+UcxWorker::UcxWorker(const UcxDevices& devices) : has_rdma_(devices.has_rdma) {
   ucp_params_t features{};
   features.field_mask = UCP_PARAM_FIELD_FEATURES;
   features.features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP;
@@ -136,8 +167,24 @@ UcxWorker::UcxWorker(const UcxDevices& devices) {
   }
 }
 
-UcxRequest UcxWorker::receive(void* data, size_t capacity, ucp_tag_t tag) const {
-  const ucp_request_param_t parameters = on_host_memory();
+UcxRegistration UcxWorker::register_memory(void* start, size_t bytes) const {
+  if (!has_rdma_) return nullptr;
+  ucp_mem_map_params_t region{};
+  region.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                      UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE;
+  region.address = start;
+  region.length = bytes;
+  region.memory_type = UCS_MEMORY_TYPE_HOST;
+  ucp_mem_h handle = nullptr;
+  check_ucx(
+      ucx().ucp_mem_map(context_.get(), &region, &handle),
+      "registering the rings for RDMA, which the limit on locked memory (ulimit -l) must allow,");
+  return {handle, [context = context_.get()](ucp_mem_h own) { ucx().ucp_mem_unmap(context, own); }};
+}
+
+UcxRequest UcxWorker::receive(void* data, size_t capacity, ucp_tag_t tag,
+                              ucp_mem_h registration) const {
+  const ucp_request_param_t parameters = on_host_memory(registration);
   return UcxRequest(ucx().ucp_tag_recv_nbx(get(), data, capacity, tag, ~ucp_tag_t{0}, &parameters));
 }
 

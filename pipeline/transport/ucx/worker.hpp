@@ -23,6 +23,8 @@ struct UcxLibrary {
   VENTURI_IMPORT(ucp_ep_create);
   VENTURI_IMPORT(ucp_get_version);
   VENTURI_IMPORT(ucp_init_version);
+  VENTURI_IMPORT(ucp_mem_map);
+  VENTURI_IMPORT(ucp_mem_unmap);
   VENTURI_IMPORT(ucp_request_cancel);
   VENTURI_IMPORT(ucp_request_check_status);
   VENTURI_IMPORT(ucp_request_free);
@@ -62,20 +64,24 @@ class UcxRequest {
   ucs_status_t immediate_ = UCS_OK;
 };
 
+/// Memory that a worker's NICs read and write as it is. It is null without RDMA.
+using UcxRegistration = std::shared_ptr<ucp_mem>;
+
 /// Told that memory is the host's, UCX does not ask CUDA about it.
-ucp_request_param_t on_host_memory();
+ucp_request_param_t on_host_memory(ucp_mem_h registration = nullptr);
 
 /// What a worker opens.
 struct UcxDevices {
   std::string names;
   std::string transports;
   bool may_lead_nowhere = false;
+  bool has_rdma = false;
 
   auto operator<=>(const UcxDevices&) const = default;
 };
 
-/// One of the data_interfaces() and the RDMA ports, unless the user names others.
-UcxDevices ucx_devices(size_t interface);
+/// One of the data_interfaces() and the RDMA ports nearest the `gpu`, unless the user names others.
+UcxDevices ucx_devices(size_t interface, const std::optional<DeviceIdentity>& gpu);
 
 /// One thread at a time may use it.
 class UcxWorker {
@@ -88,7 +94,11 @@ class UcxWorker {
   /// Readable when an armed worker has news.
   [[nodiscard]] int event_descriptor() const { return event_descriptor_; }
 
-  [[nodiscard]] UcxRequest receive(void* data, size_t capacity, ucp_tag_t tag) const;
+  /// It must end before the worker does.
+  [[nodiscard]] UcxRegistration register_memory(void* start, size_t bytes) const;
+
+  [[nodiscard]] UcxRequest receive(void* data, size_t capacity, ucp_tag_t tag,
+                                   ucp_mem_h registration = nullptr) const;
 
   /// The size of the next message for which no receive is posted.
   [[nodiscard]] std::optional<size_t> waiting_bytes(ucp_tag_t tag) const;
@@ -102,6 +112,7 @@ class UcxWorker {
   std::unique_ptr<ucp_worker, void (*)(ucp_worker_h)> worker_{nullptr, ucx().ucp_worker_destroy};
   UcxAddress address_{};
   int event_descriptor_ = -1;
+  bool has_rdma_;
 };
 
 }  // namespace venturi
