@@ -109,20 +109,22 @@ struct DoubleHead {
 };
 
 /// An integer byte, such as a quantised weight. Its rest is the low bits of `mask`, and its symbol
-/// the others where they are, so that a decoder need not know the mask.
+/// the byte without those, so that a decoder need not know the mask. That is rotated, which puts
+/// the symbols side by side, and so in different banks of a GPU's shared memory.
 struct ByteHead {
   static constexpr u32 bytes = 1;
   static constexpr u32 rest_bits = 5;
 
   template <class Word>
   static VENTURI_SHARED void split(const Word* head, Word& symbol, Word& rest, Word mask) {
-    symbol = head[0] & ~mask;
+    const auto high = static_cast<Word>(head[0] & ~mask);
+    symbol = pick_bits(high >> 3, high << 5, each_byte<Word>(0x1F));
     rest = head[0] & mask;
   }
 
   template <class Word>
   static VENTURI_SHARED void join(Word symbol, Word rest, Word* head) {
-    head[0] = symbol | rest;
+    head[0] = pick_bits(symbol << 3, symbol >> 5, each_byte<Word>(0xF8)) | rest;
   }
 };
 

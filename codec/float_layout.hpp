@@ -16,6 +16,18 @@ struct FloatHeader {
 
   [[nodiscard]] VENTURI_SHARED u32 width(u32 plane) const { return (widths >> (4 * plane)) & 15; }
 
+  /// A known one, and no shift.
+  [[nodiscard]] VENTURI_SHARED bool has_plain_code() const {
+    return static_cast<u8>(same_bits<u64>(*this) >> 24) <= static_cast<u8>(SymbolCode::rice2);
+  }
+
+  /// For a header that has no shift. Then the compiler knows.
+  [[nodiscard]] VENTURI_SHARED FloatHeader unshifted() const {
+    FloatHeader copy = *this;
+    copy.shift = 0;
+    return copy;
+  }
+
   [[nodiscard]] VENTURI_SHARED u32 shift_of(u32 plane) const {
     return (widths & ((1U << (4 * plane)) - 1)) == 0 ? shift : 0;
   }
@@ -49,9 +61,8 @@ VENTURI_SHARED bool is_valid(const FloatHeader& header, u32 bytes) {
                header.code <= SymbolCode::rice2 && header.shift < 8 &&
                header.widths >> (4 * Fields::planes) == 0;
   for (u32 plane = 0; plane < Fields::planes; ++plane) {
-    valid =
-        valid && header.width(plane) + (header.width(plane) != 0 ? header.shift_of(plane) : 0) <=
-                     Fields::max_width(plane);
+    const u32 width = header.width(plane);
+    valid = valid && width + (width != 0 ? header.shift_of(plane) : 0) <= Fields::max_width(plane);
   }
   return valid;
 }

@@ -64,10 +64,6 @@ class LastChoice {
   [[nodiscard]] VENTURI_TEAM bool accepts(u32 payload_bytes) const {
     const u32 units = payload_bytes / frame_unit;
     const u32 leeway = units_ / (type_ == work_type_ ? 4U : 8U);
-    // Any bytes fit in bins, where tensors of floats come to nearly their raw size.
-    if (left_ != 0 && scheme() == Scheme::floats && type_ == static_cast<u32>(ElementType::i8) &&
-        units > greatest(units_ + units_ / 64U, tile_units * 15 / 16))
-      return false;
     return left_ == 0 || (units <= units_ + leeway && units + leeway >= units_) ||
            (scheme() == Scheme::floats && units > tile_units / 16 + 2 && units <= dense_units());
   }

@@ -20,15 +20,17 @@ struct ShortHalves {
     return (pair & signs) | (pair & upper_bits) << 3 | (pair >> 12 & dead_bits);
   }
 
-  /// A thread's, by the union of its words. The sum of all leaves the low half of a word free.
+  /// A thread's, by the union of the words of its first vector. It leaves the low half of a word
+  /// free. Among a few plain f16, one in eight looks short by chance, which cannot outvote the
+  /// rest.
   static VENTURI_SHARED u32 vote(u32 any) {
-    return (any & dead_bits) != 0 ? 1 << 16 : least(any & ~signs, 1U) << 24;
+    return (any & dead_bits) != 0 ? 0 - one_vote : (any & ~signs) != 0 ? 2 * one_vote : 0;
   }
 
-  /// Among a few plain f16, one in eight looks short by chance.
-  static VENTURI_SHARED bool wins(u32 votes) { return 2 * (votes >> 24) > (votes >> 16 & 0xFF); }
+  static VENTURI_SHARED bool wins(u32 votes) { return static_cast<int>(votes) >= int{one_vote}; }
 
  private:
+  static constexpr u32 one_vote = 1 << 16;
   static constexpr u32 signs = 0x80008000;
   static constexpr u32 upper_bits = 0x0FFF0FFF;
   static constexpr u32 dead_bits = 0x00070007;

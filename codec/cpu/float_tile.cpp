@@ -182,16 +182,11 @@ Bins bins_for(ElementType type, const u8* tile) {
       [&] { return with_team([&](Team& team) { return choose_bins(team, type, for_pairs); }); });
 }
 
-/// The threads that vote have a GPU's vectors, one of each quarter of the tile.
 bool are_short_halves(const u8* tile) {
-  constexpr size_t row_bytes = tile_bytes / 4;
-  constexpr size_t vector_bytes = row_bytes / team_threads;
   u32 votes = 0;
-  for (size_t first = 0; first < row_bytes; first += vector_bytes) {
-    u64 any = 0;
-    for (size_t at = first; at < tile_bytes; at += row_bytes)
-      any |= load<u64>(tile + at) | load<u64>(tile + at + sizeof(u64));
-    votes += ShortHalves::vote(static_cast<u32>(any | any >> 32));
+  for (size_t thread = 0; thread < team_threads; ++thread) {
+    const auto words = load<std::array<u32, 4>>(tile + thread * 4 * sizeof(u32));
+    votes += ShortHalves::vote(words[0] | words[1] | words[2] | words[3]);
   }
   return ShortHalves::wins(votes);
 }

@@ -89,19 +89,23 @@ __device__ __forceinline__ Planes draft_planes(Team& team, Tile& tile, u32 bytes
   const u32 count = bytes / Fields::bytes;
   u32 byte_mask = 0;
   if constexpr (Fields::is_integer) {
-    byte_mask = choose_byte_mask(team, [&](u32, auto visit) {
+    const Vector firsts{
+        {tile.row[0].word[0], tile.row[1].word[0], tile.row[2].word[0], tile.row[3].word[0]}};
+    byte_mask = choose_byte_mask(team, [firsts](u32, auto visit) VENTURI_INLINED {
 #pragma unroll
-      for (const Vector& row : tile.row) visit(row.word[0]);
+      for (const u32 word : firsts.word) visit(word);
     });
   }
   u32 nonzeros = count_nonzeros<Bits>(tile);
   if constexpr (std::is_same_v<Fields, F16Fields>) {
-    const Vector any = union_of_rows(tile);
-    const u32 sums = team.sum(
-        nonzeros + ShortHalves::vote(any.word[0] | any.word[1] | any.word[2] | any.word[3]));
-    if (bytes == tile_bytes && ShortHalves::wins(sums)) {
-      for_words(tile, [](u32& pair) { pair = ShortHalves::to_floats(pair); });
-      Planes planes = draft_planes<Bf16Fields>(team, tile, tile_bytes);
+    const u32* const first = tile.row[0].word;
+    const u32 sums =
+        team.sum(nonzeros + ShortHalves::vote(first[0] | first[1] | first[2] | first[3]));
+    if (ShortHalves::wins(sums) && bytes == tile_bytes) [[unlikely]] {
+      Tile floats = tile;  // Without a copy, the compiler moves the tile to local memory.
+      for_words(floats, [](u32& pair) { pair = ShortHalves::to_floats(pair); });
+      Planes planes = draft_planes<Bf16Fields>(team, floats, tile_bytes);
+      tile = floats;
       planes.header.widths |= ShortHalves::mark;
       return planes;
     }
@@ -117,9 +121,14 @@ __device__ __forceinline__ Planes draft_planes(Team& team, Tile& tile, u32 bytes
   store_vectors(team, Tile{}, scratch.payload, tile_bytes);
   const FloatHeader header = survey_fields<Fields>(team, tile, kept, byte_mask);
   if (sparse) write_zero_map<Bits>(team, presence, scratch.payload + sizeof(FloatHeader));
-  with_shape<Fields>(header, count, [&](const FloatHeader& shape, u32 elements) VENTURI_INLINED {
+  const auto write = [&](const FloatHeader& shape, u32 elements) VENTURI_INLINED {
     write_planes<Fields>(team, tile, shape, elements, byte_mask);
-  });
+  };
+  if (header.shift == 0) [[likely]] {
+    with_shape<Fields>(header.unshifted(), count, write);
+  } else {
+    write(header, count);
+  }
   return {header, plane_offset(header, count, Fields::planes),
           round_up(kept, VectorFields<Fields>::elements) - kept};
 }

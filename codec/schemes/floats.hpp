@@ -96,10 +96,12 @@ struct FloatScheme {
                      Wide<Bits>{rest & 0xFF} << (8 * Fields::low_bytes);
       }
     });
-    const FloatHeader shape = shape_for<Fields>(0, team.bitwise_or(planes));
+    const Wide<Bits> any = team.bitwise_or(planes);
     u32 width = 0;
     VENTURI_UNROLLED
-    for (u32 plane = 0; plane < Fields::planes; ++plane) width += shape.width(plane);
+    for (u32 plane = 0; plane < Fields::planes; ++plane)
+      width += bit_length(static_cast<u32>(any >> (8 * plane)) & 0xFF);
+    if (has_shift(any)) width -= trailing_zeros(any) % 8;
 
     // The rank codes take at least a bit a symbol, and fall behind as the entropy grows.
     const u32 nonzeros = entropy.symbols;

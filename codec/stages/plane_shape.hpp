@@ -6,17 +6,25 @@
 
 namespace venturi::codec {
 
+/// Whether the lowest one of `any` is not the lowest bit of a byte.
+template <class Word>
+VENTURI_TEAM bool has_shift(Word any) {
+  return (any & (0 - any) & static_cast<Word>(0xFEFEFEFEFEFEFEFE)) != 0;
+}
+
 /// `any` has the union of each plane's values, a byte a plane.
 template <class Fields, class Word>
 VENTURI_TEAM FloatHeader shape_for(u32 kept, Word any) {
-  const u32 dead = any == 0 ? 0 : trailing_zeros(any);
-  u32 widths = 0;
+  FloatHeader header{.kept = static_cast<u16>(kept)};
   VENTURI_UNROLLED
   for (u32 plane = 0; plane < Fields::planes; ++plane)
-    widths |= bit_length(static_cast<u32>(any >> (8 * plane)) & 0xFF) << (4 * plane);
-  return {.kept = static_cast<u16>(kept),
-          .shift = static_cast<u8>(dead % 8),
-          .widths = widths - (dead % 8 << (dead / 8 * 4))};
+    header.widths |= bit_length(static_cast<u32>(any >> (8 * plane)) & 0xFF) << (4 * plane);
+  if (has_shift(any)) [[unlikely]] {
+    const u32 dead = trailing_zeros(any);
+    header.shift = static_cast<u8>(dead % 8);
+    header.widths -= dead % 8 << (dead / 8 * 4);
+  }
+  return header;
 }
 
 }  // namespace venturi::codec

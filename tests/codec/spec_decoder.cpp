@@ -101,7 +101,7 @@ Numbers read_ladder(BitReader& reader, Number kept, Number levels) {
 }
 
 Number head_of(const Type& type, Number symbol, Number rest) {
-  if (type.is_integer) return symbol | rest;
+  if (type.is_integer) return (symbol << 3 | symbol >> 5) % 256 | rest;
   const Number m = type.head_mantissa_bits;
   Number exponent = symbol;
   if (type.bytes == 8) {
