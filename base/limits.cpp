@@ -7,10 +7,12 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <fstream>
 #include <future>
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/portable.hpp"
 
 namespace venturi {
 namespace {
@@ -39,6 +41,23 @@ void require_descriptors(size_t count, const std::string& purpose) {
     throw_errno(
         concat(purpose, " takes ", count, " descriptors, and ", held.size() - 1, " can be had"));
   }
+}
+
+// The mapping has no pages, but the system weighs it against the limit and the process's rights.
+void require_lockable_memory(size_t bytes, const std::string& purpose) {
+  size_t pinned_kib = 0;
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word;) {
+    if (word == "VmPin:") status >> pinned_kib;
+  }
+  const size_t total = bytes + pinned_kib * kib;
+  void* const probe =
+      mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+  if (probe == MAP_FAILED) {
+    throw Error(Status::system_error, purpose,
+                " needs a limit on locked memory (ulimit -l) of at least ", total / mib, " MiB");
+  }
+  munmap(probe, total);
 }
 
 void run_with_own_descriptors(const std::function<void()>& step, int kept) {

@@ -1,4 +1,5 @@
-// The process's limits on descriptors and on the size of files, as errors that name them.
+// The process's limits on descriptors, locked memory and the size of files, as errors that name
+// them.
 #pragma once
 
 #include <functional>
@@ -10,6 +11,9 @@ namespace venturi {
 
 /// Throws unless so many more descriptors can be opened. It is for code that would hide their lack.
 void require_descriptors(size_t count, const std::string& purpose);
+
+/// Throws unless the limit on locked memory allows so much more than devices have pinned.
+void require_lockable_memory(size_t bytes, const std::string& purpose);
 
 /// Waits for `step`, which runs on a thread with a table of descriptors of its own. That holds only
 /// `kept`, so there is room even if the process has none. Before Linux 5.9 it is the shared table.

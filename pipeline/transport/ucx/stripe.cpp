@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/limits.hpp"
+
 namespace venturi {
 namespace {
 
@@ -63,6 +65,8 @@ std::shared_ptr<UcxStripe> open_ucx(const std::optional<DeviceIdentity>& gpu, si
   static auto* const stripes = new std::map<Key, std::weak_ptr<UcxStripe>>;
   static std::mutex mutex;
   const UcxDevices devices = ucx_devices(interface, gpu);
+  // UCX grows its own buffers as it goes, and where it cannot register them it tries for ever.
+  if (devices.has_rdma) require_lockable_memory(512 * mib, "RDMA");
   const std::lock_guard lock(mutex);
   std::weak_ptr<UcxStripe>& known = (*stripes)[{getpid(), devices, number}];
   std::shared_ptr<UcxStripe> stripe = known.lock();

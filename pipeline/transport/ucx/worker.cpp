@@ -68,6 +68,8 @@ Config read_config(const UcxDevices& devices) {
     set(tcp + "RX_SEG_SIZE", "256K");
   }
   set("RNDV_SEND_NBR_THRESH", concat(least_paced_bytes));  // See UcxConnection::send().
+  // UCX's own threshold would have it copy frames of up to 200 KiB at both ends.
+  if (devices.has_rdma && variable("UCX_RNDV_THRESH").empty()) set("RNDV_THRESH", "16K");
   // NCCL takes a bridge like any other interface. Later releases of UCX must be told to.
   if (major > 1 || minor >= 16) set(tcp + "BRIDGE_ENABLE", "y");
   if (devices.may_lead_nowhere) set(tcp + "CONN_NB", "y");
