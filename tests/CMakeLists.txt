@@ -82,6 +82,8 @@ if(VENTURI_WITH_UCX)
   endif()
   venturi_add_job(34-on-17-hosts device COMMAND ${PROJECT_SOURCE_DIR}/scripts/ranks -n 1 ${job} 34 17
     ENVIRONMENT VENTURI_LINK=ucx VENTURI_CHUNK_BYTES=16K)
+  venturi_add_job(34-beside-nccl device COMMAND ${PROJECT_SOURCE_DIR}/scripts/ranks -n 1 ${job} 34 17
+    ENVIRONMENT VENTURI_CHUNK_BYTES=16K)
 endif()
 add_executable(venturi_scale_bench comm/scale_bench.cpp)
 target_link_libraries(venturi_scale_bench PRIVATE venturi_comm)
