@@ -1,3 +1,4 @@
+#include "codec/frame.hpp"
 #include "tests/harness/kinds.hpp"
 #include "tests/ranks/world.hpp"
 
@@ -41,6 +42,8 @@ TEST_CASE("every scheme crosses the link, unless the link is too fast for it", "
   config.linkGbps = slow ? 0.01 : 1e6;
   const World world(config);
   constexpr size_t bytes = 8 * test_chunk_bytes;
+  // Between GPUs in shared memory, payloads are padded to 128 bytes.
+  constexpr double padding = 64.0 / codec::tile_bytes;
   for (const Kind& kind : all_kinds()) {
     // Every other one goes as bytes, and so does what operations have no type for.
     const bool has_type = static_cast<size_t>(kind.type) < operation_type_count;
@@ -55,7 +58,8 @@ TEST_CASE("every scheme crosses the link, unless the link is too fast for it", "
                              c_type(type), world.comm, nullptr));
     CHECK(difference(output.read(), kind.make(bytes, world.left())) == "");
     const double ratio = bytes / static_cast<double>(world.stats().wireBytes - before);
-    CHECK((slow ? ratio > 0.9 * std::min(kind.ratio, 15.0) : ratio < 1));
+    CAPTURE(ratio);
+    CHECK((slow ? ratio > 0.9 / (1 / std::min(kind.ratio, 15.0) + padding) : ratio < 1));
     if (!slow || !has_type) continue;
     std::vector<Bytes> inputs(world.ranks);
     for (int rank = 0; rank < world.ranks; ++rank) inputs[rank] = kind.make(bytes / 2, rank);
