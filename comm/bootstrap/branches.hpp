@@ -22,6 +22,7 @@ struct Branch {
       return static_cast<int>(head + 1 + child * below / count);
     };
     std::vector<Branch> all;
+    all.reserve(static_cast<size_t>(count));
     for (long child = 0; child < count; ++child)
       all.push_back({start(child), start(child + 1), head});
     return all;

@@ -189,6 +189,31 @@ TEST_CASE("a group can have 600 allreduces", "[many-ranks]") {
   CHECK(difference(buffer.read(), Bytes(calls * bytes, static_cast<u8>(world.ranks))) == "");
 }
 
+TEST_CASE("sends between ranks that have no ring are forwarded, beside those that have",
+          "[few-rings]") {
+  const NcclWorld& world = NcclWorld::shared();
+  const auto data_of = [](int rank) { return Bytes(large, static_cast<u8>(rank)); };
+  const Buffer input(world.space, data_of(world.rank));
+  const Buffer output(world.space, large);
+  const auto shift = [&](int distance) {
+    const int to = (world.rank + distance) % world.ranks;
+    const int from = (world.rank + world.ranks - distance) % world.ranks;
+    CHECK_NCCL(ncclGroupStart());
+    CHECK_NCCL(ncclSend(input.data(), large, ncclUint8, to, world.comm, nullptr));
+    CHECK_NCCL(ncclRecv(output.data(), large, ncclUint8, from, world.comm, nullptr));
+    CHECK_NCCL(ncclGroupEnd());
+    CHECK(difference(output.read(), data_of(from)) == "");
+  };
+  CHECK(calls_with(Outcome::compressed, [&] { shift(1); }) == 2);
+  CHECK(calls_with(Outcome::many_ranks, [&] { shift(world.ranks / 2 - 1); }) == 2);
+  shift(2);
+  CHECK(calls_with(Outcome::compressed, [&] {
+          CHECK_NCCL(ncclAllReduce(input.data(), output.data(), large, ncclUint8, ncclMax,
+                                   world.comm, nullptr));
+        }) == 1);
+  CHECK(difference(output.read(), data_of(world.ranks - 1)) == "");
+}
+
 TEST_CASE("a collective matches under its profiling name, and with a config that sets nothing",
           "[later-functions]") {
   using WithConfig = ncclResult_t(const void*, void*, size_t, ncclDataType_t, ncclRedOp_t,

@@ -139,6 +139,9 @@ venturi_add_test(dropin-nccl-p2p MEMORY device LABELS mpi ENVIRONMENT VENTURI_LI
 if(VENTURI_WITH_UCX)
   venturi_add_test(dropin-nccl-mock-ucx MEMORY host LABELS mpi ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES=
     COMMAND ${under_ranks} -n 3 --no-mps ${under_venturi} ${program} [operations],[creation],[sockets],[mock])
+  venturi_add_test(dropin-nccl-mock-ucx-36 MEMORY host LABELS mpi
+    ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES= VENTURI_TIMEOUT=300
+    COMMAND ${under_ranks} -n 36 --hosts 9 --no-mps ${under_venturi} ${program} [few-rings])
   venturi_add_test(trial-nccl-mock MEMORY host LABELS mpi
     ENVIRONMENT ${with_mock} CUDA_VISIBLE_DEVICES= TEST_MOCK_IS_USED=1 COMMAND ${trial_test} ${program} [trial])
   venturi_add_test(trial-nccl MEMORY device LABELS mpi COMMAND ${trial_test} ${program} [trial])

@@ -175,6 +175,7 @@ TEST_CASE("every operation is exact when steps finish late and out of order", "[
                                Hosts{0, 0, 0, 0, 0, 1, 1});
   // The largest job also has sockets and switches.
   std::vector<Whereabouts> places;
+  places.reserve(hosts.size());
   for (size_t rank = 0; rank < hosts.size(); ++rank)
     places.push_back(
         {hosts[rank],

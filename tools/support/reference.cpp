@@ -51,6 +51,7 @@ std::vector<u64> islands_of(const Reduction& reduction, size_t ranks) {
   if (!reduction.islands.empty()) return reduction.islands;
   std::map<u64, u64> numbers;
   std::vector<u64> islands;
+  islands.reserve(ranks);
   for (const u64 host : reduction.hosts)
     islands.push_back(numbers.try_emplace(host, numbers.size() + 1).first->second);
   return numbers.size() <= 1 || numbers.size() == ranks ? std::vector<u64>(ranks) : islands;

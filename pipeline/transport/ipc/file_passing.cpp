@@ -70,7 +70,7 @@ void send_file(u64 receiver, int rank, int descriptor) {
   store(message.control,
         cmsghdr{
             .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS});
-  store(CMSG_DATA(CMSG_FIRSTHDR(&message.header)), descriptor);
+  store(message.control + CMSG_LEN(0), descriptor);
   const Descriptor way = open_local_socket();
   if (connect(way.get(), SocketAddress(receiver).any(), sizeof(sockaddr_un)) != 0 ||
       sendmsg(way.get(), &message.header, MSG_NOSIGNAL) < 0) {
