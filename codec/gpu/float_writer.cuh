@@ -116,7 +116,7 @@ __device__ __forceinline__ Planes draft_planes(Team& team, Tile& tile, u32 bytes
   const bool sparse = should_drop_zeros(count, nonzeros, Fields::bytes);
   const u32 kept = sparse ? nonzeros : count;
   Presence presence;
-  if (sparse) tile = drop_zeros<Bits>(team, tile, kept, presence);
+  if (sparse) tile = drop_zeros<Bits>(team, tile, presence);
 
   store_vectors(team, Tile{}, scratch.payload, tile_bytes);
   const FloatHeader header = survey_fields<Fields>(team, tile, kept, byte_mask);

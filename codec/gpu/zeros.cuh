@@ -103,17 +103,16 @@ class KeptPlaces {
   u32 total_ = 0;
 };
 
-/// Returns the `kept` non-zero elements, back to back. Uses the scratch's symbols.
+/// Returns the non-zero elements, back to back. Uses the scratch's symbols.
 template <class Bits>
-__device__ __forceinline__ Tile drop_zeros(Team& team, const Tile& tile, u32 kept,
-                                           Presence& presence) {
+__device__ __forceinline__ Tile drop_zeros(Team& team, const Tile& tile, Presence& presence) {
 #pragma unroll
   for (u32 r = 0; r < vectors_per_thread; ++r) presence.add(r, presence_in<Bits>(tile.row[r]));
-  store_vectors(team, Tile{}, team.scratch.tile, kept * sizeof(Bits));
+  store_vectors(team, Tile{}, team.scratch.tile, tile_bytes);
   const KeptPlaces<Bits> places(team, presence, team.scratch.tile);
   places.for_each([&](u32 r, u32 i, Bits& place) { place = tile.row[r].element<Bits>(i); });
   team.sync();
-  const Tile dense = load_vectors(team, team.scratch.tile, kept * sizeof(Bits));
+  const Tile dense = load_vectors(team, team.scratch.tile, tile_bytes);
   team.sync();
   return dense;
 }
