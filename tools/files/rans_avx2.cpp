@@ -110,12 +110,15 @@ constexpr Shuffles shuffles = [] {
   const u8* const end = next + words.size();
   std::span<u8> rest = bytes;
   for (; rest.size() >= round_bytes && end - next >= most_taken; rest = rest.subspan(round_bytes)) {
+    // The look-ups come first, so that they overlap.
     __m256i found[vectors];
 #pragma GCC unroll 4
+    for (u32 v = 0; v < vectors; ++v)
+      found[v] = look_up(owners.data(), _mm256_and_si256(own[v], each_lane(slots - 1)));
+#pragma GCC unroll 4
     for (u32 v = 0; v < vectors; ++v) {
-      const __m256i owner = look_up(owners.data(), _mm256_and_si256(own[v], each_lane(slots - 1)));
-      own[v] = decode_lanes(own[v], owner, next);
-      found[v] = _mm256_and_si256(owner, each_lane(0xFF));
+      own[v] = decode_lanes(own[v], found[v], next);
+      found[v] = _mm256_and_si256(found[v], each_lane(0xFF));
     }
     const __m256i packed = _mm256_packus_epi16(_mm256_packus_epi32(found[0], found[1]),
                                                _mm256_packus_epi32(found[2], found[3]));
