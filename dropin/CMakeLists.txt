@@ -27,7 +27,8 @@ if(VENTURI_WITH_NCCL)
   configure_file(jax/jax_plugins/__init__.py ${for_jax}/jax_plugins/__init__.py COPYONLY)
 endif()
 # `venturi run` always preloads this one, which needs no MPI.
-venturi_add_drop_in(venturi_mpi mpi at_exit.cpp mpi/front.cpp mpi/lookup.cpp)
+venturi_add_drop_in(venturi_mpi mpi at_exit.cpp
+  mpi/front.cpp mpi/front_collectives.cpp mpi/lookup.cpp mpi/stand_in.cpp)
 if(VENTURI_WITH_MPI)
   venturi_compile_alone(mpi/api.cpp)
   foreach(kind ${VENTURI_MPI_KINDS})

@@ -3,40 +3,21 @@
 // library that does the work for that kind. Calls to anything else, such as serial stubs, pass.
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <climits>
-#include <cstdint>
-#include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "base/log.hpp"
 #include "base/portable.hpp"
-#include "base/shared_library.hpp"
 #include "dropin/mpi/lookup.hpp"
+#include "dropin/mpi/stand_in.hpp"
 
 namespace venturi::dropin {
 namespace {
-
-/// Kinds of MPI differ in their handles, but each parameter fits a word, and none has more than
-/// seven.
-using Word = std::uintptr_t;
-using Stock = int(Word, Word, Word, Word, Word, Word, Word);
-using Ours = int(Stock*, Word, Word, Word, Word, Word, Word, Word);
 
 constexpr std::array collectives = {"MPI_Allreduce", "MPI_Reduce", "MPI_Allgather", "MPI_Alltoall",
                                     "MPI_Bcast"};
 
 void warn(const std::string& message) { log_line(LogLevel::warn, LogLevel::warn, message); }
-
-/// The MPI that we serve.
-struct Served {
-  SharedLibrary calls;
-  const void* starter;  ///< Where MPI_Init was called.
-};
-
-std::atomic<const Served*> served = nullptr;
 
 /// Empty unless its handles are those of Open MPI or of MPICH.
 std::string kind_of_mpi(const void* caller) {
@@ -76,13 +57,8 @@ bool is_profiled(const void* caller) {
   });
 }
 
-int report_absence(const char* name) {
-  warn(concat("the program calls ", name, ", but has loaded no MPI that has it"));
-  return 1;
-}
-
 int initialise(const char* name, const void* caller, Word a, Word b, Word c, Word d) {
-  auto* const stock = reinterpret_cast<Stock*>(find_next(name, caller));
+  auto* const stock = reinterpret_cast<int (*)(Word, Word, Word, Word)>(find_next(name, caller));
   if (stock == nullptr) return report_absence(name);
   auto* const ask = reinterpret_cast<int (*)(int*)>(find_next("PMPI_Initialized", caller));
   const auto has_started = [&] {
@@ -92,7 +68,7 @@ int initialise(const char* name, const void* caller, Word a, Word b, Word c, Wor
   };
   // Loading can be slow, and after MPI_Init the ranks wait for each other only so long.
   std::unique_ptr<Served> mpi = ask != nullptr && !has_started() ? open_calls(caller) : nullptr;
-  const int result = stock(a, b, c, d, 0, 0, 0);
+  const int result = stock(a, b, c, d);
   // A profiler's MPI_Init may have come through here again, as MPI_Init_thread.
   if (mpi && result == 0 && has_started() && served == nullptr &&
       mpi->calls.find<bool(bool)>("venturi_MPI_start")(is_profiled(caller))) {
@@ -101,77 +77,7 @@ int initialise(const char* name, const void* caller, Word a, Word b, Word c, Wor
   return result;
 }
 
-/// Where each place in the program that calls one function is sent.
-class Targets {
- public:
-  struct Target {
-    Stock* stock;  ///< Null if there is none.
-    Ours* ours = nullptr;
-
-    int operator()(Word a, Word b, Word c, Word d, Word e, Word f, Word g) const {
-      return ours != nullptr ? ours(stock, a, b, c, d, e, f, g) : stock(a, b, c, d, e, f, g);
-    }
-  };
-
-  explicit Targets(std::string name) : name_(std::move(name)) {}
-
-  const Target& of(const void* caller) {
-    const Place place(caller, served);
-    const Entry* entry = latest_.load(std::memory_order_acquire);
-    if (entry == nullptr || entry->first != place) latest_ = entry = &entry_of(place);
-    return entry->second;
-  }
-
- private:
-  using Place = std::pair<const void*, const Served*>;
-  using Entry = std::pair<const Place, Target>;
-
-  const Entry& entry_of(const Place& place) {
-    std::unique_lock lock(mutex_);
-    if (const auto known = by_place_.find(place); known != by_place_.end()) return *known;
-    lock.unlock();
-    const Target target = choose(place.first, place.second);
-    lock.lock();
-    return *by_place_.emplace(place, target).first;
-  }
-
-  [[nodiscard]] Target choose(const void* caller, const Served* mpi) const {
-    Target target{.stock = reinterpret_cast<Stock*>(find_next(name_, caller))};
-    if (mpi == nullptr || target.stock == nullptr ||
-        target.stock != reinterpret_cast<Stock*>(find_next(name_, mpi->starter))) {
-      return target;
-    }
-    // Open MPI's Fortran bindings call the PMPI_ names, and another rank may make the call from C.
-    const bool is_inner = name_.starts_with('P');
-    if (is_inner && library_at(caller).find("libmpi_mpifh") == std::string::npos) return target;
-    target.ours = *mpi->calls.find<Ours*>(("venturi_" + name_.substr(is_inner ? 1 : 0)).c_str());
-    return target;
-  }
-
-  std::string name_;
-  std::mutex mutex_;
-  std::map<Place, Target> by_place_;
-  std::atomic<const Entry*> latest_ = nullptr;
-};
-
 }  // namespace
-
-#define VENTURI_STAND_IN_OR(name, otherwise)                                    \
-  extern "C" int name(Word a, Word b, Word c, Word d, Word e, Word f, Word g) { \
-    static auto* const targets = new Targets(#name);                            \
-    const Targets::Target& target = targets->of(__builtin_return_address(0));   \
-    return target.stock != nullptr ? target(a, b, c, d, e, f, g) : (otherwise); \
-  }
-
-#define VENTURI_STAND_IN(name) VENTURI_STAND_IN_OR(name, report_absence(#name))
-
-// A program that looks whether its MPI has large counts finds ours. `counts` are the parameters
-// that must then fit an int.
-#define VENTURI_STAND_IN_FOR_COLLECTIVE(name, counts) \
-  VENTURI_STAND_IN(name)                              \
-  VENTURI_STAND_IN(P##name)                           \
-  VENTURI_STAND_IN_OR(                                \
-      name##_c, (counts) <= INT_MAX ? name(a, b, c, d, e, f, g) : report_absence(#name "_c"))
 
 // NOLINTBEGIN(readability-identifier-naming): the names are MPI's.
 extern "C" int MPI_Init(Word argc, Word argv) {
@@ -182,11 +88,6 @@ extern "C" int MPI_Init_thread(Word argc, Word argv, Word required, Word provide
   return initialise("MPI_Init_thread", __builtin_return_address(0), argc, argv, required, provided);
 }
 
-VENTURI_STAND_IN_FOR_COLLECTIVE(MPI_Allreduce, c)
-VENTURI_STAND_IN_FOR_COLLECTIVE(MPI_Reduce, c)
-VENTURI_STAND_IN_FOR_COLLECTIVE(MPI_Allgather, b | e)
-VENTURI_STAND_IN_FOR_COLLECTIVE(MPI_Alltoall, b | e)
-VENTURI_STAND_IN_FOR_COLLECTIVE(MPI_Bcast, b)
 VENTURI_STAND_IN(MPI_Comm_free)
 VENTURI_STAND_IN(MPI_Comm_disconnect)
 // NOLINTEND(readability-identifier-naming)

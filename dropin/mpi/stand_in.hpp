@@ -1,0 +1,85 @@
+// How the preloaded library stands in for one of MPI's functions, whatever the kind of MPI.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <climits>
+#include <cstdint>
+
+#include "base/shared_library.hpp"
+
+/// Kinds of MPI differ in their handles, but each parameter fits a word, and no function of ours
+/// has more than these.
+#define VENTURI_WORDS \
+  Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k, Word l
+#define VENTURI_ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l
+
+namespace venturi::dropin {
+
+using Word = std::uintptr_t;
+using Stock = int(VENTURI_WORDS);
+using Ours = int(Stock*, VENTURI_WORDS);
+
+/// The MPI that we serve.
+struct Served {
+  SharedLibrary calls;
+  const void* starter;  ///< Where MPI_Init was called.
+};
+
+inline std::atomic<const Served*> served = nullptr;
+
+/// Warns that the program has no MPI with such a function, and returns an error code.
+int report_absence(const char* name);
+
+/// Where each place in the program that calls one function is sent.
+class Targets {
+ public:
+  struct Target {
+    Word page;  ///< That of the caller, which is so of one library.
+    const Served* mpi;
+    Stock* stock;  ///< Null if there is none.
+    Ours* ours = nullptr;
+  };
+
+  /// `handler` follows "venturi_" in the name of the function that gets the calls.
+  constexpr Targets(const char* name, const char* handler) : name_(name), handler_(handler) {}
+
+  const Target& of(const void* caller) {
+    const Word page = reinterpret_cast<Word>(caller) >> 12;
+    std::atomic<const Target*>& recent = recent_[page % recent_.size()];
+    const Target* target = recent.load(std::memory_order_acquire);
+    if (target == nullptr || target->page != page || target->mpi != served)
+      recent = target = &look_up(caller, page);
+    return *target;
+  }
+
+ private:
+  const Target& look_up(const void* caller, Word page) const;
+
+  const char* name_;
+  const char* handler_;
+  std::array<std::atomic<const Target*>, 13> recent_{};
+};
+
+}  // namespace venturi::dropin
+
+/// The body of a function with VENTURI_WORDS. `otherwise` is for an MPI that lacks `name`.
+#define VENTURI_PASS_ON(name, handler, otherwise)                                  \
+  static constinit Targets targets(#name, #handler);                               \
+  const Targets::Target& target = targets.of(__builtin_return_address(0));         \
+  if (target.ours != nullptr) return target.ours(target.stock, VENTURI_ARGUMENTS); \
+  return target.stock != nullptr ? target.stock(VENTURI_ARGUMENTS) : (otherwise);
+
+#define VENTURI_STAND_IN_OR(name, handler, otherwise) \
+  extern "C" int name(VENTURI_WORDS) { VENTURI_PASS_ON(name, handler, otherwise) }
+
+#define VENTURI_STAND_IN_BY(name, handler) VENTURI_STAND_IN_OR(name, handler, report_absence(#name))
+
+#define VENTURI_STAND_IN(name) VENTURI_STAND_IN_BY(name, name)
+
+/// A program that looks whether its MPI has large counts finds ours. `counts` are the parameters
+/// that must then fit an int.
+#define VENTURI_STAND_IN_WITH_LARGE_COUNTS(name, counts) \
+  VENTURI_STAND_IN(name)                                 \
+  VENTURI_STAND_IN_OR(name##_c, name##_c,                \
+                      (counts) <= INT_MAX ? name(VENTURI_ARGUMENTS) : report_absence(#name "_c"))
