@@ -8,15 +8,6 @@
 namespace venturi::dropin {
 namespace {
 
-/// A creation names a bad one.
-Options options_or_defaults() noexcept {
-  try {
-    return read_options();
-  } catch (...) {
-    return {};
-  }
-}
-
 std::atomic<u64> held_by_process = 0;
 std::atomic<u64> wanted_by_process = 0;
 
@@ -34,6 +25,14 @@ void catch_up(Coded& total, Volume& counted, const Volume& now) {
 }  // namespace
 
 Options read_options() { return resolve_options({}, codec::codec_names(), {.timeout_seconds = 0}); }
+
+Options options_or_defaults() noexcept {
+  try {
+    return read_options();
+  } catch (...) {
+    return {};
+  }
+}
 
 bool only_observes() noexcept {
   static const bool observes = options_or_defaults().observe;

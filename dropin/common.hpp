@@ -9,6 +9,9 @@ namespace venturi::dropin {
 /// The environment's, with no timeout unless it sets one. Throws for a bad value.
 Options read_options();
 
+/// For where something else names a bad value.
+Options options_or_defaults() noexcept;
+
 /// Whether every call is to be forwarded, and timed.
 bool only_observes() noexcept;
 

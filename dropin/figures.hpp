@@ -23,6 +23,7 @@ enum class Outcome : u8 {
   one_rank,
   one_machine,
   observed,
+  unaccepted,
   unserved,
 };
 

@@ -40,6 +40,8 @@ class Circumstances {
     return !any_.insists && !must_run(kind);
   }
 
+  [[nodiscard]] bool lacks_cuda_awareness() const { return any_.lacks_cuda_awareness; }
+
   [[nodiscard]] const std::optional<Verdict>& verdict(bool on_device) const {
     return verdicts_.at(on_device ? 1 : 0);
   }

@@ -4,6 +4,7 @@
 #include "comm/calls/requests.hpp"
 #include "comm/routing/tuning.hpp"
 #include "dropin/mpi/choice.hpp"
+#include "dropin/mpi/messages/away.hpp"
 #include "dropin/mpi/observer.hpp"
 #include "dropin/mpi/wrapper.hpp"
 #include "pipeline/transport/mpi/mpi.hpp"
@@ -212,6 +213,7 @@ class Collective {
 // What an error handler or an operator of the program's throws passes through, as it does in MPI.
 [[gnu::flatten]] int run_collective(const MpiCall& call, const StockCollective& stock) {
   try {
+    const messages::Away away;
     MpiWrapper* const known = known_wrapper_of(call.comm);
     if (known != nullptr ||
         (mpi_is_running() && call.comm != MPI_COMM_NULL && call.comm != MPI_Comm{})) {

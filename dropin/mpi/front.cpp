@@ -8,6 +8,7 @@
 
 #include "base/log.hpp"
 #include "base/portable.hpp"
+#include "dropin/mpi/bypass.hpp"
 #include "dropin/mpi/lookup.hpp"
 #include "dropin/mpi/stand_in.hpp"
 
@@ -73,6 +74,8 @@ int initialise(const char* name, const void* caller, Word a, Word b, Word c, Wor
   if (mpi && result == 0 && has_started() && served == nullptr &&
       mpi->calls.find<bool(bool)>("venturi_MPI_start")(is_profiled(caller))) {
     served = mpi.release();
+    static constexpr Front front{find_bypass, imports_sends};
+    served.load()->calls.find<void(const Front&)>("venturi_MPI_start_messages")(front);
   }
   return result;
 }

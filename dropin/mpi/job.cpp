@@ -63,11 +63,19 @@ std::unique_ptr<Job> Job::join(bool is_profiled) {
   return nullptr;
 }
 
-Job::Job(const Member& own) {
+MPI_Comm private_copy_of(MPI_Comm comm) {
+  MPI_Group group = MPI_GROUP_NULL;
+  MPI_Comm copy = MPI_COMM_NULL;
+  PMPI_Comm_group(comm, &group);
+  const int code = PMPI_Comm_create(comm, group, &copy);
+  PMPI_Group_free(&group);
+  check_mpi(code, "MPI_Comm_create");
+  PMPI_Comm_set_errhandler(copy, MPI_ERRORS_RETURN);
+  return copy;
+}
+
+Job::Job(const Member& own) : comm_(private_copy_of(MPI_COMM_WORLD)) {
   PMPI_Comm_group(MPI_COMM_WORLD, &group_);
-  // Unlike a duplicate, it copies no attribute that a profiler has set.
-  check_mpi(PMPI_Comm_create(MPI_COMM_WORLD, group_, &comm_), "MPI_Comm_create");
-  PMPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN);
   int ranks = 0;
   PMPI_Comm_size(comm_, &ranks);
   members_.resize(static_cast<size_t>(ranks));
@@ -94,6 +102,12 @@ std::vector<int> Job::ranks_of(MPI_Comm comm) const {
   PMPI_Group_free(&group);
   if (std::ranges::count(ranks, MPI_UNDEFINED) > 0) ranks.clear();
   return ranks;
+}
+
+int Job::first_remote_rank() const {
+  const auto remote = std::ranges::find_if(
+      members_, [&](const Member& member) { return member.host != members_.front().host; });
+  return remote != members_.end() ? static_cast<int>(remote - members_.begin()) : 0;
 }
 
 Circumstances Job::circumstances_of(std::span<const int> ranks) const {

@@ -9,6 +9,10 @@
 
 namespace venturi::dropin {
 
+/// Collective. Unlike a duplicate, it copies no attribute that a profiler has set. It returns its
+/// errors.
+MPI_Comm private_copy_of(MPI_Comm comm);
+
 /// All our links share one private communicator, and differ in their tags. A duplicate of each of
 /// the program's would run its attribute callbacks and error handlers, and use up MPI's contexts.
 class Job {
@@ -26,6 +30,9 @@ class Job {
 
   /// The job's rank for each of `comm`'s. Empty if one belongs to another job.
   [[nodiscard]] std::vector<int> ranks_of(MPI_Comm comm) const;
+
+  /// The first rank on another host than rank 0's, or 0.
+  [[nodiscard]] int first_remote_rank() const;
 
   [[nodiscard]] Circumstances circumstances_of(std::span<const int> ranks) const;
 

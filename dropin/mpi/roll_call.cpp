@@ -15,29 +15,11 @@
 #include "base/error.hpp"
 #include "base/options.hpp"
 #include "base/waiting.hpp"
+#include "dropin/mpi/returned_errors.hpp"
 #include "pipeline/transport/mpi/mpi.hpp"
 
 namespace venturi::dropin {
 namespace {
-
-/// For a scope. Releases of MPI differ in whose handler gets the name service's errors.
-class ReturnedErrors {
- public:
-  explicit ReturnedErrors(MPI_Comm comm) : comm_(comm) {
-    PMPI_Comm_get_errhandler(comm, &before_);
-    PMPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-  }
-  ~ReturnedErrors() {
-    PMPI_Comm_set_errhandler(comm_, before_);
-    PMPI_Errhandler_free(&before_);
-  }
-  ReturnedErrors(const ReturnedErrors&) = delete;
-  ReturnedErrors& operator=(const ReturnedErrors&) = delete;
-
- private:
-  MPI_Comm comm_;
-  MPI_Errhandler before_ = MPI_ERRHANDLER_NULL;
-};
 
 /// MPICH's launcher names the job in no variable, but its proxy above each rank has its address.
 std::string address_of_hydra() {
@@ -148,6 +130,7 @@ bool all_ranks_are_present(double patience_seconds) {
   int ranks = 0;
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   PMPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  // Releases of MPI differ in whose handler gets the name service's errors.
   const ReturnedErrors of_world(MPI_COMM_WORLD);
   const ReturnedErrors of_self(MPI_COMM_SELF);
   Names names;

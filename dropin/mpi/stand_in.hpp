@@ -4,20 +4,12 @@
 #include <array>
 #include <atomic>
 #include <climits>
-#include <cstdint>
 
 #include "base/shared_library.hpp"
-
-/// Kinds of MPI differ in their handles, but each parameter fits a word, and no function of ours
-/// has more than these.
-#define VENTURI_WORDS \
-  Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k, Word l
-#define VENTURI_ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l
+#include "dropin/mpi/front.hpp"
 
 namespace venturi::dropin {
 
-using Word = std::uintptr_t;
-using Stock = int(VENTURI_WORDS);
 using Ours = int(Stock*, VENTURI_WORDS);
 
 /// The MPI that we serve.

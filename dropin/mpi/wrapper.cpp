@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "dropin/mpi/contest.hpp"
+#include "dropin/mpi/gathering.hpp"
+#include "dropin/mpi/messages/away.hpp"
 
 namespace venturi::dropin {
 namespace {
@@ -29,18 +31,13 @@ struct Ending {
   Ending& operator=(const Ending&) = delete;
 };
 
-/// MPI tells us of a communicator's end through an attribute, also where Fortran frees it. It tells
-/// of its own through one on MPI_COMM_SELF, which is the first to be set and so the last to go.
+/// MPI tells us of a communicator's end through an attribute, also where Fortran frees it.
 class Wrappers {
  public:
   explicit Wrappers(std::unique_ptr<Job> job) : job_(std::move(job)) {
-    int end_key = MPI_KEYVAL_INVALID;
-    check_mpi(PMPI_Comm_create_keyval(copy_nothing, on_free, &key_, nullptr),
+    check_mpi(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_free, &key_, nullptr),
               "MPI_Comm_create_keyval");
-    check_mpi(PMPI_Comm_create_keyval(copy_nothing, on_finalize, &end_key, nullptr),
-              "MPI_Comm_create_keyval");
-    check_mpi(PMPI_Comm_set_attr(MPI_COMM_SELF, end_key, nullptr), "MPI_Comm_set_attr");
-    PMPI_Comm_free_keyval(&end_key);
+    at_finalize([] { delete std::exchange(running, nullptr); });
   }
 
   /// Null unless MPI runs, and all its ranks under Venturi.
@@ -93,19 +90,8 @@ class Wrappers {
     return std::make_unique<MpiWrapper>(MpiWrapper{std::move(ranks), rank, circumstances});
   }
 
-  static int copy_nothing(MPI_Comm /*comm*/, int /*key*/, void* /*state*/, void* /*value*/,
-                          void* /*copy*/, int* is_copied) {
-    *is_copied = 0;
-    return MPI_SUCCESS;
-  }
-
   static int on_free(MPI_Comm comm, int /*key*/, void* /*value*/, void* /*state*/) {
     if (running != nullptr) running->take(comm);
-    return MPI_SUCCESS;
-  }
-
-  static int on_finalize(MPI_Comm /*comm*/, int /*key*/, void* /*value*/, void* /*state*/) {
-    delete std::exchange(running, nullptr);
     return MPI_SUCCESS;
   }
 
@@ -114,23 +100,6 @@ class Wrappers {
   std::mutex mutex_;
   std::map<MPI_Comm, Entry> entries_;
   std::atomic<u64> removals_ = 0;
-};
-
-/// Ranks that are all within one of the program's collectives, and so can talk on its communicator.
-class Gathering final : public Bootstrap {
- public:
-  explicit Gathering(MPI_Comm comm) : comm_(comm) {
-    PMPI_Comm_rank(comm, &rank_);
-    PMPI_Comm_size(comm, &ranks_);
-  }
-
- private:
-  void gather_bytes(const void* mine, void* all, size_t bytes_each) override {
-    const auto count = static_cast<int>(bytes_each);
-    check_handled(PMPI_Allgather(mine, count, MPI_BYTE, all, count, MPI_BYTE, comm_));
-  }
-
-  MPI_Comm comm_;
 };
 
 /// This rank's tags on one link.
@@ -222,6 +191,24 @@ void start_wrappers(bool is_profiled) {
     Wrappers::running = new Wrappers(std::move(job));
 }
 
+const Job* running_job() {
+  return Wrappers::running != nullptr ? &Wrappers::running->job() : nullptr;
+}
+
+// The attributes of MPI_COMM_SELF are deleted first, in the reverse of their order.
+void at_finalize(void (*end)()) {
+  const auto on_deletion = [](MPI_Comm /*comm*/, int /*key*/, void* function, void* /*state*/) {
+    reinterpret_cast<void (*)()>(function)();
+    return MPI_SUCCESS;
+  };
+  int key = MPI_KEYVAL_INVALID;
+  check_mpi(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_deletion, &key, nullptr),
+            "MPI_Comm_create_keyval");
+  check_mpi(PMPI_Comm_set_attr(MPI_COMM_SELF, key, reinterpret_cast<void*>(end)),
+            "MPI_Comm_set_attr");
+  PMPI_Comm_free_keyval(&key);
+}
+
 [[gnu::noinline]] MpiWrapper* wrapper_of(MPI_Comm comm) {
   return Wrappers::running != nullptr ? Wrappers::running->of(comm) : nullptr;
 }
@@ -234,7 +221,7 @@ MpiWrapper* known_wrapper_of(MPI_Comm comm) {
 int end_with_wrapper(MPI_Comm comm, const std::function<int()>& end) {
   if (Wrappers::running == nullptr) return end();
   Ending ending(comm, Wrappers::running->take(comm));
-  return end();
+  return messages::end_context(comm, end);
 }
 
 }  // namespace venturi::dropin

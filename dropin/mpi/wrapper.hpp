@@ -34,6 +34,12 @@ struct MpiWrapper {
 /// For the moment after MPI_Init.
 void start_wrappers(bool is_profiled);
 
+/// Null unless all ranks run under Venturi.
+const Job* running_job();
+
+/// Has MPI_Finalize call `end`, after the program's callbacks and before those set earlier.
+void at_finalize(void (*end)());
+
 /// Null, on all its ranks alike, unless all are known to run under Venturi. It sends nothing.
 MpiWrapper* wrapper_of(MPI_Comm comm);
 

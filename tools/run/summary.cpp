@@ -34,6 +34,7 @@ constexpr std::array<Reason, dropin::outcome_count> reasons = {{
     {"one_rank", "a communicator of one rank"},
     {"one_machine", "within one machine, where MPI is faster (VENTURI_LINK=mpi insists)"},
     {"observed", "the run only observes"},
+    {"unaccepted", "the receiver could not take it compressed, or not in time"},
     {"unserved", "a type, operator, config or communicator that Venturi does not serve"},
 }};
 

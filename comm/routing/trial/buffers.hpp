@@ -11,6 +11,9 @@
 
 namespace venturi {
 
+/// That by which a generated tensor shrinks.
+inline double trial_ratio_of(ElementType type) { return type == ElementType::bf16 ? 1.5 : 1.2; }
+
 /// Its `device` must be current.
 class TrialBuffers {
  public:

@@ -9,9 +9,6 @@
 namespace venturi {
 namespace {
 
-/// Those of the generated tensors.
-double ratio_of(ElementType type) { return type == ElementType::bf16 ? 1.5 : 1.2; }
-
 /// Aborts a communicator unless it is destroyed in time.
 class Watchdog {
  public:
@@ -36,7 +33,8 @@ Trial::Trial(Bootstrap& bootstrap, int device, Contest contest)
     : bootstrap_(bootstrap),
       device_(device),
       contest_(std::move(contest)),
-      plan_{bootstrap.ranks(), contest_.kinds, contest_.least_bytes, ratio_of(contest_.type)} {
+      plan_{bootstrap.ranks(), contest_.kinds, contest_.least_bytes,
+            trial_ratio_of(contest_.type)} {
   const DeviceScope scope(device_);
   on_all([&] {
     buffers_ = std::make_shared<TrialBuffers>(device_, contest_.type, bootstrap_.rank());

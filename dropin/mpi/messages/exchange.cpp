@@ -1,0 +1,141 @@
+// What keeps an exchange going: its polling, its absences and its requests.
+#include "dropin/mpi/messages/exchange.hpp"
+
+#include "dropin/common.hpp"
+#include "dropin/mpi/messages/away.hpp"
+
+namespace venturi::dropin::messages {
+namespace {
+
+bool mpi_has_threads() {
+  int level = 0;
+  PMPI_Query_thread(&level);
+  return level == MPI_THREAD_MULTIPLE;
+}
+
+}  // namespace
+
+Exchange::Exchange(const Job* job, const Options& options, const Front& front)
+    : front_(front),
+      has_threads_(mpi_has_threads()),
+      policy_(job, options),
+      channel_(job != nullptr ? job->comm() : MPI_COMM_SELF),
+      coder_(options, options.staging_bytes / 2),
+      sender_(channel_, coder_, policy_),
+      receiver_(channel_, coder_, policy_, contexts_, options.staging_bytes / 2) {}
+
+void Exchange::close() {
+  leave();
+  channel_.close();
+  sender_.advance();
+  requests_.close();
+}
+
+void Exchange::hand_over() {
+  sender_.hand_over();
+  receiver_.hand_over();
+}
+
+void Exchange::leave() {
+  const Lock lock(*this);
+  if (away_++ == 0) hand_over();
+}
+
+// The program may take the call that it has been in for a sign that a freed receive is complete.
+void Exchange::come_back() {
+  const Lock lock(*this);
+  --away_;
+  if (requests_.has_orphans()) requests_.collect();
+}
+
+bool Exchange::attends() {
+  if (const char* why = away_ == 0 ? front_.find_bypass() : nullptr) {
+    say_once(LogLevel::warn, why);
+    leave();
+  }
+  return away_ == 0;
+}
+
+void Exchange::poll() {
+  if (!sender_.is_idle() || !receiver_.is_idle()) serve();
+  if (requests_.has_orphans() && !requests_.is_swapped()) requests_.collect();
+}
+
+void Exchange::serve() {
+  while (const std::optional<Note> note = channel_.receive()) {
+    if (note->kind == Note::offer || note->kind == Note::withdrawal) {
+      receiver_.on_note(*note, !attends());
+    } else {
+      sender_.on_note(*note);
+    }
+  }
+  if (!requests_.is_swapped()) receiver_.match(away_ == 0);
+  sender_.advance();
+  receiver_.advance();
+}
+
+// A mutex is not fair, so a thread that polls would keep it.
+void Exchange::let_others_in() {
+  if (waiting_threads_ > 0) std::this_thread::yield();
+}
+
+int Exchange::await(MPI_Request* handle, MPI_Status* status) {
+  return wait(
+      {handle, 1}, [&] { return PMPI_Wait(handle, status); },
+      [&](int* done) { return PMPI_Test(handle, done, status); });
+}
+
+// A message that the ranks have agreed on is matched, so it is too late.
+int Exchange::cancel(MPI_Request* handle) {
+  const Lock lock(*this);
+  Transfer* const transfer = requests_.find(*handle);
+  if (transfer == nullptr) return PMPI_Cancel(handle);
+  if (!transfer->leave_to_mpi()) return MPI_SUCCESS;
+  transfer->on_giving_up();
+  return PMPI_Cancel(&transfer->native);
+}
+
+int Exchange::let_go(MPI_Request* handle) {
+  for (;; let_others_in()) {
+    const Lock lock(*this);
+    Transfer* const transfer = requests_.find(*handle);
+    if (transfer == nullptr) return PMPI_Request_free(handle);
+    transfer->leave_to_mpi();
+    if (transfer->must_be_awaited() && !transfer->is_ready()) {
+      poll();
+      continue;
+    }
+    transfer->on_giving_up();
+    requests_.let_go(handle);
+    return MPI_SUCCESS;
+  }
+}
+
+void Exchange::give_up(MPI_Comm comm) {
+  const Lock lock(*this);
+  hand_over();
+  if (const std::shared_ptr<Context>& context = contexts_.of(comm)) context->is_open = false;
+}
+
+Away::Away() : exchange_(Exchange::running) {
+  if (exchange_ != nullptr) exchange_->leave();
+}
+
+Away::~Away() {
+  if (exchange_ != nullptr) exchange_->come_back();
+}
+
+int end_context(MPI_Comm comm, const std::function<int()>& end) {
+  Exchange* const exchange = Exchange::running;
+  if (exchange == nullptr) return end();
+  const Away away;
+  std::optional<Exchange::Lock> lock(std::in_place, *exchange);
+  const std::shared_ptr<Context> context = exchange->contexts().of(comm);
+  lock.reset();
+  const int code = end();
+  lock.emplace(*exchange);
+  if (context && code == MPI_SUCCESS) exchange->contexts().remove(*context);
+  return code;
+}
+
+}  // namespace venturi::dropin::messages

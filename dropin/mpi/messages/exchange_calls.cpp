@@ -1,0 +1,303 @@
+// The sends, receives and probes of an exchange.
+#include <climits>
+
+#include "dropin/common.hpp"
+#include "dropin/mpi/messages/exchange.hpp"
+#include "pipeline/transport/mpi/mpi.hpp"
+
+namespace venturi::dropin::messages {
+namespace {
+
+using Handle = Requests::Handle;
+
+/// One that is MPI's all the way, but for its persistent handle.
+class PlainSend final : public Transfer {
+  bool is_ready() override { return true; }
+  bool leave_to_mpi() override { return true; }
+};
+
+/// Its bytes, if MPI can have it as it is.
+std::optional<u64> small_bytes_of(const Message& message) {
+  if (!message.moves_data()) return 0;
+  const u64 bytes = message.buffer.block_bytes();
+  const bool is_small = bytes < least_offered_bytes && message.buffer.count <= INT_MAX;
+  return is_small && !needs_host_copy(message.buffer) ? std::optional(bytes) : std::nullopt;
+}
+
+/// The program's status, or one of ours where it ignores that.
+class SeenStatus {
+ public:
+  explicit SeenStatus(MPI_Status* given) : given_(given) {}
+  MPI_Status* get() { return given_ != MPI_STATUS_IGNORE ? given_ : &own_; }
+
+ private:
+  MPI_Status* given_;
+  MPI_Status own_{};
+};
+
+/// Whether a call that gave `code` has taken its message, as it has if that was too long.
+bool has_moved(int code) {
+  int kind = MPI_SUCCESS;
+  if (code != MPI_SUCCESS) PMPI_Error_class(code, &kind);
+  return kind == MPI_SUCCESS || kind == MPI_ERR_TRUNCATE;
+}
+
+int check(int (*prepare)(const Message&, MPI_Request*), const Message& message) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  const int code = prepare(message, &request);
+  return code == MPI_SUCCESS ? PMPI_Request_free(&request) : code;
+}
+
+}  // namespace
+
+void Exchange::note_sent(const Message& message, Outcome outcome, u64 bytes) {
+  if (const std::shared_ptr<Context>& context = contexts_.of(message.comm))
+    ++context->peer(message.peer).sent.of(message.tag);
+  // The sender counts an offered one when it has the answer.
+  if (outcome != Outcome::compressed)
+    sender_.figures->count(Library::mpi, OperationKind::send, outcome, bytes);
+}
+
+Outcome Exchange::judge(const Message& message, Mode mode, const Payload& payload, bool waits) {
+  if (payload.bytes < least_offered_bytes) return Outcome::small;
+  const std::shared_ptr<Context>& context = contexts_.of(message.comm);
+  if (!context) return reason_to_forward;
+  const int peer = context->in_job(message.peer);
+  const Outcome outcome = policy_.judge(peer, payload.device != no_device, payload.bytes);
+  if (outcome != Outcome::compressed) return outcome;
+  if (!context->is_open || !payload.element || mode == Mode::buffered ||
+      (!waits && !policy_.holds_requests())) {
+    return Outcome::unserved;
+  }
+  return attends() && sender_.tries(peer, payload.device) ? outcome : Outcome::unaccepted;
+}
+
+int Exchange::begin_send(const Message& message, Mode mode, const Start& start,
+                         std::optional<ElementType> element) {
+  const Lock lock(*this);
+  std::optional<u64> bytes = small_bytes_of(message);
+  Outcome outcome = Outcome::small;
+  if (!bytes) {
+    if (const int code = check(prepare_send, message); code != MPI_SUCCESS) return code;
+    Payload payload(message.buffer);
+    if (element) payload.element = element;
+    outcome = judge(message, mode, payload, start.waits);
+    if (outcome == Outcome::compressed || payload.needs_copy)
+      return begin_own_send(message, mode, start, std::move(payload), outcome);
+    bytes = payload.bytes;
+  }
+  sender_.release(message.comm, message.peer);
+  MPI_Request native = MPI_REQUEST_NULL;
+  if (const int code = post_send(message, mode, &native); code != MPI_SUCCESS) return code;
+  if (message.moves_data()) note_sent(message, outcome, *bytes);
+  if (!start.is_persistent) {
+    *start.handle = native;
+    return MPI_SUCCESS;
+  }
+  auto send = std::make_unique<PlainSend>();
+  send->native = native;
+  requests_.add(*start.handle, Handle::persistent, std::move(send));
+  return MPI_SUCCESS;
+}
+
+int Exchange::begin_own_send(const Message& message, Mode mode, const Start& start, Payload payload,
+                             Outcome outcome) {
+  const u64 bytes = payload.bytes;
+  auto send = std::make_unique<Outgoing>(sender_, message, mode, std::move(payload));
+  if (outcome == Outcome::compressed) {
+    sender_.offer(*send, *contexts_.of(message.comm));
+  } else {
+    sender_.release(message.comm, message.peer);
+    if (const int code = send->post(); code != MPI_SUCCESS) return code;
+  }
+  note_sent(message, outcome, bytes);
+  add_with_token(start, std::move(send));
+  return MPI_SUCCESS;
+}
+
+void Exchange::add_with_token(const Start& start, std::unique_ptr<Transfer> transfer) {
+  if (!start.is_persistent)
+    check_mpi(prepare_send(channel_.to_self().in(bytes_at(nullptr, 0)), start.handle),
+              "MPI_Send_init");
+  requests_.add(*start.handle, start.is_persistent ? Handle::persistent : Handle::token,
+                std::move(transfer));
+}
+
+int Exchange::send(const Message& message, Mode mode, MPI_Request* request) {
+  if (request != nullptr) return begin_send(message, mode, {request});
+  if (const std::optional<u64> bytes = is_idle() ? small_bytes_of(message) : std::nullopt) {
+    const int code = stock_send(message, mode);
+    if (code == MPI_SUCCESS) note_sent(message, Outcome::small, *bytes);
+    return code;
+  }
+  MPI_Request own = MPI_REQUEST_NULL;
+  const int code = begin_send(message, mode, {.handle = &own, .waits = true});
+  return code == MPI_SUCCESS ? await(&own, MPI_STATUS_IGNORE) : code;
+}
+
+int Exchange::begin_receive(const Message& message, const Start& start) {
+  const Lock lock(*this);
+  const std::shared_ptr<Context>& context = contexts_.of(message.comm);
+  const bool is_small = small_bytes_of(message).has_value();
+  if (is_small && !context && !start.is_persistent) return post_receive(message, start.handle);
+  std::optional<Payload> payload;
+  if (!is_small) {
+    if (const int code = check(prepare_receive, message); code != MPI_SUCCESS) return code;
+    payload.emplace(message.buffer);
+  }
+  const bool is_large = context && payload && payload->bytes >= least_offered_bytes;
+  const bool is_ours = (is_large && attends()) || (payload && payload->needs_copy);
+  std::unique_ptr<Incoming> receive = receiver_.make(context, message, is_large);
+  if (is_ours) receive->set_payload(std::move(*payload));
+  if (is_large && away_ == 0 && message.peer == MPI_ANY_SOURCE &&
+      (start.waits || policy_.holds_requests())) {
+    receive->hold();
+  } else {
+    receiver_.release(context.get());
+    if (const int code = receive->post(); code != MPI_SUCCESS) return code;
+  }
+  if (is_ours || start.is_persistent) {
+    add_with_token(start, std::move(receive));
+  } else {
+    *start.handle = receive->native;
+    requests_.add(*start.handle, Handle::native, std::move(receive));
+  }
+  if (is_large && away_ > 0) receiver_.hand_over();
+  return MPI_SUCCESS;
+}
+
+void Exchange::note_received(MPI_Comm comm, const MPI_Status& status) {
+  const std::shared_ptr<Context>& context = contexts_.of(comm);
+  if (context && context->has(status.MPI_SOURCE))
+    ++context->peer(status.MPI_SOURCE).received.of(status.MPI_TAG);
+}
+
+int Exchange::receive(const Message& message, MPI_Request* request, MPI_Status* status) {
+  if (request != nullptr) return begin_receive(message, {request});
+  if (is_idle() && small_bytes_of(message)) {
+    SeenStatus given(status);
+    const int code = stock_receive(message, given.get());
+    if (has_moved(code)) note_received(message.comm, *given.get());
+    return code;
+  }
+  MPI_Request own = MPI_REQUEST_NULL;
+  const int code = begin_receive(message, {.handle = &own, .waits = true});
+  return code == MPI_SUCCESS ? await(&own, status) : code;
+}
+
+int Exchange::send_and_receive(const Message& sent, const Message& received, MPI_Status* status,
+                               std::optional<ElementType> element) {
+  const std::optional<u64> bytes = is_idle() ? small_bytes_of(sent) : std::nullopt;
+  if (bytes && small_bytes_of(received)) {
+    SeenStatus given(status);
+    const int code = stock_send_and_receive(sent, received, given.get());
+    if (!has_moved(code)) return code;
+    if (sent.moves_data()) note_sent(sent, Outcome::small, *bytes);
+    note_received(received.comm, *given.get());
+    return code;
+  }
+  MPI_Request sending = MPI_REQUEST_NULL;
+  MPI_Request receiving = MPI_REQUEST_NULL;
+  int code = check(prepare_send, sent);
+  if (code != MPI_SUCCESS) return code;
+  code = received.moves_data() ? begin_receive(received, {.handle = &receiving, .waits = true})
+                               : stock_receive(received, status);
+  if (code == MPI_SUCCESS)
+    code = begin_send(sent, Mode::standard, {.handle = &sending, .waits = true}, element);
+  if (code == MPI_SUCCESS) code = await(&sending, MPI_STATUS_IGNORE);
+  if (receiving == MPI_REQUEST_NULL) return code;
+  if (code != MPI_SUCCESS) cancel(&receiving);
+  const int of_receive = await(&receiving, status);
+  return code != MPI_SUCCESS ? code : of_receive;
+}
+
+int Exchange::send_and_replace(const Message& sent, const Message& received, MPI_Status* status) {
+  if (!sent.moves_data() || !received.moves_data()) return send_and_receive(sent, received, status);
+  if (const int code = check(prepare_send, sent); code != MPI_SUCCESS) return code;
+  const Payload payload(sent.buffer);
+  const Block copy(MemorySpace::host, payload.bytes);
+  const MpiBuffer packed = bytes_at(copy.data(), payload.bytes);
+  {
+    const Lock lock(*this);
+    copy_message(payload, Payload(packed), channel_.to_self());
+  }
+  return send_and_receive(sent.in(packed), received, status, payload.element);
+}
+
+int Exchange::start(const Message& message, std::optional<Mode> mode, MPI_Request handle) {
+  const Start start{.handle = &handle, .is_persistent = true};
+  if (const Lock lock(*this); requests_.find(handle) != nullptr) {
+    PMPI_Comm_call_errhandler(message.comm, MPI_ERR_REQUEST);
+    return MPI_ERR_REQUEST;
+  }
+  return mode ? begin_send(message, *mode, start) : begin_receive(message, start);
+}
+
+bool Exchange::find_offer(const Message& wanted, MPI_Message* matched, MPI_Status* status) {
+  const Note* const offer = receiver_.find(*contexts_.of(wanted.comm), wanted.peer, wanted.tag);
+  if (offer == nullptr) return false;
+  const Result result{offer->source, offer->tag, offer->bytes};
+  if (matched != nullptr) {
+    std::unique_ptr<Incoming> receive = receiver_.reserve(*offer);
+    if (!receive) return false;
+    *matched = channel_.make_matched_handle();
+    reserved_[*matched] = std::move(receive);
+    if (away_ > 0) receiver_.hand_over();
+  }
+  if (status != MPI_STATUS_IGNORE) describe(result, status);
+  return true;
+}
+
+int Exchange::probe(const Message& wanted, int* found, MPI_Message* matched, MPI_Status* status) {
+  for (;; let_others_in()) {
+    const Lock lock(*this);
+    const bool is_served = contexts_.of(wanted.comm) != nullptr;
+    if (is_served) {
+      receiver_.release(contexts_.of(wanted.comm).get());
+      serve();
+    } else {
+      poll();
+    }
+    int is_found = 0;
+    SeenStatus given(status);
+    MPI_Status* const into = given.get();
+    const int code =
+        matched != nullptr
+            ? PMPI_Improbe(wanted.peer, wanted.tag, wanted.comm, &is_found, matched, into)
+            : PMPI_Iprobe(wanted.peer, wanted.tag, wanted.comm, &is_found, into);
+    if (code != MPI_SUCCESS) return code;
+    if (is_found != 0 && matched != nullptr) note_received(wanted.comm, *into);
+    if (is_found == 0 && is_served && find_offer(wanted, matched, status)) is_found = 1;
+    if (found != nullptr) *found = is_found;
+    if (found != nullptr || is_found != 0) return MPI_SUCCESS;
+  }
+}
+
+int Exchange::begin_matched(const MpiBuffer& buffer, MPI_Message* matched, MPI_Request* handle) {
+  const Lock lock(*this);
+  std::unique_ptr<Incoming> receive;
+  if (const auto node = reserved_.extract(*matched)) {
+    receive = std::move(node.mapped());
+    PMPI_Mrecv(nullptr, 0, MPI_BYTE, matched, MPI_STATUS_IGNORE);
+    receive->set_payload(Payload(buffer));
+    if (receive->offer()) receiver_.answer(*receive, attends());
+  } else if (needs_host_copy(buffer)) {
+    receive = receiver_.make(nullptr, {buffer}, false);
+    receive->set_payload(Payload(buffer));
+    if (const int code = receive->post_matched(matched); code != MPI_SUCCESS) return code;
+  } else {
+    return post_matched_receive(buffer, matched, handle);
+  }
+  add_with_token({handle}, std::move(receive));
+  return MPI_SUCCESS;
+}
+
+int Exchange::receive_matched(const MpiBuffer& buffer, MPI_Message* matched, MPI_Request* request,
+                              MPI_Status* status) {
+  if (request != nullptr) return begin_matched(buffer, matched, request);
+  MPI_Request own = MPI_REQUEST_NULL;
+  const int code = begin_matched(buffer, matched, &own);
+  return code == MPI_SUCCESS ? await(&own, status) : code;
+}
+
+}  // namespace venturi::dropin::messages

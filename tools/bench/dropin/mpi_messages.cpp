@@ -1,0 +1,141 @@
+// Compares the MPI drop-in's point-to-point calls with the stock library's, between pairs of ranks.
+// Arguments: host or device, the least size, and raw arrays. The stock library gets the same bytes in
+// host memory, and no copy to or from the GPU counts against it.
+#include <dlfcn.h>
+#include <mpi.h>
+
+#include <filesystem>
+#include <iostream>
+
+#include "base/error.hpp"
+#include "base/parse.hpp"
+#include "base/verdict.hpp"
+#include "tools/bench/dropin/comparison.hpp"
+#include "tools/support/buffer.hpp"
+
+namespace venturi::bench {
+namespace {
+
+constexpr size_t most_bytes = 64 * mib;
+
+/// By name, since the drop-in forwards all messages of a program that imports a PMPI_ function.
+struct Calls {
+  std::string prefix;
+
+#define VENTURI_FIND(name) \
+  reinterpret_cast<decltype(MPI_##name)*>(dlsym(RTLD_DEFAULT, (prefix + #name).c_str()))
+  decltype(MPI_Send)* send = VENTURI_FIND(Send);
+  decltype(MPI_Recv)* recv = VENTURI_FIND(Recv);
+  decltype(MPI_Isend)* isend = VENTURI_FIND(Isend);
+  decltype(MPI_Irecv)* irecv = VENTURI_FIND(Irecv);
+  decltype(MPI_Waitall)* waitall = VENTURI_FIND(Waitall);
+  decltype(MPI_Sendrecv)* sendrecv = VENTURI_FIND(Sendrecv);
+#undef VENTURI_FIND
+};
+
+struct Side {
+  Calls calls;
+  support::Buffer input;
+  support::Buffer output;
+  MPI_Datatype type = MPI_BYTE;
+  int peer = 0;
+
+  void sendrecv(int count) const {
+    calls.sendrecv(input.data(), count, type, peer, 0, output.data(), count, type, peer, 0,
+                   MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+
+  void waitall(int count) const {
+    std::array<MPI_Request, 2> requests{};
+    calls.isend(input.data(), count, type, peer, 0, MPI_COMM_WORLD, requests.data());
+    calls.irecv(output.data(), count, type, peer, 0, MPI_COMM_WORLD, &requests[1]);
+    calls.waitall(2, requests.data(), MPI_STATUSES_IGNORE);
+  }
+
+  void ping_pong(int count) const {
+    for (const int sender : {1, 0}) {
+      if (peer % 2 == sender) {
+        calls.send(input.data(), count, type, peer, 0, MPI_COMM_WORLD);
+      } else {
+        calls.recv(output.data(), count, type, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      }
+    }
+  }
+};
+
+constexpr std::array patterns = {std::pair("sendrecv", &Side::sendrecv),
+                                 std::pair("waitall", &Side::waitall),
+                                 std::pair("ping-pong", &Side::ping_pong)};
+
+/// MPI has no type for 16-bit floats, so those go as bytes.
+MPI_Datatype type_of(const std::filesystem::path& file) {
+  if (file.extension() == ".f32") return MPI_FLOAT;
+  if (file.extension() == ".f64") return MPI_DOUBLE;
+  return file.extension() == ".i64" ? MPI_INT64_T : MPI_BYTE;
+}
+
+void compare_on(const Comparison& comparison, const std::string& path, MemorySpace space,
+                size_t least_bytes, int rank) {
+  const std::vector<u8> data = repeated_data(path, most_bytes, rank);
+  const std::vector<u8> expected = repeated_data(path, most_bytes, rank ^ 1);
+  const auto side_for = [&](const char* prefix, MemorySpace in) {
+    return Side{{prefix}, {in, data}, {in, data}, type_of(path), rank ^ 1};
+  };
+  const std::array sides = {side_for("PMPI_", MemorySpace::host), side_for("MPI_", space)};
+  int unit = 0;
+  MPI_Type_size(type_of(path), &unit);
+  const std::string name = path.empty() ? "random" : std::filesystem::path(path).filename().string();
+  for (const auto& [pattern, call] : patterns) {
+    for (size_t bytes = least_bytes; bytes <= most_bytes;
+         bytes = std::max<size_t>(4 * bytes, 256 * kib)) {
+      // So the microseconds of a short message read as nanoseconds.
+      const size_t batch = bytes < kib ? 1000 : 1;
+      sides[1].output.write(0, std::span(data).first(bytes));
+      comparison.compare(
+          concat(name, ' ', pattern, ' ', size_to_text(bytes), batch > 1 ? " x1000" : ""),
+          [&, run = call](bool ours, size_t repeats) {
+            for (size_t i = 0; i < repeats * batch; ++i)
+              (sides.at(ours ? 1 : 0).*run)(static_cast<int>(bytes) / unit);
+          });
+      if (!std::ranges::equal(sides[1].output.read(0, bytes), std::span(expected).first(bytes)))
+        throw Error(Status::internal_error, "the wrong bytes arrived");
+    }
+  }
+}
+
+void run(std::span<char*> arguments) {
+  int rank = 0;
+  int ranks = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  if (arguments.size() < 3 || ranks % 2 != 0) {
+    throw Error(Status::invalid_argument,
+                "it takes an even number of ranks, and: host|device LEAST_BYTES [FILE...]");
+  }
+  const auto most_of_all = [](double own) {
+    MPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    return own;
+  };
+  // The drop-in measures only for a program that imports a send.
+  MPI_Send(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
+  const MemorySpace space =
+      std::string_view(arguments[1]) == "device" ? MemorySpace::device : MemorySpace::host;
+  std::vector<std::string> paths(arguments.begin() + 3, arguments.end());
+  if (paths.empty()) paths.emplace_back();
+  for (const std::string& path : paths) {
+    compare_on({most_of_all, rank == 0}, path, space,
+               std::max<size_t>(parse_bytes("the least size", arguments[2]), 8), rank);
+  }
+}
+
+}  // namespace
+}  // namespace venturi::bench
+
+int main(int argc, char** argv) try {
+  MPI_Init(&argc, &argv);
+  venturi::bench::run({argv, static_cast<size_t>(argc)});
+  return MPI_Finalize();
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 2;
+}
