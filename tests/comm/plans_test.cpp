@@ -143,9 +143,18 @@ Hosts uneven(size_t hosts, size_t period, size_t odd) {
   return placement;
 }
 
-/// The most that crosses the border of any host, socket, switch or NVLink island in one direction,
-/// and then that of any rank. NCCL's ring has one edge across each, and that counts as 1.
-std::pair<double, double> loads_of(const Machines& ranks, Pattern pattern) {
+bool is_rooted(Pattern pattern) {
+  return pattern == Pattern::broadcast || pattern == Pattern::reduce;
+}
+
+/// In the bytes on one edge of NCCL's ring, which has one across each border in each direction.
+struct Loads {
+  double shared = 0;   ///< The most across the border of a host, socket, switch or NVLink island.
+  double own = 0;      ///< The most across that of a rank.
+  double network = 0;  ///< The total between hosts that NVLink does not join.
+};
+
+Loads loads_of(const Machines& ranks, Pattern pattern) {
   Call call{pattern, static_cast<int>(ranks.size()),        0, ElementType::u8,
             {},      static_cast<int>(ranks.size() * 3 / 7)};
   call.count = 256 * mib / call.blocks();
@@ -170,15 +179,18 @@ std::pair<double, double> loads_of(const Machines& ranks, Pattern pattern) {
       crossing[{island_of(ends.second, depth), false}] += bytes;
     }
   }
-  const bool rooted = pattern == Pattern::broadcast || pattern == Pattern::reduce;
-  const double share =
-      rooted ? 1 : (pattern == Pattern::allreduce ? 2.0 : 1.0) * (call.ranks - 1) / call.ranks;
-  std::pair<double, double> most;
+  const double share = is_rooted(pattern) ? 1
+                                          : (pattern == Pattern::allreduce ? 2.0 : 1.0) *
+                                                (call.ranks - 1) / call.ranks;
+  Loads loads;
   for (const auto& [border, bytes] : crossing) {
-    double& own = sizes[std::get<0>(border)] > 1 ? most.first : most.second;
-    own = std::max(own, static_cast<double>(bytes) / share / static_cast<double>(call.bytes()));
+    const auto& [island, is_outgoing] = border;
+    const double load = static_cast<double>(bytes) / share / static_cast<double>(call.bytes());
+    double& most = sizes[island] > 1 ? loads.shared : loads.own;
+    most = std::max(most, load);
+    if (island.size() == 1 && is_outgoing) loads.network += load;
   }
-  return most;
+  return loads;
 }
 
 constexpr std::array ring_patterns = {Pattern::allreduce, Pattern::reducescatter,
@@ -278,16 +290,35 @@ TEST_CASE("what goes to several ranks is encoded once", "[plans]") {
   CHECK(encodings(Pattern::allreduce, even(3, 2)) == 3);
 }
 
-TEST_CASE("on even placements, no link carries more than on NCCL's ring", "[plans]") {
-  const auto [hosts, ranks_each] = GENERATE(
-      table<size_t, size_t>({{1, 2}, {1, 8}, {3, 1}, {2, 4}, {3, 8}, {16, 4}, {128, 1}, {20, 8}}));
-  for (const HostKind& kind : host_kinds) {
+TEST_CASE("on even placements, no link carries more than on NCCL's ring, nor does the network",
+          "[plans]") {
+  const auto [hosts, ranks_each] = GENERATE(table<size_t, size_t>({{1, 2},
+                                                                   {1, 8},
+                                                                   {3, 1},
+                                                                   {2, 4},
+                                                                   {3, 5},
+                                                                   {2, 8},
+                                                                   {3, 8},
+                                                                   {16, 4},
+                                                                   {128, 1},
+                                                                   {20, 8},
+                                                                   {64, 8},
+                                                                   {8, 64}}));
+  // Five ranks fill sockets unevenly, and each kind takes over a second among 512.
+  const size_t kinds = ranks_each == 5 || hosts * ranks_each == 512 ? 1 : host_kinds.size();
+  for (const HostKind& kind : std::span(host_kinds).first(kinds)) {
+    const Machines ranks = machines_of(even(hosts, ranks_each), kind);
+    const auto edges = static_cast<double>(ranks.back().islands[0] + 1);
+    // Of up to two levels, a chain leaves one edge idle. With more, it comes back to the root's
+    // host.
+    const double chain_edges = Topology(ranks).levels() <= 2 ? edges - 1 : edges;
     for (const Pattern pattern : ring_patterns) {
       CAPTURE(hosts, ranks_each, &kind - host_kinds.data(), name_of(pattern));
-      const auto [shared, own] = loads_of(machines_of(even(hosts, ranks_each), kind), pattern);
+      const auto [shared, own, network] = loads_of(ranks, pattern);
       CHECK(shared <= 1.001);
       CHECK(own <= 1.001);
       CHECK(own >= 0.999);
+      CHECK(network <= 1.001 * (is_rooted(pattern) ? chain_edges : edges));
     }
   }
 }
@@ -304,10 +335,10 @@ TEST_CASE("where some hosts have fewer ranks, a link that ranks share carries li
          std::span(host_kinds)
              .subspan(hosts.size() > 2000 ? 2 : 0, hosts.size() > 2000 ? 1 : host_kinds.size())) {
       for (const Pattern pattern : ring_patterns) {
-        const auto [shared, own] = loads_of(machines_of(hosts, kind), pattern);
+        const Loads loads = loads_of(machines_of(hosts, kind), pattern);
         CAPTURE(hosts.size(), &kind - host_kinds.data(), name_of(pattern));
-        CHECK(shared <= (hosts.size() < 30 ? 1.06 : 1.05));
-        most = {std::max(most.first, shared), std::max(most.second, own)};
+        CHECK(loads.shared <= (hosts.size() < 30 ? 1.06 : 1.05));
+        most = {std::max(most.first, loads.shared), std::max(most.second, loads.own)};
       }
     }
     std::cout << hosts.size() << " ranks on " << hosts.back() + 1 << " hosts: at most "
@@ -320,8 +351,15 @@ TEST_CASE("where some hosts have fewer ranks, a link that ranks share carries li
 TEST_CASE("a host far larger than the others is overloaded only where its pieces are given",
           "[plans]") {
   const Machines ranks = machines_of({0, 0, 0, 0, 0, 0, 0, 1, 2, 3}, {});
-  CHECK(loads_of(ranks, Pattern::allreduce).first <= 1);
-  CHECK(std::abs(loads_of(ranks, Pattern::reducescatter).first - 7.0 * 3 / 9) < 0.001);
+  CHECK(loads_of(ranks, Pattern::allreduce).shared <= 1);
+  CHECK(std::abs(loads_of(ranks, Pattern::reducescatter).shared - 7.0 * 3 / 9) < 0.001);
+}
+
+TEST_CASE("sockets of four ranks and of one are overloaded only where pieces are given",
+          "[plans]") {
+  const Machines ranks = machines_of(even(3, 5), {.on_socket = 4});
+  CHECK(loads_of(ranks, Pattern::allreduce).shared <= 1.001);
+  CHECK(std::abs(loads_of(ranks, Pattern::reducescatter).shared - 20.0 / 14) < 0.001);
 }
 
 TEST_CASE("among islands of any shape, calls are right and keep to the neighbours' rings",
