@@ -10,18 +10,25 @@ namespace {
 
 using enum LinkKind;
 
-/// Names the first two ranks with the same `key` for which `clash` holds.
-template <class Clash>
-std::string first_clash(Profiles profiles, u64 Profile::* key, const char* what, Clash clash) {
+/// Visits each two ranks with the same `key`, the lower one first.
+template <class Visit>
+void for_each_pair(Profiles profiles, u64 Profile::* key, Visit visit) {
   std::unordered_map<u64, std::vector<size_t>> earlier;
   for (size_t b = 0; b < profiles.size(); ++b) {
     std::vector<size_t>& alike = earlier[profiles[b].*key];
-    for (const size_t a : alike) {
-      if (clash(a, b)) return concat("ranks ", a, " and ", b, ' ', what);
-    }
+    for (const size_t a : alike) visit(a, b);
     alike.push_back(b);
   }
-  return {};
+}
+
+/// Names the first of those for which `clash` holds.
+template <class Clash>
+std::string first_clash(Profiles profiles, u64 Profile::* key, const char* what, Clash clash) {
+  std::string first;
+  for_each_pair(profiles, key, [&](size_t a, size_t b) {
+    if (first.empty() && clash(a, b)) first = concat("ranks ", a, " and ", b, ' ', what);
+  });
+  return first;
 }
 
 size_t first_on_another_host(Profiles profiles) {
@@ -59,16 +66,11 @@ LinkKind link_between(Profiles profiles, size_t a, size_t b) {
 }
 
 u32 links_between(Profiles profiles) {
-  const auto bit = [&](size_t a, size_t b) {
-    return 1U << static_cast<u32>(link_between(profiles, a, b));
-  };
+  const auto bit = [&](size_t a, size_t b) { return bit_of(link_between(profiles, a, b)); };
   if (profiles.size() == 1) return bit(0, 0);
   const size_t elsewhere = first_on_another_host(profiles);
   u32 links = elsewhere < profiles.size() ? bit(0, elsewhere) : 0;
-  first_clash(profiles, &Profile::host, "", [&](size_t a, size_t b) {
-    links |= bit(a, b);
-    return false;
-  });
+  for_each_pair(profiles, &Profile::host, [&](size_t a, size_t b) { links |= bit(a, b); });
   return links;
 }
 

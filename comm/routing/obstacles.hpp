@@ -22,7 +22,10 @@ bool have_peer_access(Profiles profiles, size_t a, size_t b);
 /// The nearest device-paced link. Beside a program's NCCL, it is the way that NCCL would go.
 LinkKind link_between(Profiles profiles, size_t a, size_t b);
 
-/// A bit for each LinkKind that that gives for any two ranks, or for a rank alone.
+/// In a set of links.
+constexpr u32 bit_of(LinkKind link) { return 1U << static_cast<u32>(link); }
+
+/// The set of those that link_between() gives for any two ranks, or for a rank alone.
 u32 links_between(Profiles profiles);
 
 }  // namespace venturi

@@ -12,8 +12,6 @@ namespace {
 
 using enum LinkKind;
 
-u32 bit_of(LinkKind link) { return 1U << static_cast<u32>(link); }
-
 Routing all_to_nccl(HandOver why, std::string reason) {
   return {std::nullopt, nccl, bit_of(nccl), {.everything = why}, std::move(reason)};
 }
@@ -101,6 +99,8 @@ void Routing::follow(const Verdict& verdict) {
   if (verdict.least_bytes() != Verdict::never || hand_over.keeps_reductions) return;
   *this = all_to_nccl(HandOver::slower, "that is the verdict");
 }
+
+bool Routing::uses(LinkKind kind) const { return (used_links & bit_of(kind)) != 0; }
 
 LinkKind Routing::between(Profiles profiles, size_t rank, size_t peer) const {
   return link != automatic ? link : link_between(profiles, rank, peer);

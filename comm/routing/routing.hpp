@@ -21,9 +21,7 @@ struct Routing {
   /// With `never` for all kinds, nothing but deterministic reductions needs a link.
   void follow(const Verdict& verdict);
 
-  [[nodiscard]] bool uses(LinkKind kind) const {
-    return (used_links >> static_cast<u32>(kind) & 1) != 0;
-  }
+  [[nodiscard]] bool uses(LinkKind kind) const;
 
   [[nodiscard]] bool has_nccl() const { return small_bytes > 0 || hand_over.everything; }
 
