@@ -40,7 +40,7 @@ class Builder {
                 .device = device}} {
     setup_.facts.geometry = {.rank = bootstrap_.rank(),
                              .ranks = bootstrap_.ranks(),
-                             .loops = static_cast<u32>(setup_.facts.topology.levels() - 1),
+                             .loops = setup_.facts.topology.loops(),
                              .verifies = options.verify};
   }
 

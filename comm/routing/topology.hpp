@@ -34,6 +34,9 @@ class Topology {
   /// The most islands that lie around a rank.
   [[nodiscard]] size_t levels() const { return levels_; }
 
+  /// For a Geometry: one joins each level to the next.
+  [[nodiscard]] u32 loops() const { return static_cast<u32>(levels_ - 1); }
+
   /// From the innermost to that of all ranks.
   [[nodiscard]] std::vector<size_t> islands_around(int rank) const;
 

@@ -34,7 +34,7 @@ void measure(int ranks) {
     check_same_options(profiles);
     const Routing routing = choose_routing(profiles);
     needs = needs_of(routing, profiles, rank);
-    const auto loops = static_cast<u32>(topology_of(profiles).levels() - 1);
+    const u32 loops = topology_of(profiles).loops();
     geometry = geometry_for({.rank = rank, .ranks = ranks, .loops = loops}, routing, profiles,
                             std::vector(profiles.size(), needs), 1);
     ucx_stripes(profiles);

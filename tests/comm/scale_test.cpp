@@ -125,7 +125,7 @@ TEST_CASE("1,024 ranks have chunks of 256 KiB in the default staging", "[comm]")
   std::vector<Needs> needs;
   for (int rank = 0; rank < 1024; rank += rank < 64 ? 1 : 37)
     needs.push_back(needs_of(routing, profiles, rank));
-  const auto loops = static_cast<u32>(topology_of(profiles).levels() - 1);
+  const u32 loops = topology_of(profiles).loops();
   CHECK(geometry_for({.ranks = 1024, .loops = loops}, routing, profiles, needs, 1).chunk_bytes >=
         256 * kib);
   CHECK(std::ranges::max(needs, {}, &Needs::peers).peers <= 21);

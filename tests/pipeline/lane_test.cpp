@@ -52,9 +52,9 @@ class LateEngine final : public engine::Worker {
 /// One rank on the shm link, whatever host it counts as.
 struct Rank {
   Rank(const UniqueId& id, int rank, const Topology& topology, u64 seed) {
-    const Geometry geometry = fit_geometry(
-        {.rank = rank, .ranks = topology.ranks(), .loops = static_cast<u32>(topology.levels() - 1)},
-        chunk_bytes, 0, [](const Geometry&) { return size_t{0}; });
+    const Geometry geometry =
+        fit_geometry({.rank = rank, .ranks = topology.ranks(), .loops = topology.loops()},
+                     chunk_bytes, 0, [](const Geometry&) { return size_t{0}; });
     const std::vector routes(static_cast<size_t>(topology.ranks()), Route{LinkKind::shm});
     const auto bootstrap = join_rendezvous(id, rank, topology.ranks(), 60);
     connections = std::make_unique<engine::Connections>(geometry, Options{}, routes,

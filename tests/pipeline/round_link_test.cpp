@@ -35,11 +35,9 @@ class ThreadRank {
       : rank(bootstrap.rank()),
         ranks(bootstrap.ranks()),
         topology(hosts_of(ranks)),
-        geometry(fit_geometry({.rank = rank,
-                               .ranks = ranks,
-                               .loops = static_cast<u32>(topology.levels() - 1),
-                               .has_frames_apart = true},
-                              chunk_bytes, 0, [](const Geometry&) { return size_t{0}; })),
+        geometry(fit_geometry(
+            {.rank = rank, .ranks = ranks, .loops = topology.loops(), .has_frames_apart = true},
+            chunk_bytes, 0, [](const Geometry&) { return size_t{0}; })),
         // The mpi link's transport takes any link that passes messages.
         connections(geometry, {.timeout_seconds = 20},
                     std::vector<Route>(ranks, {LinkKind::mpi, true}),
