@@ -29,9 +29,6 @@ Communicator::Communicator(const MakeOrigin& make_origin,
 
 Communicator::Communicator(Setup setup)
     : facts_(std::move(setup.facts)), engines_(std::move(setup.engines)) {
-  // Or the trial would time deltas of its one tensor.
-  const std::optional<u64> least_bytes_for_history =
-      std::exchange(facts_.least_bytes_for_history, {});
   if (setup.trial) {
     // A trial that aborts our kernels must spare NCCL, which is then to run everything.
     std::unique_ptr<NcclCommunicator> nccl = std::move(engines_.nccl);
@@ -42,7 +39,8 @@ Communicator::Communicator(Setup setup)
   }
   if (engines_.connections && engines_.connections->endpoint().keeps_history)
     take_more_for_history();
-  facts_.least_bytes_for_history = least_bytes_for_history;
+  // Only now, or the trial would time deltas of its one tensor.
+  least_bytes_for_history_ = setup.least_bytes_for_history;
   if (facts_.finding && rank() == 0) {
     std::string lines = facts_.finding->describe("");
     lines.pop_back();
@@ -193,7 +191,7 @@ bool Communicator::has_ring_to(int peer) const {
 }
 
 bool Communicator::uses_history(std::span<const Operation> operations) const {
-  const std::optional<u64> least = facts_.least_bytes_for_history;
+  const std::optional<u64> least = least_bytes_for_history_;
   return least && std::ranges::any_of(operations, [&](const Operation& operation) {
            return operation.signature.bytes() >= *least;
          });

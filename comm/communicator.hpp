@@ -127,6 +127,7 @@ class Communicator {
   [[noreturn]] void fail();
 
   Facts facts_;
+  std::optional<u64> least_bytes_for_history_;  ///< See Setup.
   HandOverCounts handed_over_;
   Operators operators_;
   std::atomic<bool> abort_requested_ = false;

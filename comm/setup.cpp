@@ -166,9 +166,9 @@ class Builder {
 
   void add_history(const engine::HistorySettings& history) {
     setup_.engines.connections->add_history(history, setup_.facts.device);
-    setup_.facts.least_bytes_for_history = history.budget_bytes > 0 || routing_.uses(LinkKind::ucx)
-                                               ? 0
-                                               : tuning::least_surveyed_bytes_within_host;
+    setup_.least_bytes_for_history = history.budget_bytes > 0 || routing_.uses(LinkKind::ucx)
+                                         ? 0
+                                         : tuning::least_surveyed_bytes_within_host;
   }
 
   [[nodiscard]] const Profile& own() const {

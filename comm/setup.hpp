@@ -47,8 +47,6 @@ struct Facts {
   std::optional<Finding> finding;  ///< What the verdict rests on, unless it is presumed.
   Shortfall shortfall;
   std::optional<std::vector<int>> neighbours;  ///< Rising, unless it has rings to all ranks.
-  /// A shorter call is not looked at for history. The ranks may differ in this.
-  std::optional<u64> least_bytes_for_history;
   size_t staging_bytes = 0;
 };
 
@@ -69,6 +67,8 @@ struct Setup {
   /// Collective. If it is set, the communicator takes everything until this has given it a finding.
   /// Without one, the trial has failed.
   std::function<std::optional<Finding>(Communicator&)> trial;
+  /// A shorter call is not looked at for history. The ranks may differ in this.
+  std::optional<u64> least_bytes_for_history;
 };
 
 /// Collective. Whatever goes wrong on one rank, bad options included, throws on all.
