@@ -9,6 +9,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <memory>
 
 #include "base/error.hpp"
@@ -183,17 +184,14 @@ std::vector<std::string> list_rdma_ports(const Surroundings& surroundings,
   return ports;
 }
 
-std::vector<std::string> nearest_ports(std::vector<std::string> ports, const PciPlace& gpu,
+std::vector<std::string> nearest_ports(const std::vector<std::string>& ports, const PciPlace& gpu,
                                        const std::filesystem::path& root) {
-  const auto nearness = [&](const std::string& port) {
-    return pci_place_at(concat("class/infiniband/", port.substr(0, port.rfind(':')), "/device"),
-                        root)
-        .nearness_to(gpu);
-  };
-  size_t nearest = 0;
-  for (const std::string& port : ports) nearest = std::max(nearest, nearness(port));
-  std::erase_if(ports, [&](const std::string& port) { return nearness(port) < nearest; });
-  return ports;
+  std::map<size_t, std::vector<std::string>> by_nearness;
+  for (const std::string& port : ports) {
+    const auto device = concat("class/infiniband/", port.substr(0, port.rfind(':')), "/device");
+    by_nearness[pci_place_at(device, root).nearness_to(gpu)].push_back(port);
+  }
+  return ports.empty() ? ports : by_nearness.rbegin()->second;
 }
 
 double network_gbps(const Surroundings& surroundings) {

@@ -42,7 +42,7 @@ std::vector<std::string> list_rdma_ports(const Surroundings& surroundings,
                                          const std::string& root = "/sys/class/infiniband");
 
 /// Of such `ports`, those with the shortest way to a GPU.
-std::vector<std::string> nearest_ports(std::vector<std::string> ports, const PciPlace& gpu,
+std::vector<std::string> nearest_ports(const std::vector<std::string>& ports, const PciPlace& gpu,
                                        const std::filesystem::path& root = "/sys");
 
 /// The rate in Gbit/s of those ports together, or without any that of the data interfaces.

@@ -54,8 +54,8 @@ Config read_config(const UcxDevices& devices) {
   const auto of_transport = [&](const char* prefix) {
     return std::string(major == 1 && minor < 17 ? "" : prefix);
   };
+  const NcclEnvironment nccl;
   for (const auto& [nccls, own] : rdma_settings) {
-    const NcclEnvironment nccl;
     if (devices.has_rdma && !nccl.text(nccls).empty() && nccl.number(nccls) >= 0 &&
         variable(concat("UCX_IB_", own).c_str()).empty())
       set(of_transport("IB_") + own, concat(nccl.number(nccls)));
