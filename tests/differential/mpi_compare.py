@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 RANKS = Path(__file__).resolve().parents[2] / "scripts" / "ranks"
+DETERMINISTIC = "VENTURI_DETERMINISTIC=1"  # On one machine, it takes only reductions.
 TRIAL = "VENTURI_VERDICT=auto"  # It may find that nothing gains.
 
 
@@ -37,7 +38,7 @@ PLACEMENTS = [
     Placement(3, 2, "VENTURI_VERDICT=all=0,reduce=never,broadcast=256K,send=64K"),
     Placement(4, 1, "VENTURI_LINK=mpi"),
     Placement(4, 2),
-    Placement(3, 1, "VENTURI_DETERMINISTIC=1"),
+    Placement(3, 1, DETERMINISTIC),
     Placement(4, 4, TRIAL),
 ]
 
@@ -60,6 +61,16 @@ class Run:
 
     def total(self, pattern: str) -> float:
         return sum(float(number) for number in re.findall(pattern, self.output))
+
+    def share_of_messages(self) -> float:
+        """How much of the large messages' bytes was compressed, by the summaries' `send` rows."""
+        large = compressed = 0.0
+        row = r"run:   send +\d+ +([\d.]+) +\d+ +([\d.]+) .*\n((?:.*run:     \d+ forwarded .*\n)*)"
+        for seen, taken, reasons in re.findall(row, self.output):
+            small = re.search(r"\(([\d.]+) MiB\): too small", reasons)
+            large += float(seen) - (float(small[1]) if small else 0)
+            compressed += float(taken)
+        return compressed / large if large > 0 else 0
 
 
 def read_transcript(path: Path) -> dict[tuple[str, str], str]:
@@ -89,12 +100,12 @@ def run_job(options: argparse.Namespace, placement: Placement, seeds: range, our
     if placement.setting:
         name, value = placement.setting.split("=", 1)
         environment[name] = value
-    if not ours:
+    if not ours or options.stock:
         environment["TEST_MEMORY"] = "host"  # The stock MPI need not be CUDA-aware.
     command = [RANKS, "-n", placement.ranks, "--hosts", placement.hosts]
     command += ["--mpich"] if options.mpich else []
     command += [] if environment.get("TEST_MEMORY") == "device" else ["--no-mps"]
-    command += [options.venturi, "run"] if ours else []
+    command += [options.venturi, "run"] if ours and not options.stock else []
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         command += [options.program, folder, seeds.start, seeds.stop, seeds.step]
         job = subprocess.Popen(
@@ -140,16 +151,21 @@ def compare(options: argparse.Namespace, placement: Placement, seeds: range) -> 
     faults = differences(stock, ours)
     compressed = ours.total(r", (\d+) compressed")
     saved = ours.total(r"; saved ([\d.]+) MiB")
+    share = ours.share_of_messages()
+    expects_gain = options.seed is None and not options.stock
     if ours.failure:
         faults.insert(0, f"under venturi run it {ours.failure}{ours.last_steps()}\n{ours.output}")
     elif placement.setting == TRIAL:
-        if options.seed is None and "VENTURI_VERDICT=" not in ours.output:
+        if expects_gain and "VENTURI_VERDICT=" not in ours.output:
             faults.insert(0, f"there was no trial\n{ours.output}")
-    elif options.seed is None and (compressed < len(seeds) or saved <= 0):
+    elif expects_gain and (compressed < len(seeds) or saved <= 0):
         faults.insert(0, f"too little was compressed\n{ours.output}")
+    elif expects_gain and placement.setting != DETERMINISTIC and share < 0.5:
+        faults.append(f"too few of the large messages were compressed\n{ours.output}")
     print(
         f"{placement}: {len(seeds)} programs, {compressed:.0f} calls compressed, "
-        f"{saved:.0f} MiB saved, {len(faults)} differences",
+        f"{saved:.0f} MiB saved, {share:.0%} of large messages' bytes compressed, "
+        f"{len(faults)} differences",
         *faults[:5],
         sep="\n",
         flush=True,
@@ -162,6 +178,7 @@ def main() -> int:
     parser.add_argument("venturi", help="the command")
     parser.add_argument("program", help="venturi_mpi_generated_KIND")
     parser.add_argument("--mpich", action="store_true", help="the program is linked with MPICH")
+    parser.add_argument("--stock", action="store_true", help="compare two runs without Venturi")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=2000, help="how many programs")
     parser.add_argument("--seed", type=int, help="run only this program, and print it")

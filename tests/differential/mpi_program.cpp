@@ -13,7 +13,7 @@ namespace {
 
 /// How often MPI has called the program.
 struct {
-  std::atomic<int> copies, deletions, errors, receives;
+  std::atomic<int> copies, deletions, errors;
 } calls;
 
 /// A library that attaches its state to a communicator can refuse a copy that it did not expect.
@@ -27,22 +27,64 @@ int copy_attribute(MPI_Comm /*comm*/, int /*key*/, void* /*state*/, void* /*valu
   return expects_copies ? MPI_SUCCESS : MPI_ERR_INTERN;
 }
 
+void communicate(Step step, const Place& place, const Scope& scope = {}) {
+  if (step.dice.below(5) < 2) return run_collective(step, place);
+  run_messages(step, place, scope);
+}
+
 /// The value, if any, is a last step for the communicator.
 int delete_attribute(MPI_Comm comm, int /*key*/, void* value, void* /*state*/) {
   ++calls.deletions;
   if (const std::unique_ptr<Step> last{static_cast<Step*>(value)})
-    run_collective(*last, Place(comm));
+    communicate(*last, Place(comm), {.is_in_callback = true});
   return MPI_SUCCESS;
 }
 
 // NOLINTNEXTLINE(cert-dcl50-cpp,readability-non-const-parameter): the signature is MPI's.
 void count_error(MPI_Comm* /*comm*/, int* /*code*/, ...) { ++calls.errors; }
 
-MPI_Comm duplicate(MPI_Comm comm) {
+MPI_Comm duplicate_without_blocking(Dice& /*dice*/, const Place& place) {
   MPI_Comm made = MPI_COMM_NULL;
+  MPI_Request request = MPI_REQUEST_NULL;
   expects_copies = true;
-  MPI_Comm_dup(comm, &made);
+  MPI_Comm_idup(place.comm, &made, &request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
   expects_copies = false;
+  return made;
+}
+
+/// Of all ranks but perhaps one, rotated. Only they call MPI_Comm_create_group.
+template <bool by_members_only>
+MPI_Comm create(Dice& dice, const Place& place) {
+  std::vector<int> ranks(static_cast<size_t>(place.ranks - dice.below(2)));
+  for (int rank = dice.below(place.ranks); int& member : ranks) member = rank++ % place.ranks;
+  MPI_Group all = MPI_GROUP_NULL;
+  MPI_Group group = MPI_GROUP_NULL;
+  MPI_Comm_group(place.comm, &all);
+  MPI_Group_incl(all, static_cast<int>(ranks.size()), ranks.data(), &group);
+  MPI_Comm made = MPI_COMM_NULL;
+  if (!by_members_only) {
+    MPI_Comm_create(place.comm, group, &made);
+  } else if (std::ranges::count(ranks, place.rank) > 0) {
+    MPI_Comm_create_group(place.comm, group, 1000, &made);
+  }
+  MPI_Group_free(&group);
+  MPI_Group_free(&all);
+  return made;
+}
+
+MPI_Comm make_ring(Dice& dice, const Place& place) {
+  const int length = place.ranks - (dice.one_in(4) ? 1 : 0);
+  const int is_periodic = 1;
+  MPI_Comm made = MPI_COMM_NULL;
+  MPI_Cart_create(place.comm, 1, &length, &is_periodic, 0, &made);
+  return made;
+}
+
+MPI_Comm split_by_memory(Dice& dice, const Place& place) {
+  MPI_Comm made = MPI_COMM_NULL;
+  MPI_Comm_split_type(place.comm, MPI_COMM_TYPE_SHARED, dice.of_rank(place.rank).below(4),
+                      MPI_INFO_NULL, &made);
   return made;
 }
 
@@ -66,18 +108,33 @@ MPI_Comm join_halves(Dice& dice, const Place& place) {
   return made;
 }
 
-MPI_Comm derive(Step& step, const Place& place) {
-  const int way = step.dice.below(4);
-  if (way == 0 || (place.ranks == 1 && !place.between_groups)) {
-    step.write("does", "duplicate");
-    return duplicate(place.comm);
-  }
-  step.write("does", place.between_groups ? "merge" : way == 1 ? "join halves" : "split");
-  if (!place.between_groups) return (way == 1 ? join_halves : split)(step.dice, place);
+MPI_Comm merge(Dice& /*dice*/, const Place& place) {
   MPI_Comm made = MPI_COMM_NULL;
   MPI_Intercomm_merge(place.comm, place.world_ranks(true)[0] > place.world_ranks()[0] ? 1 : 0,
                       &made);
   return made;
+}
+
+MPI_Comm derive(Step& step, const Place& place) {
+  struct Way {
+    const char* name;
+    MPI_Comm (*make)(Dice&, const Place&);
+  };
+  std::vector<Way> ways = {{"duplicate", [](Dice&, const Place& of) { return duplicate(of.comm); }},
+                           {"duplicate without blocking", duplicate_without_blocking}};
+  if (place.between_groups) {
+    ways.insert(ways.end(), 2, {"merge", merge});
+  } else if (place.ranks > 1) {
+    ways.insert(ways.end(), 2, {"join halves", join_halves});
+    ways.insert(ways.end(), 2, {"split", split});
+    ways.insert(ways.end(), {{"create", create<false>},
+                             {"create by the group", create<true>},
+                             {"make a ring", make_ring},
+                             {"split by memory", split_by_memory}});
+  }
+  const Way way = step.dice.pick(ways);
+  step.write("does", way.name);
+  return way.make(step.dice, place);
 }
 
 void run_threads(Step& step, const Place& place) {
@@ -88,11 +145,30 @@ void run_threads(Step& step, const Place& place) {
     threads.reserve(comms.size());
     for (MPI_Comm comm : comms) {
       threads.emplace_back([comm, own = step.part(static_cast<int>(threads.size()))]() mutable {
-        for (int turn = 0; turn < 2; ++turn) run_collective(own.part(turn), Place(comm));
+        for (int turn = 0; turn < 2; ++turn)
+          communicate(own.part(turn), Place(comm), {.has_threads = true});
       });
     }
   }
   for (MPI_Comm& comm : comms) MPI_Comm_free(&comm);
+}
+
+void share_between_threads(Step& step, const Place& place) {
+  step.write("does", "start two threads on one communicator");
+  const auto run = [&](Step own, int thread) {
+    for (int turn = 0; turn < 2; ++turn) {
+      run_messages(own.part(turn), place,
+                   {.has_threads = true,
+                    .shares_communicator = true,
+                    .first_tag = 128 + 64 * (2 * thread + turn)});
+    }
+  };
+  {
+    const std::jthread first(run, step.part(0), 0);
+    const std::jthread second(run, step.part(1), 1);
+  }
+  // Or a later step's message could be the one that a wildcard takes.
+  MPI_Barrier(place.comm);
 }
 
 void attach(Step& step, MPI_Comm comm, int key) {
@@ -115,8 +191,8 @@ void run_program(const Stage& stage, u64 seed, int key) {
   // As long on every rank, with a null where this one has no part.
   std::vector<MPI_Comm> comms = {MPI_COMM_WORLD};
   int number = 0;
-  for (const int steps = 4 + program.dice.below(10); number < steps; ++number) {
-    const int action = program.dice.below(20);
+  for (const int steps = 5 + program.dice.below(12); number < steps; ++number) {
+    const int action = program.dice.below(28);
     const int count = static_cast<int>(comms.size());
     const auto slot =
         static_cast<size_t>(program.dice.one_in(2) ? count - 1 : program.dice.below(count));
@@ -135,8 +211,10 @@ void run_program(const Stage& stage, u64 seed, int key) {
       run_bad_collective(step, place);
     } else if (action == 8) {
       run_threads(step, place);
+    } else if (action == 9) {
+      share_between_threads(step, place);
     } else {
-      run_collective(step, place);
+      communicate(step, place);
     }
   }
   for (size_t slot = 1; slot < comms.size(); ++slot) {
@@ -149,8 +227,7 @@ void run_program(const Stage& stage, u64 seed, int key) {
   if (found != 0) MPI_Comm_delete_attr(MPI_COMM_WORLD, key);
   program.write("does", "count the calls from MPI");
   program.write("gives", concat(calls.copies.exchange(0), " copies, ", calls.deletions.exchange(0),
-                                " deletions, ", calls.errors.exchange(0), " errors, ",
-                                calls.receives.exchange(0), " receives"));
+                                " deletions, ", calls.errors.exchange(0), " errors"));
 }
 
 Stage make_stage(const std::string& folder) {
@@ -182,7 +259,8 @@ void run_job(const std::string& folder, u64 first, u64 end, u64 stride) {
   int end_key = MPI_KEYVAL_INVALID;
   const auto at_end = [](MPI_Comm, int, void* value, void*) {
     for (int turn = 0; turn < 4; ++turn)
-      run_collective(static_cast<Step*>(value)->part(turn), Place(MPI_COMM_WORLD));
+      communicate(static_cast<Step*>(value)->part(turn), Place(MPI_COMM_WORLD),
+                  {.is_in_callback = true});
     return MPI_SUCCESS;
   };
   MPI_Comm_create_keyval(copy_attribute, at_end, &end_key, nullptr);
@@ -193,15 +271,16 @@ void run_job(const std::string& folder, u64 first, u64 end, u64 stride) {
 }
 
 }  // namespace
-}  // namespace venturi::test
 
-/// As a profiler would.
-// NOLINTNEXTLINE(readability-identifier-naming): the name is MPI's.
-int MPI_Irecv(void* buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
-              MPI_Request* request) {
-  ++venturi::test::calls.receives;
-  return PMPI_Irecv(buf, count, datatype, source, tag, comm, request);
+MPI_Comm duplicate(MPI_Comm comm) {
+  MPI_Comm made = MPI_COMM_NULL;
+  expects_copies = true;
+  MPI_Comm_dup(comm, &made);
+  expects_copies = false;
+  return made;
 }
+
+}  // namespace venturi::test
 
 // NOLINTNEXTLINE(bugprone-exception-escape): the job then ends, and the exception's text is shown.
 int main(int argc, char** argv) {

@@ -99,6 +99,20 @@ inline int class_of(int code) {
   return error_class;
 }
 
+/// MPI_Comm_dup, for which the program's attributes let themselves be copied.
+MPI_Comm duplicate(MPI_Comm comm);
+
+/// What limits a step of messages.
+struct Scope {
+  bool is_in_callback = false;
+  bool has_threads = false;
+  bool shares_communicator = false;  ///< With another thread, so that it has only its own tags.
+  int first_tag = 0;                 ///< It uses up to 64.
+};
+
+/// Some pattern of point-to-point messages.
+void run_messages(Step step, const Place& place, const Scope& scope = {});
+
 /// One of the five collectives, perhaps amid other traffic.
 void run_collective(Step step, const Place& place);
 
