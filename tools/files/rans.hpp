@@ -2,15 +2,14 @@
 // docs/format.md specifies it.
 #pragma once
 
-#include <array>
 #include <span>
 #include <vector>
 
-#include "base/portable.hpp"
+#include "codec/cpu/rank_steps.hpp"
 
 namespace venturi::files::rans {
 
-using Counts = std::array<u32, 256>;
+using Counts = codec::cpu::SymbolCounts;
 
 /// The bits of an ideal code for bytes that occur so often.
 double entropy_bits(const Counts& counts);
