@@ -50,21 +50,6 @@ int derive(Stock* stock, VENTURI_WORDS) {
   });
 }
 
-/// MPI_Isendrecv and its relatives, whose receive's status MPICH does not give.
-template <class Count, size_t place_of_comm>
-int isendrecv(Stock* stock, VENTURI_WORDS) {
-  const Message sent{{from_word<void*>(a), from_word<Count>(b), from_word<MPI_Datatype>(c), 1},
-                     from_word<int>(d),
-                     from_word<int>(e),
-                     from_word<MPI_Comm>(std::array{VENTURI_ARGUMENTS}[place_of_comm])};
-  return guarded(sent.comm, [&] {
-    if (Exchange::running != nullptr) Exchange::running->give_up(sent.comm);
-    const int code = stock(VENTURI_ARGUMENTS);
-    if (code == MPI_SUCCESS && sent.moves_data()) count_forwarded(sent.buffer.block_bytes());
-    return code;
-  });
-}
-
 /// MPI_Request_get_status_all and its relatives, whose handles are constant.
 int get_statuses(Stock* stock, VENTURI_WORDS) {
   const int count = from_word<int>(a);
@@ -96,8 +81,6 @@ auto* venturi_MPI_Cart_sub = derive<2, Child::part>;
 auto* venturi_MPI_Graph_create = derive<5, Child::part>;
 auto* venturi_MPI_Dist_graph_create = derive<8, Child::part>;
 auto* venturi_MPI_Dist_graph_create_adjacent = derive<9, Child::part>;
-VENTURI_SERVE_COUNTS(MPI_Isendrecv, isendrecv, 10)
-VENTURI_SERVE_COUNTS(MPI_Isendrecv_replace, isendrecv, 7)
 
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming)

@@ -72,37 +72,43 @@ int irecv(int (*stock)(void*, Count, MPI_Datatype, int, int, MPI_Comm, MPI_Reque
   return guarded(comm, [&] { return Exchange::running->receive(message, request, nullptr); });
 }
 
-template <class Count>
-int sendrecv(int (*stock)(const void*, Count, MPI_Datatype, int, int, void*, Count, MPI_Datatype,
-                          int, int, MPI_Comm, MPI_Status*),
-             const void* input, Count sent_count, MPI_Datatype sent_type, int to, int sent_tag,
-             void* output, Count count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
-             MPI_Status* status) {
-  const Message sent{{input, sent_count, sent_type, 1}, to, sent_tag, comm};
-  if (Exchange::running != nullptr) {
-    const Message received{{output, count, type, 1}, from, tag, comm};
-    return guarded(comm,
-                   [&] { return Exchange::running->send_and_receive(sent, received, status); });
-  }
-  return forward_blocking_send(sent, [&] {
-    return stock(input, sent_count, sent_type, to, sent_tag, output, count, type, from, tag, comm,
-                 status);
+/// `End` is MPI_Status for a call that waits, and otherwise MPI_Request.
+template <class End, class Stock>
+int send_and_receive(const Message& sent, const Message& received, bool replaces, End* end,
+                     const Stock& stock) {
+  constexpr bool waits = std::is_same_v<End, MPI_Status>;
+  if (Exchange::running == nullptr || (!waits && end == nullptr))
+    return waits && !replaces ? forward_blocking_send(sent, stock) : forward_send(sent, stock);
+  return guarded(sent.comm, [&] {
+    if constexpr (waits) {
+      return Exchange::running->send_and_receive(sent, received, replaces, nullptr, end);
+    } else {
+      return Exchange::running->send_and_receive(sent, received, replaces, end, nullptr);
+    }
   });
 }
 
-template <class Count>
-int sendrecv_replace(int (*stock)(void*, Count, MPI_Datatype, int, int, int, int, MPI_Comm,
-                                  MPI_Status*),
+template <class Count, class End>
+int sendrecv(int (*stock)(const void*, Count, MPI_Datatype, int, int, void*, Count, MPI_Datatype,
+                          int, int, MPI_Comm, End*),
+             const void* input, Count sent_count, MPI_Datatype sent_type, int to, int sent_tag,
+             void* output, Count count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
+             End* end) {
+  return send_and_receive({{input, sent_count, sent_type, 1}, to, sent_tag, comm},
+                          {{output, count, type, 1}, from, tag, comm}, false, end, [&] {
+                            return stock(input, sent_count, sent_type, to, sent_tag, output, count,
+                                         type, from, tag, comm, end);
+                          });
+}
+
+template <class Count, class End>
+int sendrecv_replace(int (*stock)(void*, Count, MPI_Datatype, int, int, int, int, MPI_Comm, End*),
                      void* start, Count count, MPI_Datatype type, int to, int sent_tag, int from,
-                     int tag, MPI_Comm comm, MPI_Status* status) {
-  const Message sent{{start, count, type, 1}, to, sent_tag, comm};
-  if (Exchange::running != nullptr) {
-    return guarded(comm, [&] {
-      return Exchange::running->send_and_replace(sent, {sent.buffer, from, tag, comm}, status);
-    });
-  }
-  return forward_send(
-      sent, [&] { return stock(start, count, type, to, sent_tag, from, tag, comm, status); });
+                     int tag, MPI_Comm comm, End* end) {
+  const MpiBuffer buffer{start, count, type, 1};
+  return send_and_receive({buffer, to, sent_tag, comm}, {buffer, from, tag, comm}, true, end, [&] {
+    return stock(start, count, type, to, sent_tag, from, tag, comm, end);
+  });
 }
 
 int probe_with(int peer, int tag, MPI_Comm comm, int* found, MPI_Message* matched,
@@ -181,8 +187,10 @@ VENTURI_SERVE_COUNTS(MPI_Ibsend, isend, Mode::buffered)
 VENTURI_SERVE_COUNTS(MPI_Irsend, isend, Mode::ready)
 VENTURI_SERVE_COUNTS(MPI_Recv, recv)
 VENTURI_SERVE_COUNTS(MPI_Irecv, irecv)
-VENTURI_SERVE_COUNTS(MPI_Sendrecv, sendrecv)
-VENTURI_SERVE_COUNTS(MPI_Sendrecv_replace, sendrecv_replace)
+VENTURI_SERVE_COUNTS(MPI_Sendrecv, sendrecv, MPI_Status)
+VENTURI_SERVE_COUNTS(MPI_Sendrecv_replace, sendrecv_replace, MPI_Status)
+VENTURI_SERVE_COUNTS(MPI_Isendrecv, sendrecv, MPI_Request)
+VENTURI_SERVE_COUNTS(MPI_Isendrecv_replace, sendrecv_replace, MPI_Request)
 VENTURI_SERVE_COUNTS(MPI_Mrecv, mrecv)
 VENTURI_SERVE_COUNTS(MPI_Imrecv, imrecv)
 auto* venturi_MPI_Probe = probe;

@@ -45,7 +45,6 @@ void Contexts::remove(Context& context) {
   if (of(context.comm).get() == &context) by_comm_.erase(context.comm);
   latest_ = nullptr;
   context.comm = MPI_COMM_NULL;
-  context.is_open = false;
   by_id_.erase(context.id);
 }
 

@@ -30,7 +30,6 @@ struct Context {
   u64 id;                  ///< The same on all its ranks.
   MPI_Comm comm;           ///< Null once the program has freed it.
   std::vector<int> ranks;  ///< In the job.
-  bool is_open = true;     ///< All its messages pass through us.
 
   struct Peer {
     Counts sent;

@@ -90,6 +90,7 @@ int Exchange::cancel(MPI_Request* handle) {
   const Lock lock(*this);
   Transfer* const transfer = requests_.find(*handle);
   if (transfer == nullptr) return PMPI_Cancel(handle);
+  poll();
   if (!transfer->leave_to_mpi()) return MPI_SUCCESS;
   transfer->on_giving_up();
   return PMPI_Cancel(&transfer->native);
@@ -109,12 +110,6 @@ int Exchange::let_go(MPI_Request* handle) {
     requests_.let_go(handle);
     return MPI_SUCCESS;
   }
-}
-
-void Exchange::give_up(MPI_Comm comm) {
-  const Lock lock(*this);
-  hand_over();
-  if (const std::shared_ptr<Context>& context = contexts_.of(comm)) context->is_open = false;
 }
 
 Away::Away() : exchange_(Exchange::running) {

@@ -39,10 +39,9 @@ class Exchange {
   int send(const Message& message, Mode mode, MPI_Request* request);
   int receive(const Message& message, MPI_Request* request, MPI_Status* status);
 
-  /// Either message may move no data. `element` is what the sent bytes are, if their type hides it.
-  int send_and_receive(const Message& sent, const Message& received, MPI_Status* status,
-                       std::optional<ElementType> element = std::nullopt);
-  int send_and_replace(const Message& sent, const Message& received, MPI_Status* status);
+  /// Either message may move no data. If it `replaces`, they have one buffer.
+  int send_and_receive(const Message& sent, const Message& received, bool replaces,
+                       MPI_Request* request, MPI_Status* status);
 
   /// Without `found`, it waits. With `matched`, it takes the message.
   int probe(const Message& wanted, int* found, MPI_Message* matched, MPI_Status* status);
@@ -51,9 +50,6 @@ class Exchange {
 
   /// For the program's persistent `handle`. Without a `mode` it is a receive.
   int start(const Message& message, std::optional<Mode> mode, MPI_Request handle);
-
-  /// Before a call that sends and receives on `comm` in a way that we do not follow.
-  void give_up(MPI_Comm comm);
 
   /// `stock` is the program's wait, and `test` the test that corresponds, which sets its argument.
   template <class Stock, class Test>
@@ -83,6 +79,8 @@ class Exchange {
     bool waits = false;          ///< The same call completes it.
   };
 
+  class Both;
+
   Outcome judge(const Message& message, Mode mode, const Payload& payload, bool waits);
   void note_sent(const Message& message, Outcome outcome, u64 bytes);
   void note_received(MPI_Comm comm, const MPI_Status& status);
@@ -92,6 +90,7 @@ class Exchange {
   int begin_own_send(const Message& message, Mode mode, const Start& start, Payload payload,
                      Outcome outcome);
   int begin_receive(const Message& message, const Start& start);
+  int begin_both(Message sent, const Message& received, bool replaces, bool waits, Both& both);
   int begin_matched(const MpiBuffer& buffer, MPI_Message* matched, MPI_Request* handle);
   void add_with_token(const Start& start, std::unique_ptr<Transfer> transfer);
   int await(MPI_Request* handle, MPI_Status* status);

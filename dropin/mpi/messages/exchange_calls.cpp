@@ -65,8 +65,7 @@ Outcome Exchange::judge(const Message& message, Mode mode, const Payload& payloa
   const int peer = context->in_job(message.peer);
   const Outcome outcome = policy_.judge(peer, payload.device != no_device, payload.bytes);
   if (outcome != Outcome::compressed) return outcome;
-  if (!context->is_open || !payload.element || mode == Mode::buffered ||
-      (!waits && !policy_.holds_requests())) {
+  if (!payload.element || mode == Mode::buffered || (!waits && !policy_.holds_requests())) {
     return Outcome::unserved;
   }
   return attends() && sender_.tries(peer, payload.device) ? outcome : Outcome::unaccepted;
@@ -185,9 +184,67 @@ int Exchange::receive(const Message& message, MPI_Request* request, MPI_Status* 
   return code == MPI_SUCCESS ? await(&own, status) : code;
 }
 
-int Exchange::send_and_receive(const Message& sent, const Message& received, MPI_Status* status,
-                               std::optional<ElementType> element) {
-  const std::optional<u64> bytes = is_idle() ? small_bytes_of(sent) : std::nullopt;
+/// A send and a receive behind one request.
+class Exchange::Both final : public Transfer {
+ public:
+  explicit Both(Requests& requests) : requests_(requests) {}
+
+  MPI_Request sending = MPI_REQUEST_NULL;
+  MPI_Request receiving = MPI_REQUEST_NULL;
+  Block copy;  ///< Of a buffer that is replaced.
+
+ private:
+  bool is_ready() override {
+    MPI_Status status{};
+    if (native != MPI_REQUEST_NULL) return true;
+    if (!has_ended(sending, status)) return false;
+    result_ = {MPI_PROC_NULL, MPI_ANY_TAG, 0, result_.error};
+    if (receiving != MPI_REQUEST_NULL) {
+      if (!has_ended(receiving, status)) return false;
+      result_ = {status.MPI_SOURCE, status.MPI_TAG, bytes_in(status), result_.error};
+    }
+    native = completed_request(result_);
+    return true;
+  }
+
+  bool leave_to_mpi() override { return false; }
+
+  bool has_ended(MPI_Request& handle, MPI_Status& status) {
+    int done = 0;
+    const Requests::Swap swap(requests_, {&handle, 1});
+    if (const int code = PMPI_Test(&handle, &done, &status); code != MPI_SUCCESS)
+      result_.error = code;
+    return done != 0;
+  }
+
+  Requests& requests_;
+  Result result_;
+};
+
+int Exchange::begin_both(Message sent, const Message& received, bool replaces, bool waits,
+                         Both& both) {
+  const Lock lock(*this);
+  int code = check(prepare_send, sent);
+  if (code == MPI_SUCCESS) code = check(prepare_receive, received);
+  if (code != MPI_SUCCESS) return code;
+  std::optional<ElementType> element;
+  if (replaces && sent.moves_data() && received.moves_data()) {
+    const Payload payload(sent.buffer);
+    both.copy = Block(MemorySpace::host, payload.bytes);
+    sent.buffer = bytes_at(both.copy.data(), payload.bytes);
+    copy_message(payload, Payload(sent.buffer), channel_.to_self());
+    element = payload.element;
+  }
+  if (received.moves_data())
+    code = begin_receive(received, {.handle = &both.receiving, .waits = waits});
+  if (code != MPI_SUCCESS || !sent.moves_data()) return code;
+  return begin_send(sent, Mode::standard, {.handle = &both.sending, .waits = waits}, element);
+}
+
+int Exchange::send_and_receive(const Message& sent, const Message& received, bool replaces,
+                               MPI_Request* request, MPI_Status* status) {
+  const std::optional<u64> bytes =
+      request == nullptr && !replaces && is_idle() ? small_bytes_of(sent) : std::nullopt;
   if (bytes && small_bytes_of(received)) {
     SeenStatus given(status);
     const int code = stock_send_and_receive(sent, received, given.get());
@@ -196,32 +253,20 @@ int Exchange::send_and_receive(const Message& sent, const Message& received, MPI
     note_received(received.comm, *given.get());
     return code;
   }
-  MPI_Request sending = MPI_REQUEST_NULL;
-  MPI_Request receiving = MPI_REQUEST_NULL;
-  int code = check(prepare_send, sent);
-  if (code != MPI_SUCCESS) return code;
-  code = received.moves_data() ? begin_receive(received, {.handle = &receiving, .waits = true})
-                               : stock_receive(received, status);
-  if (code == MPI_SUCCESS)
-    code = begin_send(sent, Mode::standard, {.handle = &sending, .waits = true}, element);
-  if (code == MPI_SUCCESS) code = await(&sending, MPI_STATUS_IGNORE);
-  if (receiving == MPI_REQUEST_NULL) return code;
-  if (code != MPI_SUCCESS) cancel(&receiving);
-  const int of_receive = await(&receiving, status);
-  return code != MPI_SUCCESS ? code : of_receive;
-}
-
-int Exchange::send_and_replace(const Message& sent, const Message& received, MPI_Status* status) {
-  if (!sent.moves_data() || !received.moves_data()) return send_and_receive(sent, received, status);
-  if (const int code = check(prepare_send, sent); code != MPI_SUCCESS) return code;
-  const Payload payload(sent.buffer);
-  const Block copy(MemorySpace::host, payload.bytes);
-  const MpiBuffer packed = bytes_at(copy.data(), payload.bytes);
-  {
-    const Lock lock(*this);
-    copy_message(payload, Payload(packed), channel_.to_self());
+  auto both = std::make_unique<Both>(requests_);
+  if (const int code = begin_both(sent, received, replaces, request == nullptr, *both);
+      code != MPI_SUCCESS) {
+    return code;
   }
-  return send_and_receive(sent.in(packed), received, status, payload.element);
+  if (request != nullptr) {
+    const Lock lock(*this);
+    add_with_token({request}, std::move(both));
+    return MPI_SUCCESS;
+  }
+  const int of_send = await(&both->sending, MPI_STATUS_IGNORE);
+  const int of_receive =
+      received.moves_data() ? await(&both->receiving, status) : stock_receive(received, status);
+  return of_send != MPI_SUCCESS ? of_send : of_receive;
 }
 
 int Exchange::start(const Message& message, std::optional<Mode> mode, MPI_Request handle) {

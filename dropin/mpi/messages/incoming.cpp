@@ -40,7 +40,7 @@ int Incoming::post_matched(MPI_Message* matched) {
 }
 
 void Incoming::reserve(u64 bytes) {
-  is_reserved_ = lands_apart_ = true;
+  is_reserved_ = is_matched_ = lands_apart_ = true;
   landing_ = Block(MemorySpace::host, bytes);
   message_.buffer = bytes_at(landing_.data(), bytes);
   check_mpi(post(), "MPI_Irecv");
@@ -63,7 +63,7 @@ bool Incoming::leave_to_mpi() {
     receive.is_held_ = false;
     at = watched_.held.erase(at);
   }
-  return !offer_ && !is_reserved_;
+  return !is_matched_;
 }
 
 bool Incoming::matches(const Note& offer) const {

@@ -59,6 +59,9 @@ class Incoming final : public Transfer {
   /// Whether only a message of the source that it is claimed for could complete it.
   [[nodiscard]] bool is_sure() const;
 
+  /// A message is sure to come, so it can no longer be cancelled.
+  void set_matched() { is_matched_ = true; }
+
   /// Counts the offer as its message.
   void claim(const Note& offer);
   void disclaim();
@@ -86,6 +89,7 @@ class Incoming final : public Transfer {
   bool lands_apart_ = false;  ///< MPI's receive is into the landing.
   bool is_reserved_ = false;
   bool is_held_ = false;
+  bool is_matched_ = false;
   bool is_counted_ = false;
   bool is_given_up_ = false;
   bool is_ready_ = false;

@@ -19,7 +19,7 @@ void Receiver::refuse(const Note& offer) {
 void Receiver::on_note(const Note& note, bool is_away) {
   if (note.kind == Note::offer) {
     std::shared_ptr<Context> context = contexts_.with_id(note.context);
-    if (!context || !context->is_open || is_away) return refuse(note);
+    if (!context || is_away) return refuse(note);
     if (std::exchange(is_told_[note.from], false)) channel_.send(note.from, {Note::back});
     offers_.push_back({note, std::move(context)});
     return;
@@ -27,7 +27,12 @@ void Receiver::on_note(const Note& note, bool is_away) {
   const auto is_withdrawn = [&](const Note& offer) {
     return offer.from == note.from && offer.id == note.id;
   };
-  if (offers_.remove_if([&](const Offer& offer) { return is_withdrawn(offer.note); }) > 0) return;
+  if (const auto open = std::ranges::find_if(offers_, is_withdrawn, &Offer::note);
+      open != offers_.end()) {
+    open->is_withdrawn = true;
+    if (!open->is_probed) offers_.erase(open);
+    return;
+  }
   for (Incoming* receive : watched_.large) {
     if (receive->offer() && is_withdrawn(*receive->offer())) return receive->disclaim();
   }
@@ -52,7 +57,7 @@ Receiver::Turn Receiver::turn_of(Offer& offer, int tag) {
   if (!received.lag(note.earlier, tag)) {
     // With more received, it has come by MPI, ahead of its withdrawal.
     const bool is_next = received.of(note.tag) == note.earlier.of(note.tag);
-    return is_next && offer.context->is_open ? Turn::now : Turn::never;
+    return is_next && offer.context->comm != MPI_COMM_NULL ? Turn::now : Turn::never;
   }
   // An earlier message is on its way, or has another tag and may be received only after this one.
   if (!offer.lagging) offer.lagging.emplace(policy_.short_patience(note.bytes));
@@ -65,7 +70,8 @@ bool Receiver::try_to_match(Offer& offer, bool may_accept) {
     const Turn turn = turn_of(offer, receive->message().tag);
     if (!receive->matches(offer.note)) continue;  // An earlier message has taken it.
     if (turn == Turn::later) return false;
-    if (turn == Turn::never || !receive->is_sure()) {
+    if (turn == Turn::now) receive->set_matched();
+    if (turn == Turn::never || !receive->is_sure() || offer.is_withdrawn) {
       refuse(offer.note);
     } else {
       receive->claim(offer.note);
@@ -104,7 +110,10 @@ const Note* Receiver::find(Context& context, int source, int tag) {
                       (source == MPI_ANY_SOURCE || source == note.source) &&
                       (tag == MPI_ANY_TAG || tag == note.tag) && first_receive_for(*at) == nullptr;
     const Turn turn = fits ? turn_of(*at, tag) : Turn::later;
-    if (turn == Turn::now) return &note;
+    if (turn == Turn::now) {
+      at->is_probed = true;
+      return &note;
+    }
     if (turn == Turn::never) refuse(note);
     at = turn == Turn::never ? offers_.erase(at) : std::next(at);
   }
@@ -116,7 +125,7 @@ std::unique_ptr<Incoming> Receiver::reserve(const Note& offer) {
   const Offer taken = std::move(*at);
   offers_.erase(at);
   const Note& note = taken.note;
-  if (!has_room_for(note.bytes)) {
+  if (taken.is_withdrawn || !has_room_for(note.bytes)) {
     refuse(note);
     return nullptr;
   }

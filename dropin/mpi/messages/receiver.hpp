@@ -52,6 +52,8 @@ class Receiver {
     Note note;
     std::shared_ptr<Context> context;
     std::optional<Deadline> lagging;
+    bool is_probed = false;
+    bool is_withdrawn = false;  ///< It stays once probed, since MPI may not have its message yet.
   };
   using Offers = std::list<Offer>;
 

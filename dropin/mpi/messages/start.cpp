@@ -36,8 +36,9 @@ class PairTrial final : private Stopwatch {
     most_of_both(0);
     const Deadline watch(0);
     for (size_t call = 0; call < repeats; ++call) {
-      check_mpi(side == Side::ours ? exchange_.send_and_receive(sent, received, MPI_STATUS_IGNORE)
-                                   : stock_send_and_receive(sent, received, MPI_STATUS_IGNORE),
+      check_mpi(side == Side::ours
+                    ? exchange_.send_and_receive(sent, received, false, nullptr, MPI_STATUS_IGNORE)
+                    : stock_send_and_receive(sent, received, MPI_STATUS_IGNORE),
                 "MPI_Sendrecv");
     }
     const double seconds = most_of_both(watch.elapsed_seconds());
