@@ -85,6 +85,7 @@ class Exchange {
   void note_sent(const Message& message, Outcome outcome, u64 bytes);
   void note_received(MPI_Comm comm, const MPI_Status& status);
 
+  void clear_way_for(const Message& message);
   int begin_send(const Message& message, Mode mode, const Start& start,
                  std::optional<ElementType> element = std::nullopt);
   int begin_own_send(const Message& message, Mode mode, const Start& start, Payload payload,

@@ -71,6 +71,17 @@ Outcome Exchange::judge(const Message& message, Mode mode, const Payload& payloa
   return attends() && sender_.tries(peer, payload.device) ? outcome : Outcome::unaccepted;
 }
 
+// It must not overtake a held message, whose answer may be about to come.
+void Exchange::clear_way_for(const Message& message) {
+  const u64 held = sender_.held_bytes(message.comm, message.peer);
+  if (held == 0) return;
+  const Deadline patience(policy_.short_patience(held));
+  do {
+    serve();
+  } while (sender_.held_bytes(message.comm, message.peer) > 0 && !patience.expired());
+  sender_.release(message.comm, message.peer);
+}
+
 int Exchange::begin_send(const Message& message, Mode mode, const Start& start,
                          std::optional<ElementType> element) {
   const Lock lock(*this);
@@ -85,7 +96,7 @@ int Exchange::begin_send(const Message& message, Mode mode, const Start& start,
       return begin_own_send(message, mode, start, std::move(payload), outcome);
     bytes = payload.bytes;
   }
-  sender_.release(message.comm, message.peer);
+  clear_way_for(message);
   MPI_Request native = MPI_REQUEST_NULL;
   if (const int code = post_send(message, mode, &native); code != MPI_SUCCESS) return code;
   if (message.moves_data()) note_sent(message, outcome, *bytes);
@@ -106,7 +117,7 @@ int Exchange::begin_own_send(const Message& message, Mode mode, const Start& sta
   if (outcome == Outcome::compressed) {
     sender_.offer(*send, *contexts_.of(message.comm));
   } else {
-    sender_.release(message.comm, message.peer);
+    clear_way_for(message);
     if (const int code = send->post(); code != MPI_SUCCESS) return code;
   }
   note_sent(message, outcome, bytes);

@@ -52,10 +52,16 @@ void Sender::offer(Outgoing& send, Context& context) {
   held_.push_back(&send);
 }
 
+u64 Sender::held_bytes(MPI_Comm comm, int peer) const {
+  u64 bytes = 0;
+  for (const Outgoing* send : held_) bytes += send->goes_to(comm, peer) ? send->payload_.bytes : 0;
+  return bytes;
+}
+
 void Sender::release(MPI_Comm comm, int peer, const Outgoing* last) {
   for (auto at = held_.begin(); at != held_.end();) {
     Outgoing& send = **at;
-    if (send.message_.comm != comm || send.message_.peer != peer) {
+    if (!send.goes_to(comm, peer)) {
       ++at;
       continue;
     }

@@ -28,6 +28,10 @@ class Outgoing final : public Transfer {
  private:
   friend Sender;
 
+  [[nodiscard]] bool goes_to(MPI_Comm comm, int peer) const {
+    return message_.comm == comm && message_.peer == peer;
+  }
+
   Sender& sender_;
   Payload payload_;
   Message message_;
@@ -58,6 +62,8 @@ class Sender {
 
   /// It borrows `send` until that is ready.
   void offer(Outgoing& send, Context& context);
+
+  [[nodiscard]] u64 held_bytes(MPI_Comm comm, int peer) const;
 
   /// Gives MPI the held messages that one to `peer` on `comm` must not overtake, up to `last`.
   void release(MPI_Comm comm, int peer, const Outgoing* last = nullptr);
