@@ -72,6 +72,52 @@ foreach(kind ${test_mpi_kinds})
             $<TARGET_FILE:venturi_mpi_cases_${kind}> $<TARGET_FILE:test_mpi_profiler_${kind}>
             $<TARGET_FILE:test_mpi_without_names> ${launch_${kind}})
 endforeach()
+
+function(venturi_add_bypass_test kind)
+  set(program venturi_mpi_bypass_${kind})
+  set(wrapped venturi_mpi_wrapped_${kind})
+  venturi_add_mpi_program(${program} ${kind} dropin/mpi_bypass.cpp)
+  venturi_add_mpi_program(${wrapped} ${kind} dropin/mpi_bypass.cpp dropin/mpi_bypass_wrapper.cpp)
+  target_link_libraries(${program} PRIVATE venturi)
+  target_link_libraries(${wrapped} PRIVATE venturi)
+  foreach(library wrapper plugin)
+    add_library(test_mpi_${library}_${kind} MODULE dropin/mpi_bypass_${library}.cpp)
+    venturi_use_mpi(test_mpi_${library}_${kind} ${kind})
+  endforeach()
+  venturi_add_test(dropin-bypass-${kind} MEMORY host LABELS mpi
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dropin/mpi_bypass_test.sh $<TARGET_FILE:venturi_command>
+            $<TARGET_FILE:${program}> $<TARGET_FILE:${wrapped}> $<TARGET_FILE:test_mpi_wrapper_${kind}>
+            $<TARGET_FILE:test_mpi_plugin_${kind}> ${launch_${kind}})
+endfunction()
+
+# CMake finds only one MPI's Fortran, so each MPI's own compiler builds that half.
+function(venturi_add_fortran_test kind)
+  set(names mpifort.${kind})
+  if(kind STREQUAL VENTURI_MPI_KIND)
+    list(APPEND names mpifort)
+  endif()
+  get_filename_component(beside_mpi "${MPI_CXX_COMPILER}" DIRECTORY)
+  find_program(MPI_FORTRAN_${kind} NAMES ${names} NAMES_PER_DIR HINTS ${beside_mpi})
+  execute_process(COMMAND ${MPI_FORTRAN_${kind}} --version RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+  set(arguments "")
+  if(NOT failed)
+    set(program venturi_mpi_fortran_${kind})
+    set(source ${CMAKE_CURRENT_SOURCE_DIR}/dropin/mpi_bypass.f90)
+    set(library ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libtest_fortran_${kind}.so)
+    add_custom_command(OUTPUT ${library} DEPENDS ${source}
+      COMMAND ${MPI_FORTRAN_${kind}} -shared -fPIC -Wl,-soname,libtest_fortran_${kind}.so -o ${library} ${source})
+    venturi_add_mpi_program(${program} ${kind} dropin/mpi_bypass_fortran.cpp ${library})
+    target_link_libraries(${program} PRIVATE ${library})
+    set(arguments $<TARGET_FILE:venturi_command> $<TARGET_FILE:${program}> ${launch_${kind}})
+  endif()
+  venturi_add_test(dropin-fortran-${kind} MEMORY host LABELS mpi
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dropin/mpi_bypass_fortran_test.sh ${arguments})
+endfunction()
+
+foreach(kind ${test_mpi_kinds})
+  venturi_add_bypass_test(${kind})
+  venturi_add_fortran_test(${kind})
+endforeach()
 set(trial_test ${CMAKE_CURRENT_SOURCE_DIR}/dropin/trial_test.sh $<TARGET_FILE:venturi_command>)
 venturi_add_test(trial-mpi MEMORY host LABELS mpi
   COMMAND ${trial_test} $<TARGET_FILE:venturi_mpi_cases_${VENTURI_MPI_KIND}> sum)
