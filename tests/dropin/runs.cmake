@@ -121,6 +121,17 @@ endforeach()
 set(trial_test ${CMAKE_CURRENT_SOURCE_DIR}/dropin/trial_test.sh $<TARGET_FILE:venturi_command>)
 venturi_add_test(trial-mpi MEMORY host LABELS mpi
   COMMAND ${trial_test} $<TARGET_FILE:venturi_mpi_cases_${VENTURI_MPI_KIND}> sum)
+foreach(kind ${test_mpi_kinds})
+  set(long venturi_mpi_long_messages_${kind})
+  venturi_add_mpi_program(${long} ${kind} dropin/mpi_long_messages.cpp)
+  target_link_libraries(${long} PRIVATE venturi_support)
+  set(long_test ${CMAKE_CURRENT_SOURCE_DIR}/dropin/mpi_long_messages_test.sh
+    $<TARGET_FILE:venturi_command> $<TARGET_FILE:${long}> ${launch_${kind}})
+  venturi_add_test(dropin-long-messages-${kind} MEMORY host LABELS mpi COMMAND ${long_test})
+  if(kind STREQUAL VENTURI_MPI_KIND)
+    venturi_add_test(dropin-long-messages-device MEMORY device LABELS mpi COMMAND ${long_test})
+  endif()
+endforeach()
 include(differential/mpi.cmake)
 
 if(NOT VENTURI_WITH_NCCL)

@@ -275,8 +275,10 @@ int Exchange::send_and_receive(const Message& sent, const Message& received, boo
     return MPI_SUCCESS;
   }
   const int of_send = await(&both->sending, MPI_STATUS_IGNORE);
-  const int of_receive =
-      received.moves_data() ? await(&both->receiving, status) : stock_receive(received, status);
+  // MPICH 4.0 sets the status of all later receives from nobody only in such a call.
+  const Message nothing{bytes_at(nullptr, 0), MPI_PROC_NULL, 0, received.comm};
+  const int of_receive = received.moves_data() ? await(&both->receiving, status)
+                                               : stock_send_and_receive(nothing, nothing, status);
   return of_send != MPI_SUCCESS ? of_send : of_receive;
 }
 

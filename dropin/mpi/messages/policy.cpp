@@ -64,7 +64,9 @@ double Policy::long_patience(u64 bytes) const {
 }
 
 double Policy::short_patience(u64 bytes) const {
-  return std::min(static_cast<double>(bytes) / rate_ / 1e9 / (insists_ ? 1 : 32), 1.0);
+  constexpr double few_round_trips = 250e-6;
+  return insists_ ? long_patience(bytes) / 8
+                  : std::min(few_round_trips + static_cast<double>(bytes) / rate_ / 1e9 / 32, 1.0);
 }
 
 u64 Policy::chunk_bytes(u64 bytes) const {
