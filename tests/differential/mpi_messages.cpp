@@ -156,8 +156,9 @@ void collect(Party& party) {
   std::vector<Transfer*> receives(all.size());
   for (Transfer*& in : receives) in = party.receive(any, call, look);
   party.complete(true);
-  std::ranges::stable_sort(receives, {}, &Transfer::source);
-  for (Transfer* in : receives) party.seen += concat(" {", std::exchange(in->seen, {}), '}');
+  std::multimap<int, std::string> by_source;
+  for (Transfer* in : receives) by_source.emplace(in->source, std::exchange(in->seen, {}));
+  for (const auto& [source, seen] : by_source) party.seen += concat(" {", seen, '}');
 }
 
 void restart(Party& party) {
