@@ -1,7 +1,7 @@
 #include "dropin/mpi/bypass.hpp"
 
 #include <algorithm>
-#include <utility>
+#include <cerrno>
 
 #include "dropin/mpi/front_messages.hpp"
 #include "dropin/mpi/imports.hpp"
@@ -18,7 +18,7 @@ const Unexported* unexported(std::string_view name) {
 }
 
 std::string file_of(const std::string& path) {
-  return path.empty() ? "the program" : path.substr(path.rfind('/') + 1);
+  return path.empty() ? program_invocation_short_name : path.substr(path.rfind('/') + 1);
 }
 
 /// These keep to communicators of their own, and wait only within a call that we see.

@@ -63,12 +63,12 @@ class Run:
         return sum(float(number) for number in re.findall(pattern, self.output))
 
     def share_of_messages(self) -> float:
-        """How much of the large messages' bytes was compressed, by the summaries' `send` rows."""
+        """How much of the large messages that cross a link was compressed, by the summaries."""
         large = compressed = 0.0
         row = r"run:   send +\d+ +([\d.]+) +\d+ +([\d.]+) .*\n((?:.*run:     \d+ forwarded .*\n)*)"
         for seen, taken, reasons in re.findall(row, self.output):
-            small = re.search(r"\(([\d.]+) MiB\): too small", reasons)
-            large += float(seen) - (float(small[1]) if small else 0)
+            never = re.findall(r"\(([\d.]+) MiB\): (?:too small|within one machine)", reasons)
+            large += float(seen) - sum(map(float, never))
             compressed += float(taken)
         return compressed / large if large > 0 else 0
 

@@ -179,7 +179,8 @@ Transfer* Party::prepare_receive(const Message& message, Call call, Look look) {
                : CALL_EITHER(MPI_Recv_init, all..., source, tag, comm, &in.request);
   };
   const int code = post(in.area.data(), shape.count, shape.type);
-  if (matched != MPI_MESSAGE_NULL) in.seen += " message kept";
+  // After an error, MPICH leaves a handle that it has freed.
+  if (matched != MPI_MESSAGE_NULL && code == MPI_SUCCESS) in.seen += " message kept";
   in.is_active = call == Call::immediate;
   if (call == Call::blocking || code != MPI_SUCCESS)
     in.settle(code, ignores_status || call != Call::blocking ? nullptr : status);

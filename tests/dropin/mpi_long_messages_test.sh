@@ -26,6 +26,6 @@ fi
 unset VENTURI_LINK
 expect 0 ', 0 compressed' env VENTURI_VERDICT=never "${ranks[@]}" "$venturi" run "$program" probed
 for source in 'in this run' earlier; do
-  expect 0 "messages beside .*(measured $source)" \
-    env VENTURI_VERDICT=auto XDG_CACHE_HOME="$folder/cache" "${ranks[@]}" "$venturi" run "$program" probed
+  expect 0 right env VENTURI_VERDICT=auto XDG_CACHE_HOME="$folder/cache" "${ranks[@]}" "$venturi" run "$program" probed
+  grep -q "messages beside .*(measured $source)" "$folder/out" || fail "no verdict was measured $source"
 done

@@ -17,7 +17,7 @@ run() {
   "${launcher[@]}" sh -c 'export XDG_CACHE_HOME=$0; [ "$OMPI_COMM_WORLD_RANK" = 0 ] || XDG_CACHE_HOME=$1; shift; exec "$@"' \
     "$folder/$1" "$folder/$2" "$venturi" run "${program[@]}" 2>&1 | cat >"$folder/output" ||
     { cat "$folder/output" >&2 && return 1; }
-  sed -n 's/^venturi run.*VENTURI_VERDICT=//p' "$folder/output" | sort -u
+  sed -n '/messages beside/d; s/^venturi run.*VENTURI_VERDICT=//p' "$folder/output" | sort -u
 }
 program=("$@")
 touch "$folder/out"
