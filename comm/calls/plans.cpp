@@ -23,11 +23,7 @@ namespace {
 
 using codec::BaseUse;
 using Role = LaneId::Role;
-
-struct Range {
-  u64 offset;
-  u64 bytes;
-};
+using Range = BufferRange;
 
 /// Makes the stages of one operation.
 class Planner {
@@ -196,6 +192,7 @@ class Planner {
   /// An allreduce's pieces keep their buffer's alignment, so a short message leaves some ranks
   /// without one. Their sizes give islands of few ranks as much to reduce as those of many.
   [[nodiscard]] Range piece(int owner) const {
+    if (!operation_.pieces.empty()) return operation_.pieces[static_cast<size_t>(owner)];
     if (signature_.kind != OperationKind::allreduce) return block(owner);
     const auto start_of = [&](int rank) {
       constexpr u64 alignment = 128;

@@ -187,6 +187,25 @@ std::vector<Operation> make_swaps(const Communicator& communicator, const Reques
   return operations;
 }
 
+Operation make_uneven_operation(const Communicator& communicator, Request request,
+                                std::span<const BufferRange> pieces) {
+  request.count = 0;
+  Operation operation = make_operation(communicator, request);
+  operation.pieces = pieces;
+  u64 end = 0;
+  for (const BufferRange& piece : pieces) {
+    operation.signature.count += piece.bytes / element_bytes(operation.signature.type);
+    end = std::max(end, piece.offset + piece.bytes);
+  }
+  const u64 own = pieces[static_cast<size_t>(communicator.rank())].bytes;
+  const bool gathers = request.kind == OperationKind::allgather;
+  operation.input =
+      checked_buffer(communicator, static_cast<const u8*>(request.input), 0, gathers ? own : end);
+  operation.output =
+      checked_buffer(communicator, static_cast<u8*>(request.output), 0, gathers ? end : own);
+  return operation;
+}
+
 Operator make_operator(const Communicator& communicator, const void* factor, int type, bool late) {
   Operator made{ReduceOp::premul_sum, checked_type(type)};
   if (factor == nullptr) throw Error(Status::invalid_argument, "scalar is a null pointer");

@@ -38,6 +38,12 @@ Operation make_operation(const Communicator& communicator, const Request& reques
 std::vector<Operation> make_swaps(const Communicator& communicator, const Request& request,
                                   Parts sent, Parts received);
 
+/// An all-gather or a reduce-scatter with one of the `pieces` for each rank, which it borrows. The
+/// request's count is ignored, and the caller sees to it that nothing overlaps. NCCL has no such
+/// operation, so the communicator must hand none over.
+Operation make_uneven_operation(const Communicator& communicator, Request request,
+                                std::span<const BufferRange> pieces);
+
 /// A `premul_sum`. If `late`, its factor is read each time that an operation runs.
 Operator make_operator(const Communicator& communicator, const void* factor, int type, bool late);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 #include <string>
 
 #include "base/device.hpp"
@@ -96,6 +97,12 @@ struct CallerBuffer {
   Location location;
 };
 
+/// Bytes within a buffer.
+struct BufferRange {
+  u64 offset;
+  u64 bytes;
+};
+
 struct Operation {
   Signature signature;
   int peer = every_rank;
@@ -104,6 +111,9 @@ struct Operation {
   const u8* late_factor = nullptr;  ///< If set, the factor is read from here when the work runs.
   CUstream_st* stream = nullptr;
   CallerBuffer<const u8> base;  ///< An earlier version of what the receivers get.
+  /// By owner, for an all-gather or a reduce-scatter whose pieces differ in size or lie apart. Its
+  /// signature then counts the elements of all. Only the plan reads them.
+  std::span<const BufferRange> pieces;
 
   /// Where a port that is no ring starts. Only outputs are written.
   [[nodiscard]] u8* address_of(const Port& port) const {

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <numeric>
 #include <random>
+#include <ranges>
 #include <set>
 
 #include "base/error.hpp"
@@ -213,6 +214,54 @@ TEST_CASE("every operation puts every chunk in its place, on any placement", "[p
         REQUIRE(run.fault == "");
         for (int rank = 0; rank < call.ranks; ++rank)
           CHECK(flaw_in(run, call, rank, in_place) == "");
+      }
+    }
+  }
+}
+
+TEST_CASE("pieces of any sizes and places are gathered, and reduced in the usual order",
+          "[plans]") {
+  const Hosts hosts = GENERATE(from_range(placements));
+  const bool gathers = GENERATE(true, false);
+  const u64 seed = GENERATE(range(0, 6));
+  CAPTURE(hosts, gathers, seed);
+  std::mt19937_64 random(seed);
+  std::vector<BufferRange> pieces(hosts.size());
+  u64 end = 0;
+  u64 total = 0;
+  for (BufferRange& piece : std::views::reverse(pieces)) {
+    piece = {end + random() % 9, random() % 4 * (random() % 2000)};
+    end = piece.offset + piece.bytes;
+    total += piece.bytes;
+  }
+  constexpr size_t input = size_t{1} << 40;
+  constexpr size_t output = size_t{2} << 40;
+  Programs programs;
+  for (const BufferRange& own : pieces) {
+    const std::vector<Operation> group = {
+        {.signature = {.count = total,
+                       .kind = gathers ? OperationKind::allgather : OperationKind::reducescatter,
+                       .type = ElementType::u8},
+         .input = {pointer(input), gathers ? own.bytes : end},
+         .output = {pointer(output), gathers ? end : own.bytes},
+         .pieces = pieces}};
+    const auto rank = static_cast<int>(programs.size());
+    programs.push_back({{group, plan_group(rank, Topology(hosts), group)}});
+  }
+  const Simulation run = simulate(programs, {.slots = seed % 3 == 0 ? 4U : 1U, .seed = seed});
+  REQUIRE(run.fault == "");
+  const Simulation usual =
+      simulate(programs_of(hosts, {call_of(Pattern::reducescatter, hosts, 1)}), {});
+  const std::string order = *usual.written.at(0).begin()->second.origin;
+  for (size_t rank = 0; rank < hosts.size(); ++rank) {
+    for (size_t owner = 0; owner < hosts.size(); ++owner) {
+      const auto [offset, bytes] = pieces[owner];
+      for (u64 done = 0; done < bytes && (gathers || owner == rank);) {
+        const auto& value =
+            run.written.at(rank).at(pointer(output + (gathers ? offset : 0) + done));
+        CHECK(*value.origin == (gathers ? concat(owner) : order));
+        CHECK(value.offset == (gathers ? 0 : offset) + done);
+        done += value.bytes;
       }
     }
   }
