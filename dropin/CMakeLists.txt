@@ -29,7 +29,7 @@ endif()
 # `venturi run` always preloads this one, which needs no MPI.
 venturi_add_drop_in(venturi_mpi mpi at_exit.cpp
   mpi/front.cpp mpi/front_collectives.cpp mpi/lookup.cpp mpi/stand_in.cpp
-  mpi/bypass.cpp mpi/front_messages.cpp mpi/imports.cpp)
+  mpi/bypass.cpp mpi/front_messages.cpp mpi/imports.cpp mpi/narrowing.cpp)
 if(VENTURI_WITH_MPI)
   venturi_compile_alone(mpi/api.cpp)
   set(message_sources api_others api_requests api_transfers channel chunks coder context exchange
@@ -40,7 +40,8 @@ if(VENTURI_WITH_MPI)
     venturi_add_drop_in(${calls} mpi common.cpp forecast.cpp
       mpi/api.cpp mpi/buffers.cpp mpi/choice.cpp mpi/collective.cpp mpi/wrapper.cpp
       mpi/contest.cpp mpi/cuda_awareness.cpp mpi/job.cpp mpi/observer.cpp mpi/roll_call.cpp)
-    target_sources(${calls} PRIVATE mpi/datatype.cpp ${message_sources})
+    target_sources(${calls} PRIVATE mpi/collective_call.cpp mpi/collective_choice.cpp
+      mpi/collective_operations.cpp mpi/datatype.cpp ${message_sources})
     target_compile_definitions(${calls} PRIVATE VENTURI_RELEASE="${PROJECT_VERSION}")
     # Our code is cold after MPI's system calls, so a forwarded call must touch little of it.
     set_target_properties(${calls} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

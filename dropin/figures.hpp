@@ -22,6 +22,7 @@ enum class Outcome : u8 {
   no_link,
   one_rank,
   one_machine,
+  non_blocking,
   observed,
   unaccepted,
   unserved,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstring>
 
 #include "base/shared_library.hpp"
 #include "dropin/mpi/cuda_awareness.hpp"
@@ -56,19 +57,119 @@ bool has_driver() { return false; }
 Location ask_driver(const void* /*pointer*/) { return {}; }
 #endif
 
-}  // namespace
+bool is_type(MPI_Datatype type) { return type != MPI_DATATYPE_NULL && type != MPI_Datatype{}; }
 
-bool MpiBuffer::is_valid() const {
-  return !is_used() || (count >= 0 && type != MPI_DATATYPE_NULL && type != MPI_Datatype{});
-}
-
-u64 MpiBuffer::block_bytes() const {
+u64 bytes_of(MPI_Count count, MPI_Datatype type) {
   MPI_Count size = 0;
-  if (is_used()) PMPI_Type_size_x(type, &size);
+  if (count != 0) PMPI_Type_size_x(type, &size);
   return static_cast<u64>(size) * static_cast<u64>(count);
 }
 
+MPI_Datatype type_of_part(const MpiBuffer& buffer, int block) {
+  return buffer.parts->types ? (*buffer.parts->types)[block] : buffer.type;
+}
+
+[[gnu::noinline]] bool has_valid_parts(const MpiBuffer& buffer) {
+  const auto& [counts, displacements, types] = *buffer.parts;
+  if (counts.is_null() || (displacements && displacements->is_null())) return false;
+  if (types ? *types == nullptr : !is_type(buffer.type)) return false;
+  for (int block = 0; block < buffer.blocks; ++block) {
+    if (counts[block] < 0 || (counts[block] > 0 && !is_type(type_of_part(buffer, block))))
+      return false;
+  }
+  return true;
+}
+
+[[gnu::noinline]] u64 bytes_of_parts(const MpiBuffer& buffer) {
+  u64 bytes = 0;
+  MPI_Count count = 0;
+  for (int block = 0; block < buffer.blocks; ++block) {
+    if (buffer.parts->types) {
+      bytes += buffer.block_bytes(block);
+    } else {
+      count += buffer.parts->counts[block];
+    }
+  }
+  return bytes + bytes_of(count, buffer.type);
+}
+
+/// One for each part that has data, or one for a buffer without parts.
+std::vector<std::span<u8>> extents_of(const MpiBuffer& buffer) {
+  std::vector<std::span<u8>> extents;
+  for (const MpiBuffer& part : buffer.parts != nullptr ? buffer.split() : std::vector{buffer}) {
+    if (const std::span<u8> extent = part.extent(); !extent.empty()) extents.push_back(extent);
+  }
+  return extents;
+}
+
+std::span<u8> hull_of(const std::vector<std::span<u8>>& extents) {
+  if (extents.empty()) return {};
+  uintptr_t lowest = ~uintptr_t{0};
+  uintptr_t end = 0;
+  for (const std::span<u8> extent : extents) {
+    lowest = std::min(lowest, same_bits<uintptr_t>(extent.data()));
+    end = std::max(end, same_bits<uintptr_t>(extent.data()) + extent.size());
+  }
+  return {same_bits<u8*>(lowest), end - lowest};
+}
+
+}  // namespace
+
+// MPI_Count and MPI_Aint need not be the same type as std::int64_t.
+std::int64_t MpiNumbers::operator[](int index) const {
+  if (!is_wide_) return static_cast<const int*>(numbers_)[index];
+  std::int64_t number = 0;
+  std::memcpy(&number, static_cast<const std::int64_t*>(numbers_) + index, sizeof(number));
+  return number;
+}
+
+bool MpiBuffer::is_valid() const {
+  return !is_used() || (parts != nullptr ? has_valid_parts(*this) : count >= 0 && is_type(type));
+}
+
+bool MpiBuffer::is_empty() const {
+  if (!is_used()) return true;
+  if (parts == nullptr) return count == 0;
+  if (parts->counts.is_null()) return false;
+  for (int block = 0; block < blocks; ++block) {
+    if (parts->counts[block] != 0) return false;
+  }
+  return true;
+}
+
+u64 MpiBuffer::block_bytes(int block) const {
+  if (!is_used()) return 0;
+  if (parts == nullptr) return bytes_of(count, type);
+  const MPI_Count own = parts->counts[block];
+  return own == 0 ? 0 : bytes_of(own, type_of_part(*this, block));
+}
+
+u64 MpiBuffer::bytes() const {
+  if (!is_used()) return 0;
+  return parts != nullptr ? bytes_of_parts(*this) : bytes_of(count * blocks, type);
+}
+
+std::vector<MpiBuffer> MpiBuffer::split() const {
+  std::vector<MpiBuffer> all(is_used() ? static_cast<size_t>(blocks) : 0);
+  if (is_empty()) return all;
+  MPI_Aint lowest = 0;
+  MPI_Aint stride = 1;
+  if (parts == nullptr || !parts->types) PMPI_Type_get_extent(type, &lowest, &stride);
+  MPI_Count next = 0;
+  for (int block = 0; block < blocks; ++block) {
+    const MPI_Count own = parts != nullptr ? parts->counts[block] : count;
+    if (own == 0) continue;
+    if (parts != nullptr && parts->displacements) next = (*parts->displacements)[block];
+    all[static_cast<size_t>(block)] = {
+        same_bits<const void*>(same_bits<MPI_Aint>(start) + static_cast<MPI_Aint>(next) * stride),
+        own, parts != nullptr ? type_of_part(*this, block) : type, 1};
+    next += own;
+  }
+  return all;
+}
+
 std::span<u8> MpiBuffer::extent() const {
+  if (parts != nullptr) return hull_of(extents_of(*this));
   if (block_bytes() == 0) return {};
   MPI_Aint lowest = 0;
   MPI_Aint stride = 0;
@@ -102,18 +203,27 @@ HostCopy::HostCopy(const MpiBuffer& buffer) : start_(const_cast<void*>(buffer.st
   const Location location = buffer.location();
   if (location.device == no_device || location.managed) return;
   device_ = location.device;
-  original_ = buffer.extent();
-  copy_.resize(original_.size());
+  originals_ = extents_of(buffer);
+  const std::span<u8> hull = hull_of(originals_);
+  lowest_ = hull.data();
+  // Parts may be far apart, and pages that nothing touches cost nothing.
+  copy_ = std::make_unique_for_overwrite<u8[]>(hull.size());
   const DeviceScope scope(device_);
-  copy_memory(MemorySpace::device, copy_.data(), original_.data(), copy_.size());
-  start_ = same_bits<void*>(same_bits<uintptr_t>(start_) - same_bits<uintptr_t>(original_.data()) +
-                            same_bits<uintptr_t>(copy_.data()));
+  for (const std::span<u8> part : originals_)
+    copy_memory(MemorySpace::device, copy_of(part.data()), part.data(), part.size());
+  start_ = copy_of(start_);
 }
 
 void HostCopy::write_back() const {
-  if (copy_.empty()) return;
+  if (!copy_) return;
   const DeviceScope scope(device_);
-  copy_memory(MemorySpace::device, original_.data(), copy_.data(), copy_.size());
+  for (const std::span<u8> part : originals_)
+    copy_memory(MemorySpace::device, part.data(), copy_of(part.data()), part.size());
+}
+
+u8* HostCopy::copy_of(const void* original) const {
+  return same_bits<u8*>(same_bits<uintptr_t>(original) - same_bits<uintptr_t>(lowest_) +
+                        same_bits<uintptr_t>(copy_.get()));
 }
 
 }  // namespace venturi::dropin

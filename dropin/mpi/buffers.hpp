@@ -3,6 +3,8 @@
 
 #include <mpi.h>
 
+#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -10,19 +12,51 @@
 
 namespace venturi::dropin {
 
+/// An array of the program's: of ints, or in a function for large counts of 64-bit numbers.
+class MpiNumbers {
+ public:
+  template <class Number>
+  MpiNumbers(const Number* numbers)  // NOLINT(google-explicit-constructor)
+      : numbers_(numbers), is_wide_(sizeof(Number) == sizeof(std::int64_t)) {}
+
+  [[nodiscard]] bool is_null() const { return numbers_ == nullptr; }
+  [[nodiscard]] std::int64_t operator[](int index) const;
+
+ private:
+  const void* numbers_;
+  bool is_wide_;
+};
+
+/// The blocks of a buffer that has a count for each rank.
+struct MpiParts {
+  MpiNumbers counts;
+  std::optional<MpiNumbers> displacements;   ///< Without them, the blocks follow each other.
+  std::optional<const MPI_Datatype*> types;  ///< With them, displacements are in bytes.
+};
+
 struct MpiBuffer {
   const void* start = nullptr;
   MPI_Count count = 0;
   MPI_Datatype type = MPI_DATATYPE_NULL;
   int blocks = 0;  ///< How many times `count` it has. 0 if this rank does not use it.
+  const MpiParts* parts = nullptr;  ///< If set, it takes the place of `count`.
 
   [[nodiscard]] bool is_used() const { return blocks > 0 && start != MPI_IN_PLACE; }
 
   /// Whether MPI would take its count and type.
   [[nodiscard]] bool is_valid() const;
 
+  /// Whether all its counts are 0, so that nothing else of it need be valid.
+  [[nodiscard]] bool is_empty() const;
+
   /// Those of one block's data.
-  [[nodiscard]] u64 block_bytes() const;
+  [[nodiscard]] u64 block_bytes(int block = 0) const;
+
+  /// Those of all blocks' data.
+  [[nodiscard]] u64 bytes() const;
+
+  /// Each block as a buffer of its own.
+  [[nodiscard]] std::vector<MpiBuffer> split() const;
 
   /// From the lowest byte of its data to the highest.
   [[nodiscard]] std::span<u8> extent() const;
@@ -37,7 +71,8 @@ bool machine_has_gpu();
 /// Whether the program could have a buffer that MPI cannot address.
 bool may_need_host_copies();
 
-/// Stands in for a buffer in device memory. For any other it is that buffer.
+/// Stands in for a buffer in device memory. For any other it is that buffer. What lies between a
+/// buffer's parts is neither read nor written.
 class HostCopy {
  public:
   explicit HostCopy(const MpiBuffer& buffer);
@@ -46,10 +81,13 @@ class HostCopy {
   void write_back() const;
 
  private:
+  [[nodiscard]] u8* copy_of(const void* original) const;
+
   void* start_;
   int device_ = no_device;
-  std::span<u8> original_;
-  std::vector<u8> copy_;
+  const u8* lowest_ = nullptr;
+  std::vector<std::span<u8>> originals_;
+  std::unique_ptr<u8[]> copy_;
 };
 
 }  // namespace venturi::dropin

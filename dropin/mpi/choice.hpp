@@ -93,15 +93,16 @@ struct Vote {
   u64 refuses = 0;
   u64 on_device = 0;
   u64 needs_creation = 0;  ///< It has no communicator of ours that reaches its buffers.
-  Shared bytes;
-  Shared form;  ///< The type, the operator and the root.
+  u64 wanted_bytes = 0;    ///< What the verdict is asked about, or 0 if the call is too small.
+  Shared sizes;            ///< Those that all ranks are given, or their digest.
+  Shared form;             ///< The type, the operator and the root.
 
   /// Collective.
   [[nodiscard]] Vote merged(MPI_Comm comm) const;
 
   /// Of a merged vote.
   [[nodiscard]] bool is_unanimous() const {
-    return refuses == 0 && bytes.is_agreed() && form.is_agreed();
+    return refuses == 0 && sizes.is_agreed() && form.is_agreed();
   }
 };
 

@@ -33,6 +33,7 @@ constexpr std::array<Reason, dropin::outcome_count> reasons = {{
     {"no_link", "no link or staging could be had, or a setting needs the stock library"},
     {"one_rank", "a communicator of one rank"},
     {"one_machine", "within one machine, where MPI is faster (VENTURI_LINK=mpi insists)"},
+    {"non_blocking", "a non-blocking collective, which must advance in any MPI call"},
     {"observed", "the run only observes"},
     {"unaccepted", "the receiver could not take it compressed, or not in time"},
     {"unserved", "a type, operator, config or communicator that Venturi does not serve"},
