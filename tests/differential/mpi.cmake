@@ -3,7 +3,9 @@
 foreach(kind ${test_mpi_kinds})
   set(generated venturi_mpi_generated_${kind})
   venturi_add_mpi_program(${generated} ${kind}
-    differential/mpi_collectives.cpp differential/mpi_messages.cpp
+    differential/mpi_collectives.cpp differential/mpi_collectives_bad.cpp
+    differential/mpi_collectives_calls.cpp differential/mpi_collectives_data.cpp
+    differential/mpi_messages.cpp
     differential/mpi_messages_calls.cpp differential/mpi_messages_draw.cpp
     differential/mpi_messages_errors.cpp differential/mpi_messages_unusual.cpp
     differential/mpi_messages_waits.cpp differential/mpi_program.cpp)

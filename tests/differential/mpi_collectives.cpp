@@ -1,221 +1,60 @@
 // Generates one collective, and runs it.
-#include <map>
+#include <numeric>
 
-#include "comm/routing/tuning.hpp"
+#include "tests/differential/mpi_collectives_calls.hpp"
+#include "tests/differential/mpi_collectives_data.hpp"
 #include "tests/differential/mpi_traffic.hpp"
-#include "tools/support/buffer.hpp"
-#include "tools/support/call.hpp"
-#include "tools/support/generate.hpp"
 
 namespace venturi::test {
+namespace collectives {
 namespace {
 
-using support::Bytes;
-using support::Pattern;
-using enum Pattern;
+using enum Function;
 
-constexpr std::array patterns = {allreduce, reduce, allgather, alltoall, broadcast};
-
-struct Number {
-  const char* name;
-  MPI_Datatype type;
-  ElementType element;  ///< Gives its size and its data.
-
-  [[nodiscard]] bool is_real() const { return type == MPI_FLOAT || type == MPI_DOUBLE; }
-};
-
-Number draw_number(Dice& dice) {
-  using enum ElementType;
-  const Number single{"float", MPI_FLOAT, f32};
-  return dice.pick(std::array<Number, 12>{{single,
-                                           single,
-                                           single,
-                                           {"double", MPI_DOUBLE, f64},
-                                           {"int", MPI_INT, i32},
-                                           {"unsigned", MPI_UNSIGNED, u32},
-                                           {"long", MPI_LONG, i64},
-                                           {"unsigned long", MPI_UNSIGNED_LONG, u64},
-                                           {"uint64", MPI_UINT64_T, u64},
-                                           {"int8", MPI_INT8_T, i8},
-                                           {"uint8", MPI_UINT8_T, u8},
-                                           {"short", MPI_SHORT, bf16}}});
-}
-
-/// Associative, but not commutative: the last byte that is odd wins.
-// NOLINTNEXTLINE(readability-non-const-parameter): the signature is MPI's.
-void last_odd(void* earlier, void* later, int* count, MPI_Datatype* type) {
-  int size = 0;
-  MPI_Type_size(*type, &size);
-  for (int i = 0; i < *count * size; ++i) {
-    u8& byte = static_cast<u8*>(later)[i];
-    byte = byte % 2 == 1 ? byte : static_cast<u8*>(earlier)[i];
-  }
-}
-
-struct Operator {
-  const char* name;
-  MPI_Op op;
-  std::optional<ReduceOp> rounding;  ///< If floats depend on the order under it.
-};
-
-Operator draw_operator(Dice& dice, const Number& number) {
-  static const MPI_Op own = [] {
-    MPI_Op made = MPI_OP_NULL;
-    MPI_Op_create(last_odd, 0, &made);
-    return made;
-  }();
-  const Operator sum{"sum", MPI_SUM, ReduceOp::sum};
-  return dice.pick(std::array<Operator, 8>{{sum,
-                                            sum,
-                                            sum,
-                                            {"product", MPI_PROD, ReduceOp::prod},
-                                            {"min", MPI_MIN},
-                                            {"max", MPI_MAX},
-                                            {"own", own},
-                                            number.is_real() ? sum : Operator{"xor", MPI_BXOR}}});
-}
-
-/// The elements of one block, for a message of `unit` bytes an element.
-int draw_count(Dice& dice, size_t unit) {
-  const auto reaching = [&](size_t bytes) { return static_cast<int>(ceil_div(bytes, unit)); };
-  const int threshold = reaching(tuning::hand_over_between_hosts);
-  if (dice.one_in(60))
-    return reaching(tuning::cpu_chunk_bytes) * (1 + dice.below(3)) + dice.below(3) - 1;
-  return dice.pick(std::array{dice.below(3), dice.below(threshold), threshold - 1, threshold,
-                              threshold + 1, threshold + dice.below(threshold / 2),
-                              threshold + dice.below(threshold / 2)});
-}
-
-/// Inputs repeat, which keeps the reference cheap. No chunk's or piece's size is a multiple.
-constexpr size_t period = 1031;
-
-Bytes period_of(ElementType element, u64 seed) {
-  constexpr size_t starts = 16384;
-  static const std::map<ElementType, Bytes> pools = [] {
-    using enum ElementType;
-    std::map<ElementType, Bytes> made;
-    for (const ElementType type : {f32, f64, i32, u32, i64, u64, i8, u8, bf16}) {
-      made[type] = element_bytes(type) == 1 ? support::random_bytes(starts + period, 1)
-                                            : support::tensor_like(type, starts + period, 1);
-    }
-    return made;
-  }();
-  const u8* start = pools.at(element).data() + seed % starts * element_bytes(element);
-  return {start, start + period * element_bytes(element)};
-}
-
-/// One way to name `count` numbers: as they are, as one derived type, or with gaps between them.
-class Shape {
- public:
-  enum Kind : u8 { plain, whole, spaced };
-
-  Shape(Kind kind, const Number& number, int numbers)
-      : count(kind == whole ? 1 : numbers),
-        type(number.type),
-        bytes(static_cast<size_t>(numbers) * element_bytes(number.element) *
-              (kind == spaced ? 2 : 1)),
-        name(std::array{"plain", "whole", "spaced"}[kind]),
-        is_derived_(kind != plain) {
-    const auto stride = static_cast<MPI_Aint>(2 * element_bytes(number.element));
-    if (kind == whole) MPI_Type_contiguous(numbers, number.type, &type);
-    if (kind == spaced) MPI_Type_create_resized(number.type, 0, stride, &type);
-    if (is_derived_) MPI_Type_commit(&type);
-  }
-  ~Shape() {
-    if (is_derived_) MPI_Type_free(&type);
-  }
-  Shape(const Shape&) = delete;
-  Shape& operator=(const Shape&) = delete;
-
-  int count;
-  MPI_Datatype type;
-  size_t bytes;  ///< That one block spans.
-  const char* name;
-
- private:
-  bool is_derived_;
-};
-
-/// A buffer at an odd place between margins, which count in its digest.
-class Area {
- public:
-  Area(Dice& dice, MemorySpace space, size_t bytes, const Bytes& contents)
-      : start_(8 * static_cast<size_t>(1 + dice.below(16))),
-        bytes_(bytes),
-        buffer_(dice.one_in(5) ? MemorySpace::host : space, filled_with(contents)) {}
-
-  [[nodiscard]] u8* data() const { return buffer_.data() + start_; }
-  [[nodiscard]] size_t digest() const { return digest_of(buffer_.read()); }
-  [[nodiscard]] size_t digest_with(const Bytes& contents) const {
-    return digest_of(filled_with(contents));
-  }
-
- private:
-  static size_t digest_of(const Bytes& all) {
-    return std::hash<std::string_view>()({reinterpret_cast<const char*>(all.data()), all.size()});
-  }
-
-  [[nodiscard]] Bytes filled_with(const Bytes& contents) const {
-    Bytes all(bytes_ + 2 * start_, 0x5a);
-    for (size_t at = 0; at < bytes_; at += contents.size())
-      std::memcpy(&all[start_ + at], contents.data(), std::min(contents.size(), bytes_ - at));
-    return all;
-  }
-
-  size_t start_;
-  size_t bytes_;
-  support::Buffer buffer_;
-};
-
-struct Side {
-  void* start;
-  int count;
-  MPI_Datatype type;
-};
-
-/// Where MPI has functions for large counts, some ranks take those.
-int call(Pattern pattern, Side in, Side out, MPI_Op op, int root, MPI_Comm comm,
-         [[maybe_unused]] bool has_large_counts = false) {
-#if MPI_VERSION >= 4
-  if (has_large_counts) {
-    switch (pattern) {
-      case allreduce: return MPI_Allreduce_c(in.start, out.start, out.count, out.type, op, comm);
-      case reduce: return MPI_Reduce_c(in.start, out.start, out.count, out.type, op, root, comm);
-      case broadcast: return MPI_Bcast_c(out.start, out.count, out.type, root, comm);
-      default:
-        return (pattern == allgather ? MPI_Allgather_c : MPI_Alltoall_c)(
-            in.start, in.count, in.type, out.start, out.count, out.type, comm);
-    }
-  }
-#endif
-  switch (pattern) {
-    case allreduce: return MPI_Allreduce(in.start, out.start, out.count, out.type, op, comm);
-    case reduce: return MPI_Reduce(in.start, out.start, out.count, out.type, op, root, comm);
-    case broadcast: return MPI_Bcast(out.start, out.count, out.type, root, comm);
-    default:
-      return (pattern == allgather ? MPI_Allgather : MPI_Alltoall)(
-          in.start, in.count, in.type, out.start, out.count, out.type, comm);
-  }
-}
+/// How the counts of a `v` form differ.
+enum class Spread : u8 { equal, near, wild };
 
 /// What all ranks draw alike.
 struct Choice {
-  Pattern pattern;
+  Function function;
   Number number;
   Operator op;
-  bool reduces = pattern == allreduce || pattern == reduce;
-  bool has_blocks = pattern == allgather || pattern == alltoall;
   int count = 0;
+  Spread spread = Spread::equal;
   int root = 0;  ///< As this rank passes it.
   bool in_place = false;
   bool mixes_shapes = false;
+  bool is_non_blocking = false;
   int spare = 0;  ///< Room that this rank offers beyond what it gets.
   u64 data_seed = 0;
+
+  [[nodiscard]] bool is(std::initializer_list<Function> functions) const {
+    return std::ranges::count(functions, function) > 0;
+  }
+  [[nodiscard]] bool reduces() const { return is({allreduce, reduce}) || scatters_result(); }
+  [[nodiscard]] bool scatters_result() const { return is({reduce_scatter, reduce_scatter_block}); }
+  [[nodiscard]] bool gathers() const { return is({gather, gatherv}); }
+  [[nodiscard]] bool scatters() const { return is({scatter, scatterv}); }
+  [[nodiscard]] bool transposes() const { return is({alltoall, alltoallv, alltoallw}); }
+  [[nodiscard]] bool has_parts() const {
+    return is({reduce_scatter, allgatherv, alltoallv, alltoallw, gatherv, scatterv});
+  }
+
+  /// The numbers in a block, by ranks of MPI_COMM_WORLD.
+  [[nodiscard]] int count_between(int from, int to) const {
+    if (spread == Spread::equal) return count;
+    if (is({allgatherv, gatherv})) to = 0;
+    if (is({scatterv, reduce_scatter})) from = 0;
+    if (transposes() && in_place && from > to) std::swap(from, to);
+    Dice dice(data_seed + static_cast<u64>(1000 * from + to));
+    const int near = count + dice.below(count / 2 + 1);
+    return spread == Spread::near ? near : dice.pick(std::array{0, 3, near, 2 * near});
+  }
 
   [[nodiscard]] Bytes input_of(int rank) const {
     Bytes input = period_of(number.element, data_seed + 1237 * static_cast<u64>(rank));
     // A NaN, except where its payload would depend on the arithmetic.
-    if (number.is_real() && !(reduces && op.rounding))
+    if (number.is_real() && !(reduces() && op.rounding))
       support::set_element(number.element, input, static_cast<size_t>(rank), ~u64{0});
     return input;
   }
@@ -229,110 +68,203 @@ int draw_root(Dice& dice, const Place& place) {
   return drawn % place.ranks == place.rank ? MPI_ROOT : MPI_PROC_NULL;
 }
 
+/// Keeps to what this MPI gets right, and adds what it allows beyond the standard.
+void fit_to_mpi([[maybe_unused]] Dice& dice, const Place& place, Choice& choice) {
+#ifdef OPEN_MPI
+  if (dice.one_in(5) && place.ranks == 2 && !place.between_groups && !choice.reduces() &&
+      !choice.is({alltoall, alltoallw, gather})) {
+    if (dice.one_in(2) || !choice.has_parts()) choice.count %= 100;
+    ++choice.count;
+    choice.spread = std::min(choice.spread, Spread::near);
+    choice.in_place = choice.mixes_shapes = choice.is_non_blocking = false;
+    if ((place.rank == choice.root) == choice.gathers()) choice.spare = 128 * kib;
+  }
+#else
+  // MPICH 4.0 crashes on these,
+  if (choice.function == reduce_scatter && choice.spread != Spread::equal) choice.in_place = false;
+  if (choice.function == reduce && choice.root != 0) choice.in_place = false;
+  // and hangs on these.
+  if (choice.function == allgatherv || (choice.is({gather, scatter}) && place.between_groups))
+    choice.mixes_shapes = false;
+#endif
+}
+
 Choice draw_choice(Dice& dice, const Place& place) {
   const Number number = draw_number(dice);
-  Choice choice{dice.pick(patterns), number, draw_operator(dice, number)};
-  const int blocks = choice.has_blocks ? std::max(place.ranks, place.peers) : 1;
+  Choice choice{static_cast<Function>(dice.below(function_names.size())), number,
+                draw_operator(dice, number)};
+  const bool is_judged_whole =
+      choice.transposes() || choice.scatters_result() || choice.is({allgather, allgatherv});
+  const int blocks = is_judged_whole ? std::max(place.ranks, place.peers) : 1;
   choice.count = draw_count(dice, element_bytes(number.element) * static_cast<size_t>(blocks));
+  const Spread spread =
+      dice.pick(std::array{Spread::equal, Spread::near, Spread::near, Spread::wild});
+  // Between groups, both must reduce as many numbers.
+  if (choice.scatters_result() && place.between_groups) {
+    choice.count *= place.peers;
+  } else if (choice.has_parts()) {
+    choice.spread = spread;
+  }
   choice.root = draw_root(dice, place);
   choice.in_place = dice.one_in(3) && !place.between_groups;
   // Open MPI hangs if only some ranks' counts are 0.
-  choice.mixes_shapes = dice.one_in(5) && !choice.reduces && choice.count > 0;
+  choice.mixes_shapes = dice.one_in(5) && !choice.reduces() && choice.count > 0;
+  choice.is_non_blocking = dice.one_in(8);
   choice.data_seed = dice.word();
-#ifdef OPEN_MPI
-  // The standard forbids it, but Open MPI delivers.
-  if (dice.one_in(6) && place.ranks == 2 && !place.between_groups &&
-      (choice.pattern == broadcast || choice.pattern == allgather)) {
-    choice.count = 1 + choice.count % 100;
-    choice.in_place = choice.mixes_shapes = false;
-    if (place.rank != choice.root) choice.spare = tuning::hand_over_between_hosts;
+  fit_to_mpi(dice, place, choice);
+  if ((choice.function == reduce || choice.gathers() || choice.scatters()) &&
+      choice.root != place.rank) {
+    choice.in_place = false;
   }
-#else
-  // MPICH 4.0 crashes on it.
-  if (choice.pattern == reduce && choice.root != 0) choice.in_place = false;
-#endif
-  if (choice.pattern == reduce && choice.root != place.rank) choice.in_place = false;
   return choice;
+}
+
+/// The numbers in each block of this rank's input or output.
+std::vector<int> counts_of(const Choice& choice, const Place& place, bool is_input) {
+  const int own = place.world_ranks()[static_cast<size_t>(place.rank)];
+  std::vector<int> peers = {own};
+  if (choice.transposes() ||
+      (is_input ? choice.scatters() : choice.gathers() || choice.is({allgather, allgatherv}))) {
+    peers = place.world_ranks(place.between_groups);
+  } else if (choice.scatters_result() && (is_input || choice.in_place)) {
+    peers = place.world_ranks();
+    is_input = true;
+  }
+  for (int& peer : peers) {
+    // Open MPI does compare what a rank sends itself in an all-to-all.
+    const int spare = choice.transposes() && peer == own ? 0 : choice.spare;
+    peer = is_input ? choice.count_between(own, peer) : choice.count_between(peer, own) + spare;
+  }
+  return peers;
+}
+
+/// One of a call's buffers. Where it has displacements, its blocks lie in any order, with gaps, and
+/// on both sides of the address that MPI gets.
+class Operand {
+ public:
+  Operand(Dice& dice, const Choice& choice, std::vector<int> counts, MemorySpace space,
+          const Bytes& contents)
+      : shape_(draw_kind(dice, choice), choice.number, choice.has_parts() ? 1 : counts.front()),
+        side_{nullptr, choice.has_parts() ? counts.front() : shape_.count, shape_.type,
+              std::move(counts)},
+        area(dice, space, lay_out(dice, choice), contents) {
+    const bool has_places = choice.has_parts() && !choice.reduces() && side_.counts.size() > 1;
+    const int origin = has_places && dice.one_in(4) ? side_.places.front() : 0;
+    for (int& place : side_.places) place -= origin;
+    side_.start = area.data() + static_cast<size_t>(origin) * shape_.bytes;
+  }
+
+  [[nodiscard]] const Side& side() const { return side_; }
+
+  [[nodiscard]] std::string describe() const {
+    std::string text = shape_.name;
+    for (size_t block = 0; block < side_.places.size(); ++block)
+      text += concat(' ', side_.counts[block], '@', side_.places[block]);
+    return text;
+  }
+
+ private:
+  static Shape::Kind draw_kind(Dice& dice, const Choice& choice) {
+    return static_cast<Shape::Kind>(dice.below(choice.mixes_shapes ? 3 : 1));
+  }
+
+  /// Returns the bytes that the blocks span.
+  size_t lay_out(Dice& dice, const Choice& choice) {
+    const size_t blocks = side_.counts.size();
+    if (!choice.has_parts()) return blocks * shape_.bytes;
+    const bool is_loose = !choice.reduces() && blocks > 1 && !dice.one_in(3);
+    std::vector<size_t> order(blocks);
+    std::iota(order.begin(), order.end(), 0);
+    for (size_t left = blocks; is_loose && left > 1; --left)
+      std::swap(order[left - 1], order[dice.word() % left]);
+    side_.places.resize(blocks);
+    int end = 0;
+    for (const size_t block : order) {
+      side_.places[block] = end + (is_loose ? dice.below(40) : 0);
+      end = side_.places[block] + side_.counts[block];
+    }
+    return static_cast<size_t>(end) * shape_.bytes;
+  }
+
+  Shape shape_;
+  Side side_;
+
+ public:
+  Area area;
+};
+
+/// What MPI ignores on this rank is no use to read.
+Arguments arguments_of(const Choice& choice, const Place& place, const Side& in, const Side& out) {
+  Arguments arguments{in, out, choice.op.op, choice.root, place.comm};
+  if (choice.function == reduce_scatter) arguments.out.counts = in.counts;
+  const Side ignored{nullptr, -(MPI_Count{1} << 40) - 1};
+  if (!place.between_groups && place.rank != choice.root) {
+    if (choice.gathers()) arguments.out = ignored;
+    if (choice.scatters()) arguments.in = ignored;
+  }
+  if (choice.in_place) (choice.scatters() ? arguments.out : arguments.in) = {MPI_IN_PLACE};
+  return arguments;
 }
 
 /// One period of what docs/numerics.md promises, where that can differ from MPI's.
 std::optional<Bytes> promised(const Choice& choice, const Place& place, const Stage& stage) {
-  if (!choice.reduces || !choice.number.is_real() || !choice.op.rounding || place.between_groups ||
-      (choice.pattern == reduce && choice.root != place.rank)) {
+  if (!choice.reduces() || !choice.number.is_real() || !choice.op.rounding ||
+      place.between_groups || choice.is_non_blocking ||
+      (choice.function == reduce && choice.root != place.rank)) {
     return std::nullopt;
   }
   support::Reduction reduction{choice.number.element, *choice.op.rounding};
-  if (choice.pattern == reduce) reduction.root = choice.root;
+  if (choice.function == reduce) reduction.root = choice.root;
   std::vector<Bytes> operands;
   for (const int rank : place.world_ranks()) {
     reduction.hosts.push_back(stage.hosts[static_cast<size_t>(rank)]);
     operands.push_back(choice.input_of(static_cast<int>(operands.size())));
   }
-  return support::reference_reduce(reduction, operands);
+  Bytes result = support::reference_reduce(reduction, operands);
+  if (!choice.scatters_result()) return result;
+  const std::vector<int> counts = counts_of(choice, place, true);
+  const size_t before = std::accumulate(counts.begin(), counts.begin() + place.rank, size_t{0});
+  const auto shift = static_cast<ptrdiff_t>(before % period * element_bytes(choice.number.element));
+  std::rotate(result.begin(), result.begin() + shift, result.end());
+  return result;
 }
 
-}  // namespace
-
-void run_collective(Step step, const Place& place) {
+void run(Step& step, const Place& place) {
   const Choice choice = draw_choice(step.dice, place);
   Traffic traffic(step.dice, place);
   Dice own = step.dice.of_rank(place.rank);
-  const auto draw_kind = [&] {
-    return static_cast<Shape::Kind>(own.below(choice.mixes_shapes ? 3 : 1));
-  };
-  const Shape sent(draw_kind(), choice.number, choice.count);
-  const Shape taken(draw_kind(), choice.number, choice.count + choice.spare);
-  const auto peers = static_cast<size_t>(place.peers);
+  // A non-blocking call's buffers go to MPI as they are.
+  const MemorySpace space = choice.is_non_blocking ? MemorySpace::host : step.stage.space;
   const Bytes input = choice.input_of(place.rank);
-  const Area in(own, step.stage.space, sent.bytes * (choice.pattern == alltoall ? peers : 1),
-                input);
-  const Area out(own, step.stage.space, taken.bytes * (choice.has_blocks ? peers : 1),
-                 choice.in_place ? input : choice.input_of(place.rank + place.ranks));
-  step.write("does",
-             concat(name_of(choice.pattern), " of ", choice.count, ' ', choice.number.name, " (",
-                    sent.name, " to ", taken.name, ", ", choice.spare, " spare), ", choice.op.name,
-                    ", root ", choice.root, choice.in_place ? ", in place" : "", ", as rank ",
-                    place.rank, " of ", place.ranks, place.between_groups ? " between groups" : "",
-                    ", with ", traffic.name()));
+  const Operand in(own, choice, counts_of(choice, place, true), space, input);
+  Operand out(own, choice, counts_of(choice, place, false), space,
+              choice.in_place ? input : choice.input_of(place.rank + place.ranks));
+  if (choice.scatters_result() && choice.in_place) {
+    // MPI may leave anything after the result.
+    const auto count = static_cast<size_t>(in.side().counts[static_cast<size_t>(place.rank)]);
+    out.area.keep_only(count * element_bytes(choice.number.element));
+  }
+  const Form blocking = own.one_in(3) ? Form::large_counts : Form::plain;
+  step.write(
+      "does",
+      concat(name_of(choice.function), choice.is_non_blocking ? " (non-blocking)" : "", " of ",
+             choice.count, ' ', choice.number.name, " (", in.describe(), " to ", out.describe(),
+             ", ", choice.spare, " spare), ", choice.op.name, ", root ", choice.root,
+             choice.in_place ? ", in place" : "", ", as rank ", place.rank, " of ", place.ranks,
+             place.between_groups ? " between groups" : "", ", with ", traffic.name()));
   traffic.before();
-  const int code = call(choice.pattern,
-                        choice.in_place ? Side{MPI_IN_PLACE, 0, MPI_DATATYPE_NULL}
-                                        : Side{in.data(), sent.count, sent.type},
-                        {out.data(), taken.count, taken.type}, choice.op.op, choice.root,
-                        place.comm, own.one_in(3));
+  const int code = call(choice.function, choice.is_non_blocking ? Form::non_blocking : blocking,
+                        arguments_of(choice, place, in.side(), out.side()));
   const std::string others = concat("code ", class_of(code), " traffic ", traffic.after(),
-                                    " input ", in.digest(), " output ");
-  step.write("gives", concat(others, out.digest()));
+                                    " input ", in.area.digest(), " output ");
+  step.write("gives", concat(others, out.area.digest()));
   if (const std::optional<Bytes> result = promised(choice, place, step.stage))
-    step.write("may-give", concat(others, out.digest_with(*result)));
+    step.write("may-give", concat(others, out.area.digest_with(*result)));
 }
 
-void run_bad_collective(Step step, const Place& place) {
-  if (place.between_groups) return;
-  constexpr int count = tuning::hand_over_between_hosts / sizeof(float);
-  std::vector<float> numbers(2 * static_cast<size_t>(count * place.ranks), 1);
-  Side in{numbers.data(), count, MPI_FLOAT};
-  Side out{&numbers[numbers.size() / 2], count, MPI_FLOAT};
-  Pattern pattern = step.dice.pick(patterns);
-  MPI_Op op = MPI_SUM;
-  int root = 0;
-  const int fault = step.dice.below(6);
-  // MPICH 4.0 does not check the count of a reduction.
-  if (fault == 0) pattern = step.dice.pick(std::array{allgather, alltoall, broadcast});
-  if (fault >= 2) pattern = fault == 2 ? step.dice.pick(std::array{reduce, broadcast}) : allreduce;
-  switch (fault) {
-    case 0: out.count = in.count = -1; break;
-    case 1: out.type = in.type = MPI_DATATYPE_NULL; break;
-    case 2: root = place.ranks; break;
-    case 3: op = MPI_OP_NULL; break;
-    case 4: op = MPI_BAND; break;
-    default: in = out;
-  }
-  step.write("does", concat(name_of(pattern), " with ",
-                            std::array{"a negative count", "no type", "a bad root", "no operator",
-                                       "an operator for integers", "one buffer for both"}
-                                .at(static_cast<size_t>(fault))));
-  step.write("gives", concat("code ", class_of(call(pattern, in, out, op, root, place.comm))));
-}
+}  // namespace
+}  // namespace collectives
+
+void run_collective(Step step, const Place& place) { collectives::run(step, place); }
 
 }  // namespace venturi::test

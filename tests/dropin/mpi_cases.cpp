@@ -102,6 +102,59 @@ bool leaves_small_broadcast_first() {
   return number == 7;
 }
 
+/// Rank 1 has `count` numbers, and the others many.
+struct Parts {
+  std::vector<int> counts = {large, 0, large};
+  std::vector<int> places = {0, large, 2 * large};
+
+  explicit Parts(int count) { counts[1] = count; }
+};
+
+/// Of three ranks. The root comes only when rank 1 has left, whether its block is small or empty.
+bool leaves_gather_first() {
+  const int rank = rank_in(MPI_COMM_WORLD);
+  bool right = true;
+  for (const int count : {1, 0, large}) {
+    const Parts parts(count);
+    const std::vector<int> own(large, rank + 1);
+    std::vector<int> all(size_t{3} * large);
+    const bool is_early = count < large;
+    if (rank == 0 && is_early)
+      MPI_Recv(nullptr, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Gatherv(own.data(), rank == 1 ? count : large, MPI_INT, all.data(), parts.counts.data(),
+                parts.places.data(), MPI_INT, 0, MPI_COMM_WORLD);
+    if (is_early)
+      MPI_Gather(own.data(), 1, MPI_INT, std::vector<int>(3).data(), 1, MPI_INT, 0, MPI_COMM_WORLD);
+    if (rank == 1 && is_early) MPI_Send(nullptr, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    right = right && (rank != 0 || (std::ranges::count(all, 2) == count && all.back() == 3));
+  }
+  return right;
+}
+
+/// Of three ranks. Rank 1 comes to a small scatter only when the root has left, and leaves one
+/// that has nothing for it before the root comes.
+bool leaves_scatter_first() {
+  const int rank = rank_in(MPI_COMM_WORLD);
+  const auto in_order = [&](int first, int second, const std::function<void()>& step) {
+    if (rank == second) MPI_Recv(nullptr, 0, MPI_INT, first, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    step();
+    if (rank == first) MPI_Send(nullptr, 0, MPI_INT, second, 0, MPI_COMM_WORLD);
+  };
+  const std::vector<int> all(size_t{3} * large, 7);
+  std::vector<int> own(large);
+  const auto scatter_parts = [&](int count) {
+    const Parts parts(count);
+    MPI_Scatterv(all.data(), parts.counts.data(), parts.places.data(), MPI_INT, own.data(),
+                 rank == 1 ? count : large, MPI_INT, 0, MPI_COMM_WORLD);
+  };
+  in_order(0, 1,
+           [&] { MPI_Scatter(all.data(), 1, MPI_INT, own.data(), 1, MPI_INT, 0, MPI_COMM_WORLD); });
+  in_order(1, 0, [&] { scatter_parts(0); });
+  constexpr int small = 30000;  // Too few to be compressed alone.
+  scatter_parts(small);
+  return std::ranges::count(own, 7) == (rank == 1 ? small : large);
+}
+
 /// Rank 1 calls Open MPI's Fortran binding.
 bool mixes_languages() {
   const int rank = rank_in(MPI_COMM_WORLD);
@@ -134,6 +187,21 @@ bool takes_large_counts_if_found() {
   return code == MPI_SUCCESS && std::ranges::count(numbers, 0) == large;
 }
 
+/// For an MPI without large counts, which must not get one cut down to an int.
+bool refuses_counts_beyond_ints() {
+  using Exchange = int(const void*, const MPI_Count*, const MPI_Aint*, MPI_Datatype, void*,
+                       const MPI_Count*, const MPI_Aint*, MPI_Datatype, MPI_Comm);
+  auto* const found = reinterpret_cast<Exchange*>(dlsym(RTLD_DEFAULT, "MPI_Alltoallv_c"));
+  const int sent = 7;
+  int taken = 0;
+  const auto copies = [&](MPI_Count count, MPI_Aint place) {
+    return found(&sent, &count, &place, MPI_INT, &taken, &count, &place, MPI_INT, MPI_COMM_SELF) ==
+           MPI_SUCCESS;
+  };
+  constexpr MPI_Aint beyond = MPI_Aint{1} << 32;
+  return !copies(beyond + 1, 0) && !copies(1, beyond) && taken == 0 && copies(1, 0) && taken == 7;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -144,6 +212,9 @@ int main(int argc, char** argv) {
       {"spawn", [&] { return sums_with_child(argv); }},
       {"fortran", mixes_languages},
       {"counts", takes_large_counts_if_found},
+      {"beyond", refuses_counts_beyond_ints},
+      {"gather", leaves_gather_first},
+      {"scatter", leaves_scatter_first},
       {"room", offers_more_room},
       {"eager", leaves_small_broadcast_first}};
   if (argc != 2 || !cases.contains(argv[1])) return 2;

@@ -16,10 +16,14 @@ said() { grep -qE -- "$1" "$folder/out" || fail "it did not say '$1'"; }
 expect 0 ', 2 compressed' "${ranks[@]}" "$venturi" run "$program" attribute
 expect 0 ', 2 compressed' "${ranks[@]}" "$venturi" run "$program" counts
 expect 0 right "${ranks[@]}" "$venturi" run "$program" eager
+for early in gather scatter; do
+  expect 0 ', 3 compressed' "${ranks[@]}" -n 3 "$venturi" run "$program" $early
+done
 if (($# == 4)); then
-  # Only Open MPI takes more room than it needs, spawns here, and has those bindings.
+  # Only Open MPI takes more room than it needs, spawns here, has those bindings, and lacks large counts.
   expect 0 ', 2 compressed' "${ranks[@]}" "$venturi" run "$program" fortran
   expect 0 right "${ranks[@]}" "$venturi" run "$program" room
+  expect 0 right "${ranks[@]}" "$venturi" run "$program" beyond
   expect 0 ', 2 compressed' "${ranks[@]}" "$venturi" run "$program" spawn
 else
   expect 0 ', 2200 compressed' env VENTURI_STAGING_BYTES=1M "${ranks[@]}" "$venturi" run "$program" communicators

@@ -6,8 +6,9 @@ namespace venturi::test {
 namespace {
 
 constexpr size_t large = 100003;
-constexpr std::array patterns = {Pattern::allreduce, Pattern::reduce, Pattern::allgather,
-                                 Pattern::alltoall, Pattern::broadcast};
+constexpr std::array patterns = {Pattern::allreduce, Pattern::reduce,    Pattern::allgather,
+                                 Pattern::alltoall,  Pattern::broadcast, Pattern::reducescatter,
+                                 Pattern::gather,    Pattern::scatter};
 
 int call_mpi(const Seat& seat, const Trial& trial, MPI_Datatype type, MPI_Op op, bool in_place,
              MPI_Comm comm) {
@@ -20,6 +21,12 @@ int call_mpi(const Seat& seat, const Trial& trial, MPI_Datatype type, MPI_Op op,
     case Pattern::reduce: return MPI_Reduce(in, out, count, type, op, call.root, comm);
     case Pattern::alltoall: return MPI_Alltoall(in, count, type, out, count, type, comm);
     case Pattern::broadcast: return MPI_Bcast(out, count, type, call.root, comm);
+    case Pattern::reducescatter: return MPI_Reduce_scatter_block(in, out, count, type, op, comm);
+    case Pattern::gather: return MPI_Gather(in, count, type, out, count, type, call.root, comm);
+    case Pattern::scatter:
+      return MPI_Scatter(trial.buffers().input, count, type,
+                         in_place && seat.rank == call.root ? MPI_IN_PLACE : out, count, type,
+                         call.root, comm);
     default:
       // In place, MPI ignores the count and the type of what is sent.
       return MPI_Allgather(in, in_place ? -seat.ranks : count, in_place ? MPI_DATATYPE_NULL : type,
@@ -31,7 +38,9 @@ int call_mpi(const Seat& seat, const Trial& trial, MPI_Datatype type, MPI_Op op,
 void check(const Seat& seat, const Call& call, MPI_Datatype type, MPI_Op op, Outcome expected,
            bool in_place = false, MPI_Comm comm = MPI_COMM_WORLD) {
   CAPTURE(name_of(call.pattern), name_of(call.type), call.count, in_place);
-  in_place = (in_place && call.can_be_in_place()) || call.pattern == Pattern::broadcast;
+  // MPI's reduce-scatter in place leaves its result elsewhere than a Trial expects.
+  in_place = (in_place && call.can_be_in_place() && call.pattern != Pattern::reducescatter) ||
+             call.pattern == Pattern::broadcast;
   const Trial trial(seat, call,
                     {.in_place = in_place, .summable = expected != Outcome::compressed});
   CHECK(calls_with(expected, [&] {
@@ -64,6 +73,61 @@ TEST_CASE("large calls are compressed, and small ones go to MPI", "[compressed][
         Outcome::compressed);
   const dropin::Coded sent = dropin::own_figures().total().sent;
   CHECK(sent.wire_bytes < u64{sent.raw_bytes});
+}
+
+TEST_CASE("calls with a count for each rank are compressed, unless typed by rank or lopsided",
+          "[compressed]") {
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  const Seat seat(comm);
+  std::vector<int> counts;
+  std::vector<int> places;
+  for (int rank = 0; rank < seat.ranks; ++rank) {
+    counts.push_back(static_cast<int>(large) + rank);
+    places.push_back(2 * static_cast<int>(large) * (seat.ranks - 1 - rank));
+  }
+  const int own = counts.at(seat.rank);
+  const std::vector<int> owns(counts.size(), own);
+  const Bytes zeros(8 * large * counts.size());
+  const Buffer input(seat.space, zeros);
+  const Buffer output(seat.space, zeros);
+  u8* const in = input.data();
+  u8* const out = output.data();
+  CHECK(calls_with(Outcome::compressed, [&] {
+          MPI_Reduce_scatter(in, out, counts.data(), MPI_INT, MPI_SUM, comm);
+          MPI_Allgatherv(in, own, MPI_INT, out, counts.data(), places.data(), MPI_INT, comm);
+          MPI_Gatherv(in, own, MPI_INT, out, counts.data(), places.data(), MPI_INT, 1, comm);
+          MPI_Scatterv(in, counts.data(), places.data(), MPI_INT, out, own, MPI_INT, 1, comm);
+          MPI_Alltoallv(in, owns.data(), places.data(), MPI_INT, out, counts.data(), places.data(),
+                        MPI_INT, comm);
+        }) == 5);
+
+  const std::vector<MPI_Datatype> types(counts.size(), MPI_BYTE);
+  CHECK(calls_with(Outcome::unserved, [&] {
+          MPI_Alltoallw(in, owns.data(), places.data(), types.data(), out, counts.data(),
+                        places.data(), types.data(), comm);
+        }) == 1);
+
+  std::ranges::fill(counts, 1);
+  counts.front() = large;
+  CHECK(calls_with(seat.ranks > 2 ? Outcome::unserved : Outcome::compressed, [&] {
+          MPI_Allgatherv(in, counts.at(seat.rank), MPI_INT, out, counts.data(), places.data(),
+                         MPI_INT, comm);
+        }) == 1);
+  MPI_Comm_free(&comm);
+}
+
+TEST_CASE("non-blocking calls are counted with their bytes", "[compressed]") {
+  std::vector<int> numbers(large, 1);
+  const auto counted = [] {
+    return u64{dropin::own_figures().total().of(Outcome::non_blocking).bytes};
+  };
+  const u64 before = counted();
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Iallreduce(MPI_IN_PLACE, numbers.data(), large, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  CHECK(counted() - before == large * sizeof(int));
+  CHECK(numbers.back() == Seat().ranks);
 }
 
 TEST_CASE("calls that are only observed go to MPI", "[observed]") {

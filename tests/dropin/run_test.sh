@@ -36,7 +36,7 @@ if [[ -f $libraries/libventuri_nccl.so ]]; then
 fi
 
 expect 0 'sent by 2 processes' "${ranks[@]}" "$venturi" run "$program" '[one-machine]'
-said '12 calls seen .*, 0 compressed .*; saved 0.0 MiB'
+said '18 calls seen .*, 0 compressed .*; saved 0.0 MiB'
 said '2 forwarded .*within one machine'
 expect 0 '"observed":{"calls":10' "${ranks[@]}" "$venturi" run --observe --json /dev/stdout "$program" '[observed]'
 said 'allreduce .* 1\.[0-9]+ +1\.[0-9]+x'
@@ -59,7 +59,7 @@ expect 0 'venturi run: 2 calls seen' "$venturi" run "${ranks[@]}" -n 1 "$program
 mkdir -p "$folder/my tools/bin"
 cp "$venturi" "$folder/my tools/bin"
 cp -r "$libraries" "$folder/my tools/lib"
-expect 0 '64 calls seen' env VENTURI_LINK=MPI "${ranks[@]}" "$folder/my tools/bin/venturi" run \
+expect 0 '100 calls seen' env VENTURI_LINK=MPI "${ranks[@]}" "$folder/my tools/bin/venturi" run \
   "$program" '[insisted]'
-said ', 42 compressed .*; saved [1-9]'
+said ', 66 compressed .*; saved [1-9]'
 said ' forwarded .*too small'
