@@ -15,8 +15,11 @@
 namespace venturi::dropin {
 namespace {
 
-constexpr std::array collectives = {"MPI_Allreduce", "MPI_Reduce", "MPI_Allgather", "MPI_Alltoall",
-                                    "MPI_Bcast"};
+constexpr std::array collectives = {
+    "MPI_Allreduce", "MPI_Reduce",    "MPI_Reduce_scatter", "MPI_Reduce_scatter_block",
+    "MPI_Bcast",     "MPI_Allgather", "MPI_Allgatherv",     "MPI_Alltoall",
+    "MPI_Alltoallv", "MPI_Gather",    "MPI_Gatherv",        "MPI_Scatter",
+    "MPI_Scatterv"};
 
 void warn(const std::string& message) { log_line(LogLevel::warn, LogLevel::warn, message); }
 
