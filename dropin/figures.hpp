@@ -37,6 +37,11 @@ class Counter {
  public:
   void operator+=(u64 more) { add_relaxed(value_, more); }
 
+  /// If no other thread adds to it.
+  void add_alone(u64 more) {
+    std::atomic_ref(value_).store(*this + more, std::memory_order_relaxed);
+  }
+
   void raise_to(u64 least) {
     u64 seen = *this;
     while (seen < least && !std::atomic_ref(value_).compare_exchange_weak(seen, least)) {

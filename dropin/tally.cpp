@@ -67,6 +67,23 @@ Figures& own_figures() {
   return own;
 }
 
+void count_message(Outcome outcome, u64 bytes) {
+  static thread_local OperationFigures* own = nullptr;
+  if (own != nullptr) {
+    Count& count = own->outcomes[static_cast<size_t>(outcome)];
+    count.calls.add_alone(1);
+    count.bytes.add_alone(bytes);
+    return;
+  }
+  own_figures().count(Library::mpi, OperationKind::send, outcome, bytes);
+  static thread_local OperationFigures unread;
+  Tally* const shared = tally();
+  if (shared == nullptr) own = &unread;
+  if (shared == nullptr || shared->threads >= shared->of_threads.size()) return;
+  if (const u32 index = shared->threads++; index < shared->of_threads.size())
+    own = &shared->of_threads[index].figures.of(OperationKind::send);
+}
+
 SharedTally make_shared_tally() {
   SharedTally made{make_memory_file("venturi-tally", sizeof(Tally))};
   made.counts = map(made.file);

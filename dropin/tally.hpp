@@ -35,6 +35,8 @@ struct Tally {
   std::atomic<bool> is_ending;
   std::atomic<bool> is_reported;
   std::array<Process, 256> processes;  ///< Any further ones share the last.
+  std::atomic<u32> threads;
+  std::array<Process, 8> of_threads;  ///< See count_message().
 
   /// Unless it has one about the same `subject`, or no room.
   void note(const std::string& subject, const std::string& text);
@@ -45,6 +47,10 @@ Tally* tally();
 
 /// This process's in that, or else ones that nobody reads.
 Figures& own_figures();
+
+/// Counts a send of MPI's. The first few threads have figures of their own for that, since an
+/// atomic sum would wait for the message's cache line, and so take as long as the send.
+void count_message(Outcome outcome, u64 bytes);
 
 struct SharedTally {
   Descriptor file;

@@ -1,6 +1,8 @@
 #include "dropin/mpi/buffers.hpp"
 
 #include <link.h>
+#include <pthread.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -56,6 +58,27 @@ bool has_driver() { return false; }
 
 Location ask_driver(const void* /*pointer*/) { return {}; }
 #endif
+
+/// Most short messages are there, or in the program's own data, and asking the driver would take
+/// longer than MPI does to send them.
+bool is_in_heap_or_stack(const void* pointer) {
+  static const uintptr_t program = getauxval(AT_PHDR);
+  static thread_local const std::span<u8> stack = [] {
+    void* lowest = nullptr;
+    size_t bytes = 0;
+    if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
+      pthread_attr_getstack(&attributes, &lowest, &bytes);
+      pthread_attr_destroy(&attributes);
+    }
+    return std::span(static_cast<u8*>(lowest), bytes);
+  }();
+  const auto address = same_bits<uintptr_t>(pointer);
+  if (address >= program && address < same_bits<uintptr_t>(sbrk(0))) return true;
+  // Only the part that is in use is sure to be the stack's.
+  const auto frame = same_bits<uintptr_t>(__builtin_frame_address(0));
+  const auto lowest = same_bits<uintptr_t>(stack.data());
+  return lowest <= frame && frame <= address && address < lowest + stack.size();
+}
 
 bool is_type(MPI_Datatype type) { return type != MPI_DATATYPE_NULL && type != MPI_Datatype{}; }
 
@@ -193,9 +216,17 @@ bool machine_has_gpu() {
          (access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0);
 }
 
-bool may_need_host_copies() {
-  static const bool is_possible = machine_has_gpu() && !mpi_is_cuda_aware();
-  return is_possible && has_driver();
+bool mpi_misses_gpu() {
+  static const bool misses = machine_has_gpu() && !mpi_is_cuda_aware();
+  return misses;
+}
+
+bool may_need_host_copies() { return mpi_misses_gpu() && has_driver(); }
+
+bool needs_host_copy(const MpiBuffer& buffer) {
+  if (!mpi_misses_gpu() || is_in_heap_or_stack(buffer.start)) return false;
+  const Location location = buffer.location();
+  return location.device != no_device && !location.managed;
 }
 
 // An output is copied in too: it may be the input as well, and its type may have holes.

@@ -68,8 +68,14 @@ struct MpiBuffer {
 /// It does not start CUDA.
 bool machine_has_gpu();
 
+/// Whether the machine has a GPU whose memory MPI cannot address.
+bool mpi_misses_gpu();
+
 /// Whether the program could have a buffer that MPI cannot address.
 bool may_need_host_copies();
+
+/// Whether it is such a buffer.
+bool needs_host_copy(const MpiBuffer& buffer);
 
 /// Stands in for a buffer in device memory. For any other it is that buffer. What lies between a
 /// buffer's parts is neither read nor written.

@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "comm/routing/trial/finding.hpp"
+#include "dropin/mpi/datatype.hpp"
 
 namespace venturi::dropin {
 namespace {
@@ -37,15 +38,10 @@ std::optional<ElementType> number_type(MPI_Datatype type) {
 
 /// A predefined pair such as MPI_DOUBLE_INT has padding.
 bool is_predefined_and_dense(MPI_Datatype type) {
-  int integers = 0;
-  int addresses = 0;
-  int types = 0;
-  int combiner = 0;
-  PMPI_Type_get_envelope(type, &integers, &addresses, &types, &combiner);
   MPI_Aint lowest = 0;
   MPI_Aint extent = 0;
   PMPI_Type_get_extent(type, &lowest, &extent);
-  return combiner == MPI_COMBINER_NAMED && extent == size_of(type);
+  return is_predefined(type) && extent == size_of(type);
 }
 
 }  // namespace

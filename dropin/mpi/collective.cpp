@@ -1,7 +1,7 @@
 #include "dropin/mpi/collective.hpp"
 
-#include "dropin/mpi/choice.hpp"
 #include "dropin/mpi/collective_operations.hpp"
+#include "dropin/mpi/guarded.hpp"
 #include "dropin/mpi/messages/away.hpp"
 #include "dropin/mpi/observer.hpp"
 #include "dropin/mpi/wrapper.hpp"
@@ -46,9 +46,8 @@ int run_valid_collective(const PlacedCall& call, MpiWrapper* known, const StockC
 
 }  // namespace
 
-// What an error handler or an operator of the program's throws passes through, as it does in MPI.
 [[gnu::flatten]] int run_collective(const MpiCall& call, const StockCollective& stock) {
-  try {
+  return guarded(call.comm, [&] {
     const messages::Away away;
     MpiWrapper* const known = known_wrapper_of(call.comm);
     if (known != nullptr ||
@@ -56,18 +55,9 @@ int run_valid_collective(const PlacedCall& call, MpiWrapper* known, const StockC
       if (const PlacedCall placed(call, known); placed.is_valid())
         return run_valid_collective(placed, known, stock);
     }
-  } catch (const HandledError& error) {
-    return error.code;
-  } catch (const Error& error) {
-    say_once(LogLevel::warn, error.what());
-    PMPI_Comm_call_errhandler(call.comm, MPI_ERR_OTHER);
-    return MPI_ERR_OTHER;
-  } catch (const std::bad_alloc&) {
-    PMPI_Comm_call_errhandler(call.comm, MPI_ERR_NO_MEM);
-    return MPI_ERR_NO_MEM;
-  }
-  own_figures().count(Library::mpi, call.kind, Outcome::unserved, 0);
-  return stock(call.send.start, const_cast<void*>(call.receive.start));
+    own_figures().count(Library::mpi, call.kind, Outcome::unserved, 0);
+    return stock(call.send.start, const_cast<void*>(call.receive.start));
+  });
 }
 
 // MPI has taken the communicator, so it answers what PlacedCall asks.

@@ -105,7 +105,6 @@ std::span<const Unexported> unexported_stand_ins() {
   static constexpr std::array all = {
       VENTURI_BLOCKING_WITH_COUNTS(VENTURI_UNEXPORTED_LARGE)
       VENTURI_PERSISTENT_COLLECTIVES(VENTURI_UNEXPORTED_INIT)
-      VENTURI_UNEXPORTED_LARGE(Alltoallw)
       VENTURI_UNEXPORTED_BLOCKING(Barrier_init)
       VENTURI_UNEXPORTED_BLOCKING(Parrived)
       VENTURI_UNEXPORTED_BLOCKING(Comm_create_from_group)

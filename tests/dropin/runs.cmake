@@ -15,7 +15,7 @@ venturi_add_test(dropin-mpi-mixed MEMORY mixed LABELS mpi
   COMMAND ${under_ranks} -n 3 --hosts 2 ${under_venturi} ${program} [compressed])
 
 add_executable(venturi_mpi_choice_test harness/main.cpp dropin/mpi_choice_test.cpp
-  ../dropin/mpi/choice.cpp ../dropin/mpi/cuda_awareness.cpp)
+  ../dropin/mpi/choice.cpp ../dropin/mpi/cuda_awareness.cpp ../dropin/mpi/datatype.cpp)
 target_link_libraries(venturi_mpi_choice_test PRIVATE venturi_harness venturi_comm MPI::MPI_CXX)
 list(APPEND test_programs venturi_mpi_choice_test)
 venturi_add_test(dropin-mpi-choice MEMORY host LABELS mpi COMMAND venturi_mpi_choice_test)

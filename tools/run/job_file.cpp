@@ -62,6 +62,7 @@ JobFile::JobFile() {
 std::optional<Summary> JobFile::leave(const dropin::Tally& tally) {
   Record record{};
   for (const dropin::Tally::Process& process : tally.processes) record.figures.add(process.figures);
+  for (const dropin::Tally::Process& thread : tally.of_threads) record.figures.add(thread.figures);
   for (size_t i = 0; i < record.verdicts.size(); ++i) {
     if (tally.verdicts.at(i).is_written) record.verdicts.at(i) = tally.verdicts.at(i).text;
   }

@@ -47,9 +47,7 @@ struct Bypass {
 /// By dropin::Library.
 constexpr std::array<Bypass, 2> bypasses = {{
     {"NCCL", "the program made none, or looks NCCL's functions up in a copy that it opened itself"},
-    {"MPI",
-     "the program called no allreduce, reduce, all-gather, all-to-all or broadcast, or did so from "
-     "Fortran"},
+    {"MPI", "the program moved no data with it, or started it from Fortran"},
 }};
 
 /// Null where there is nothing to divide.
@@ -220,9 +218,10 @@ std::string Summary::text() const {
         << (all["processes"] == 1 ? " process\n" : " processes\n");
     print_table(out, all);
     print_history(out, all["history"]);
+  } else if (figures.peaks.is_called.at(static_cast<size_t>(dropin::Library::mpi)) > 0) {
+    out << "saw only receives. A message counts where it is sent.\n";
   } else {
-    out << "saw no call to NCCL or to MPI's collectives. A program that links them statically "
-           "passes Venturi by.\n";
+    out << "saw no call to NCCL or MPI. A program that links them statically passes Venturi by.\n";
   }
   for (const Bypass& bypass : bypasses) {
     if (std::ranges::count(all["passed_by"], Json(bypass.library)) > 0)

@@ -6,11 +6,7 @@
 namespace venturi::dropin::messages {
 
 /// For a message that no exchange has seen.
-inline void count_forwarded(u64 bytes) {
-  const bool is_small = bytes < least_offered_bytes && reason_to_forward != Outcome::observed;
-  own_figures().count(Library::mpi, OperationKind::send,
-                      is_small ? Outcome::small : reason_to_forward, bytes);
-}
+inline void count_forwarded(u64 bytes) { count_message(outcome_of_plain(bytes), bytes); }
 
 }  // namespace venturi::dropin::messages
 

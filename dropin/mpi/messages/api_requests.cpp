@@ -53,7 +53,7 @@ int remember(int code, const Message& message, std::optional<Mode> mode,
   recipes().remove(*handle);  // Fortran may have freed an earlier one.
   if (!message.moves_data()) return code;
   return guarded(message.comm, [&] {
-    Recipe recipe{message, mode, message.buffer.block_bytes()};
+    Recipe recipe{message, mode, message.buffer.bytes()};
     if (Exchange* const exchange = Exchange::running) {
       const Exchange::Lock lock(*exchange);
       recipe.context = exchange->contexts().of(message.comm);

@@ -18,7 +18,7 @@ void note_receive() {
 template <class Stock>
 int forward_send(const Message& message, const Stock& stock) {
   const int code = stock();
-  if (code == MPI_SUCCESS && message.moves_data()) count_forwarded(message.buffer.block_bytes());
+  if (code == MPI_SUCCESS && message.moves_data()) count_forwarded(message.buffer.bytes());
   return code;
 }
 
@@ -27,7 +27,7 @@ int forward_blocking_send(const Message& message, const Stock& stock) {
   if (reason_to_forward != Outcome::observed) return forward_send(message, stock);
   const u64 begin_ns = host_clock_ns();
   const int code = forward_send(message, stock);
-  const u64 bytes = code == MPI_SUCCESS && message.moves_data() ? message.buffer.block_bytes() : 0;
+  const u64 bytes = code == MPI_SUCCESS && message.moves_data() ? message.buffer.bytes() : 0;
   if (bytes >= least_observed_bytes)
     observe_call(OperationKind::send, message.buffer, bytes, begin_ns);
   return code;

@@ -32,10 +32,11 @@ Context::Peer& Context::peer(int rank) {
 }
 
 void Contexts::add(MPI_Comm comm, u64 id, std::vector<int> ranks) {
-  by_id_[id] = by_comm_[comm] = std::make_shared<Context>(Context{id, comm, std::move(ranks)});
+  by_id_[id] = by_comm_[comm] = std::make_shared<Context>(id, comm, std::move(ranks));
 }
 
 void Contexts::add_child(Context& parent, MPI_Comm child, std::vector<int> ranks, int tag) {
+  if (ranks.size() == 1) return;
   const u64 kind = hash_of(std::array{hash_of(ranks), static_cast<u64>(tag)});
   add(child, hash_of(std::array{parent.id, kind, parent.children[kind]++}), std::move(ranks));
 }

@@ -26,7 +26,10 @@ struct Counts {
   [[nodiscard]] bool lag(const Counts& sent, int tag) const;
 };
 
-struct Context {
+struct Context : std::enable_shared_from_this<Context> {
+  Context(u64 its_id, MPI_Comm its_comm, std::vector<int> its_ranks)
+      : id(its_id), comm(its_comm), ranks(std::move(its_ranks)) {}
+
   u64 id;                  ///< The same on all its ranks.
   MPI_Comm comm;           ///< Null once the program has freed it.
   std::vector<int> ranks;  ///< In the job.
@@ -45,8 +48,8 @@ struct Context {
   std::vector<std::unique_ptr<Peer>> peers;  ///< Made at their first message.
 };
 
-/// MPI_COMM_WORLD and what is derived from it, apart from communicators between groups. Ranks make
-/// them in the same order, so they agree on the ids without a word.
+/// MPI_COMM_WORLD and what is derived from it, apart from communicators of one rank or between
+/// groups. Ranks make them in the same order, so they agree on the ids without a word.
 class Contexts {
  public:
   void add(MPI_Comm comm, u64 id, std::vector<int> ranks);

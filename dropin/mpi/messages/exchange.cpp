@@ -56,12 +56,16 @@ bool Exchange::attends() {
   return away_ == 0;
 }
 
-void Exchange::poll() {
-  if (!sender_.is_idle() || !receiver_.is_idle()) serve();
-  if (requests_.has_orphans() && !requests_.is_swapped()) requests_.collect();
+void Exchange::track_short_receives() {
+  short_receives_.drain([&](const ShortReceives::Receive& known) {
+    std::unique_ptr<Incoming> receive =
+        receiver_.make(known.context->shared_from_this(), {{}, known.source, known.tag}, false);
+    receive->native = known.request;
+    requests_.add(known.request, Requests::Handle::native, std::move(receive));
+  });
 }
 
-void Exchange::serve() {
+[[gnu::noinline]] void Exchange::serve() {
   while (const std::optional<Note> note = channel_.receive()) {
     if (note->kind == Note::offer || note->kind == Note::withdrawal) {
       receiver_.on_note(*note, !attends());
@@ -69,6 +73,7 @@ void Exchange::serve() {
       sender_.on_note(*note);
     }
   }
+  if (receiver_.has_offers()) track_short_receives();
   if (!requests_.is_swapped()) receiver_.match(away_ == 0);
   sender_.advance();
   receiver_.advance();
@@ -79,7 +84,7 @@ void Exchange::let_others_in() {
   if (waiting_threads_ > 0) std::this_thread::yield();
 }
 
-int Exchange::await(MPI_Request* handle, MPI_Status* status) {
+[[gnu::noinline]] int Exchange::await(MPI_Request* handle, MPI_Status* status) {
   return wait(
       {handle, 1}, [&] { return PMPI_Wait(handle, status); },
       [&](int* done) { return PMPI_Test(handle, done, status); });
@@ -88,6 +93,7 @@ int Exchange::await(MPI_Request* handle, MPI_Status* status) {
 // A message that the ranks have agreed on is matched, so it is too late.
 int Exchange::cancel(MPI_Request* handle) {
   const Lock lock(*this);
+  track_short_receives();
   Transfer* const transfer = requests_.find(*handle);
   if (transfer == nullptr) return PMPI_Cancel(handle);
   poll();
@@ -99,6 +105,7 @@ int Exchange::cancel(MPI_Request* handle) {
 int Exchange::let_go(MPI_Request* handle) {
   for (;; let_others_in()) {
     const Lock lock(*this);
+    track_short_receives();
     Transfer* const transfer = requests_.find(*handle);
     if (transfer == nullptr) return PMPI_Request_free(handle);
     transfer->leave_to_mpi();
@@ -110,6 +117,11 @@ int Exchange::let_go(MPI_Request* handle) {
     requests_.let_go(handle);
     return MPI_SUCCESS;
   }
+}
+
+void Exchange::forget(Context& context) {
+  track_short_receives();
+  contexts_.remove(context);
 }
 
 Away::Away() : exchange_(Exchange::running) {
@@ -129,7 +141,7 @@ int end_context(MPI_Comm comm, const std::function<int()>& end) {
   lock.reset();
   const int code = end();
   lock.emplace(*exchange);
-  if (context && code == MPI_SUCCESS) exchange->contexts().remove(*context);
+  if (context && code == MPI_SUCCESS) exchange->forget(*context);
   return code;
 }
 

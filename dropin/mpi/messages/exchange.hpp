@@ -9,11 +9,17 @@
 #include "dropin/mpi/front.hpp"
 #include "dropin/mpi/messages/receiver.hpp"
 #include "dropin/mpi/messages/sender.hpp"
+#include "dropin/mpi/messages/short_receives.hpp"
 
 namespace venturi::dropin::messages {
 
 /// Why large messages are forwarded, if none is ever offered.
 inline Outcome reason_to_forward = Outcome::unserved;
+
+inline Outcome outcome_of_plain(u64 bytes) {
+  const bool is_small = bytes < least_offered_bytes && reason_to_forward != Outcome::observed;
+  return is_small ? Outcome::small : reason_to_forward;
+}
 
 /// Its functions return MPI's codes, and take messages that move data.
 class Exchange {
@@ -31,6 +37,8 @@ class Exchange {
   [[nodiscard]] Policy& policy() { return policy_; }
   [[nodiscard]] Contexts& contexts() { return contexts_; }
   void count_into(Figures& figures) { sender_.figures = &figures; }
+
+  void forget(Context& context);
 
   void leave();
   void come_back();
@@ -67,7 +75,10 @@ class Exchange {
     return !has_threads_ && sender_.is_idle() && receiver_.is_idle() && !requests_.has_orphans();
   }
   bool attends();
-  void poll();
+  void poll() {
+    if (!sender_.is_idle() || !receiver_.is_idle()) serve();
+    if (requests_.has_orphans() && !requests_.is_swapped()) requests_.collect();
+  }
   void serve();
   void hand_over();
   void let_others_in();
@@ -81,6 +92,20 @@ class Exchange {
 
   class Both;
 
+  /// The scope of one of MPI's waits or tests.
+  struct Completion {
+    Completion(Exchange& exchange, std::span<MPI_Request> handles)
+        : watch(exchange.short_receives_, handles), swap(exchange.requests_, handles) {}
+
+    ShortReceives::Watch watch;
+    Requests::Swap swap;
+  };
+
+  /// Makes an Incoming of each short receive, for whatever needs to see all receives.
+  void track_short_receives();
+
+  /// Its bytes, if MPI can have it as it is.
+  std::optional<u64> plain_bytes_of(const Message& message);
   Outcome judge(const Message& message, Mode mode, const Payload& payload, bool waits);
   void note_sent(const Message& message, Outcome outcome, u64 bytes);
   void note_received(MPI_Comm comm, const MPI_Status& status);
@@ -91,6 +116,7 @@ class Exchange {
   int begin_own_send(const Message& message, Mode mode, const Start& start, Payload payload,
                      Outcome outcome);
   int begin_receive(const Message& message, const Start& start);
+  int begin_tracked_receive(const Message& message, const Start& start, bool is_plain);
   int begin_both(Message sent, const Message& received, bool replaces, bool waits, Both& both);
   int begin_matched(const MpiBuffer& buffer, MPI_Message* matched, MPI_Request* handle);
   void add_with_token(const Start& start, std::unique_ptr<Transfer> transfer);
@@ -110,6 +136,7 @@ class Exchange {
   Sender sender_;
   Receiver receiver_;
   Requests requests_;
+  ShortReceives short_receives_;
   /// By the handle of an empty message to this rank, which stands for it.
   std::map<MPI_Message, std::unique_ptr<Incoming>> reserved_;
 };
@@ -137,8 +164,8 @@ int Exchange::wait(std::span<MPI_Request> handles, const Stock& stock, const Tes
   for (;; let_others_in()) {
     const Lock lock(*this);
     poll();
-    const Requests::Swap swap(requests_, handles);
-    if (is_idle() && swap.all_are_ready()) return stock();
+    const Completion completion(*this, handles);
+    if (is_idle() && completion.swap.all_are_ready()) return stock();
     int done = 0;
     if (const int code = test(&done); code != MPI_SUCCESS || done != 0) return code;
   }
@@ -148,7 +175,7 @@ template <class Stock>
 int Exchange::test(std::span<MPI_Request> handles, const Stock& stock) {
   const Lock lock(*this);
   poll();
-  const Requests::Swap swap(requests_, handles);
+  const Completion completion(*this, handles);
   return stock();
 }
 

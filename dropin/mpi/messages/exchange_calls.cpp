@@ -16,14 +16,6 @@ class PlainSend final : public Transfer {
   bool leave_to_mpi() override { return true; }
 };
 
-/// Its bytes, if MPI can have it as it is.
-std::optional<u64> small_bytes_of(const Message& message) {
-  if (!message.moves_data()) return 0;
-  const u64 bytes = message.buffer.block_bytes();
-  const bool is_small = bytes < least_offered_bytes && message.buffer.count <= INT_MAX;
-  return is_small && !needs_host_copy(message.buffer) ? std::optional(bytes) : std::nullopt;
-}
-
 /// The program's status, or one of ours where it ignores that.
 class SeenStatus {
  public:
@@ -50,18 +42,26 @@ int check(int (*prepare)(const Message&, MPI_Request*), const Message& message) 
 
 }  // namespace
 
+std::optional<u64> Exchange::plain_bytes_of(const Message& message) {
+  if (!message.moves_data()) return 0;
+  const u64 bytes = message.buffer.bytes();
+  const bool is_plain = message.buffer.count <= INT_MAX &&
+                        (bytes < least_offered_bytes || !contexts_.of(message.comm)) &&
+                        !needs_host_copy(message.buffer);
+  return is_plain ? std::optional(bytes) : std::nullopt;
+}
+
 void Exchange::note_sent(const Message& message, Outcome outcome, u64 bytes) {
   if (const std::shared_ptr<Context>& context = contexts_.of(message.comm))
     ++context->peer(message.peer).sent.of(message.tag);
   // The sender counts an offered one when it has the answer.
-  if (outcome != Outcome::compressed)
-    sender_.figures->count(Library::mpi, OperationKind::send, outcome, bytes);
+  if (outcome != Outcome::compressed) count_message(outcome, bytes);
 }
 
-Outcome Exchange::judge(const Message& message, Mode mode, const Payload& payload, bool waits) {
-  if (payload.bytes < least_offered_bytes) return Outcome::small;
+[[gnu::noinline]] Outcome Exchange::judge(const Message& message, Mode mode, const Payload& payload,
+                                          bool waits) {
   const std::shared_ptr<Context>& context = contexts_.of(message.comm);
-  if (!context) return reason_to_forward;
+  if (!context || payload.bytes < least_offered_bytes) return outcome_of_plain(payload.bytes);
   const int peer = context->in_job(message.peer);
   const Outcome outcome = policy_.judge(peer, payload.device != no_device, payload.bytes);
   if (outcome != Outcome::compressed) return outcome;
@@ -73,6 +73,7 @@ Outcome Exchange::judge(const Message& message, Mode mode, const Payload& payloa
 
 // It must not overtake a held message, whose answer may be about to come.
 void Exchange::clear_way_for(const Message& message) {
+  if (sender_.is_idle()) return;
   const u64 held = sender_.held_bytes(message.comm, message.peer);
   if (held == 0) return;
   const Deadline patience(policy_.short_patience(held));
@@ -85,8 +86,8 @@ void Exchange::clear_way_for(const Message& message) {
 int Exchange::begin_send(const Message& message, Mode mode, const Start& start,
                          std::optional<ElementType> element) {
   const Lock lock(*this);
-  std::optional<u64> bytes = small_bytes_of(message);
-  Outcome outcome = Outcome::small;
+  std::optional<u64> bytes = plain_bytes_of(message);
+  Outcome outcome = outcome_of_plain(bytes.value_or(0));
   if (!bytes) {
     if (const int code = check(prepare_send, message); code != MPI_SUCCESS) return code;
     Payload payload(message.buffer);
@@ -110,8 +111,9 @@ int Exchange::begin_send(const Message& message, Mode mode, const Start& start,
   return MPI_SUCCESS;
 }
 
-int Exchange::begin_own_send(const Message& message, Mode mode, const Start& start, Payload payload,
-                             Outcome outcome) {
+[[gnu::noinline]] int Exchange::begin_own_send(const Message& message, Mode mode,
+                                               const Start& start, Payload payload,
+                                               Outcome outcome) {
   const u64 bytes = payload.bytes;
   auto send = std::make_unique<Outgoing>(sender_, message, mode, std::move(payload));
   if (outcome == Outcome::compressed) {
@@ -133,11 +135,11 @@ void Exchange::add_with_token(const Start& start, std::unique_ptr<Transfer> tran
                 std::move(transfer));
 }
 
-int Exchange::send(const Message& message, Mode mode, MPI_Request* request) {
+[[gnu::flatten]] int Exchange::send(const Message& message, Mode mode, MPI_Request* request) {
   if (request != nullptr) return begin_send(message, mode, {request});
-  if (const std::optional<u64> bytes = is_idle() ? small_bytes_of(message) : std::nullopt) {
+  if (const std::optional<u64> bytes = is_idle() ? plain_bytes_of(message) : std::nullopt) {
     const int code = stock_send(message, mode);
-    if (code == MPI_SUCCESS) note_sent(message, Outcome::small, *bytes);
+    if (code == MPI_SUCCESS) note_sent(message, outcome_of_plain(*bytes), *bytes);
     return code;
   }
   MPI_Request own = MPI_REQUEST_NULL;
@@ -148,10 +150,25 @@ int Exchange::send(const Message& message, Mode mode, MPI_Request* request) {
 int Exchange::begin_receive(const Message& message, const Start& start) {
   const Lock lock(*this);
   const std::shared_ptr<Context>& context = contexts_.of(message.comm);
-  const bool is_small = small_bytes_of(message).has_value();
-  if (is_small && !context && !start.is_persistent) return post_receive(message, start.handle);
+  const bool is_plain = plain_bytes_of(message).has_value();
+  if (is_plain && !context && !start.is_persistent) return post_receive(message, start.handle);
+  if (is_plain && !start.is_persistent && message.peer != MPI_ANY_SOURCE &&
+      message.tag != MPI_ANY_TAG && short_receives_.has_room()) {
+    receiver_.release(context.get());
+    const int code = post_receive(message, start.handle);
+    if (code == MPI_SUCCESS)
+      short_receives_.add({*start.handle, context.get(), message.peer, message.tag});
+    return code;
+  }
+  return begin_tracked_receive(message, start, is_plain);
+}
+
+[[gnu::noinline]] int Exchange::begin_tracked_receive(const Message& message, const Start& start,
+                                                      bool is_plain) {
+  const std::shared_ptr<Context>& context = contexts_.of(message.comm);
+  track_short_receives();
   std::optional<Payload> payload;
-  if (!is_small) {
+  if (!is_plain) {
     if (const int code = check(prepare_receive, message); code != MPI_SUCCESS) return code;
     payload.emplace(message.buffer);
   }
@@ -182,9 +199,10 @@ void Exchange::note_received(MPI_Comm comm, const MPI_Status& status) {
     ++context->peer(status.MPI_SOURCE).received.of(status.MPI_TAG);
 }
 
-int Exchange::receive(const Message& message, MPI_Request* request, MPI_Status* status) {
+[[gnu::flatten]] int Exchange::receive(const Message& message, MPI_Request* request,
+                                       MPI_Status* status) {
   if (request != nullptr) return begin_receive(message, {request});
-  if (is_idle() && small_bytes_of(message)) {
+  if (is_idle() && plain_bytes_of(message)) {
     SeenStatus given(status);
     const int code = stock_receive(message, given.get());
     if (has_moved(code)) note_received(message.comm, *given.get());
@@ -198,7 +216,7 @@ int Exchange::receive(const Message& message, MPI_Request* request, MPI_Status* 
 /// A send and a receive behind one request.
 class Exchange::Both final : public Transfer {
  public:
-  explicit Both(Requests& requests) : requests_(requests) {}
+  explicit Both(Exchange& exchange) : exchange_(exchange) {}
 
   MPI_Request sending = MPI_REQUEST_NULL;
   MPI_Request receiving = MPI_REQUEST_NULL;
@@ -222,18 +240,18 @@ class Exchange::Both final : public Transfer {
 
   bool has_ended(MPI_Request& handle, MPI_Status& status) {
     int done = 0;
-    const Requests::Swap swap(requests_, {&handle, 1});
+    const Completion completion(exchange_, {&handle, 1});
     if (const int code = PMPI_Test(&handle, &done, &status); code != MPI_SUCCESS)
       result_.error = code;
     return done != 0;
   }
 
-  Requests& requests_;
+  Exchange& exchange_;
   Result result_;
 };
 
-int Exchange::begin_both(Message sent, const Message& received, bool replaces, bool waits,
-                         Both& both) {
+[[gnu::noinline]] int Exchange::begin_both(Message sent, const Message& received, bool replaces,
+                                           bool waits, Both& both) {
   const Lock lock(*this);
   int code = check(prepare_send, sent);
   if (code == MPI_SUCCESS) code = check(prepare_receive, received);
@@ -252,19 +270,20 @@ int Exchange::begin_both(Message sent, const Message& received, bool replaces, b
   return begin_send(sent, Mode::standard, {.handle = &both.sending, .waits = waits}, element);
 }
 
-int Exchange::send_and_receive(const Message& sent, const Message& received, bool replaces,
-                               MPI_Request* request, MPI_Status* status) {
+[[gnu::flatten]] int Exchange::send_and_receive(const Message& sent, const Message& received,
+                                                bool replaces, MPI_Request* request,
+                                                MPI_Status* status) {
   const std::optional<u64> bytes =
-      request == nullptr && !replaces && is_idle() ? small_bytes_of(sent) : std::nullopt;
-  if (bytes && small_bytes_of(received)) {
+      request == nullptr && !replaces && is_idle() ? plain_bytes_of(sent) : std::nullopt;
+  if (bytes && plain_bytes_of(received)) {
     SeenStatus given(status);
     const int code = stock_send_and_receive(sent, received, given.get());
     if (!has_moved(code)) return code;
-    if (sent.moves_data()) note_sent(sent, Outcome::small, *bytes);
+    if (sent.moves_data()) note_sent(sent, outcome_of_plain(*bytes), *bytes);
     note_received(received.comm, *given.get());
     return code;
   }
-  auto both = std::make_unique<Both>(requests_);
+  auto both = std::make_unique<Both>(*this);
   if (const int code = begin_both(sent, received, replaces, request == nullptr, *both);
       code != MPI_SUCCESS) {
     return code;

@@ -6,15 +6,9 @@
 
 namespace venturi::dropin::messages {
 
-bool needs_host_copy(const MpiBuffer& buffer) {
-  if (!may_need_host_copies()) return false;
-  const Location location = buffer.location();
-  return location.device != no_device && !location.managed;
-}
-
-Payload::Payload(const MpiBuffer& given)
+[[gnu::noinline]] Payload::Payload(const MpiBuffer& given)
     : buffer(given),
-      bytes(given.block_bytes()),
+      bytes(given.bytes()),
       device(given.location().device),
       needs_copy(device != no_device && needs_host_copy(given)) {
   const std::optional<MPI_Datatype> predefined = array_element_of(given.type);

@@ -9,9 +9,6 @@
 
 namespace venturi::dropin::messages {
 
-/// Whether it is device memory that MPI cannot address.
-bool needs_host_copy(const MpiBuffer& buffer);
-
 struct Payload {
   /// MPI must have accepted its count and type.
   explicit Payload(const MpiBuffer& given);

@@ -69,8 +69,10 @@ double Policy::short_patience(u64 bytes) const {
                   : std::min(few_round_trips + static_cast<double>(bytes) / rate_ / 1e9 / 32, 1.0);
 }
 
-u64 Policy::chunk_bytes(u64 bytes) const {
-  const u64 eighth = std::clamp<u64>(bytes / 8, least_offered_bytes / 2, tuning::cpu_chunk_bytes);
+// A launch and its wait take a GPU as long as most of a chunk does.
+u64 Policy::chunk_bytes(u64 bytes, bool on_device) const {
+  const u64 least = on_device ? 512 * kib : 64 * kib;
+  const u64 eighth = std::clamp<u64>(bytes / 8, least, tuning::cpu_chunk_bytes);
   const u64 chunk = options_.chunk_bytes > 0 ? std::min<u64>(eighth, options_.chunk_bytes) : eighth;
   return round_up<u64>(chunk, codec::tile_bytes);
 }

@@ -39,7 +39,7 @@ class Policy {
   [[nodiscard]] double long_patience(u64 bytes) const;
   [[nodiscard]] double short_patience(u64 bytes) const;
 
-  [[nodiscard]] u64 chunk_bytes(u64 bytes) const;
+  [[nodiscard]] u64 chunk_bytes(u64 bytes, bool on_device) const;
 
   /// The schemes that keep up with the link.
   [[nodiscard]] codec::Allowed allowed(bool is_decoded_on_device) const;

@@ -20,6 +20,8 @@ class Receiver {
 
   [[nodiscard]] bool is_idle() const { return watched_.large.empty(); }
 
+  [[nodiscard]] bool has_offers() const { return !offers_.empty(); }
+
   /// It is not yet posted.
   std::unique_ptr<Incoming> make(std::shared_ptr<Context> context, const Message& message,
                                  bool is_large) {

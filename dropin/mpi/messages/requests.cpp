@@ -39,8 +39,7 @@ void Requests::collect() {
   orphans_left_ = orphans_.size();
 }
 
-Requests::Swap::Swap(Requests& requests, std::span<MPI_Request> handles)
-    : requests_(requests), taken_(std::move(requests.spare_)) {
+Requests::Swap::Swap(Requests& requests, std::span<MPI_Request> handles) : requests_(requests) {
   ++requests.swaps_;
   for (MPI_Request& handle : handles) {
     if (requests.table_.empty()) break;
@@ -67,8 +66,6 @@ Requests::Swap::~Swap() {
     if (kind != Handle::native) *handle = node.key();
     if (kind == Handle::token) PMPI_Request_free(handle);
   }
-  taken_.clear();
-  requests_.spare_ = std::move(taken_);
   --requests_.swaps_;
 }
 

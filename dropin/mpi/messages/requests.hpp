@@ -79,7 +79,6 @@ class Requests {
   Table table_;
   std::vector<std::unique_ptr<Transfer>> orphans_;
   size_t orphans_left_ = 0;  ///< By the last collection.
-  Taken spare_;              ///< Saves an allocation.
   int swaps_ = 0;
 };
 

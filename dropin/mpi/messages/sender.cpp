@@ -37,12 +37,13 @@ bool Sender::tries(int peer, int device) {
 
 void Sender::offer(Outgoing& send, Context& context) {
   const Message& message = send.message_;
+  send.chunk_bytes_ = policy_.chunk_bytes(send.payload_.bytes, send.payload_.device != no_device);
   Note offer{.kind = Note::offer,
              .id = ++offers_,
              .tag = message.tag,
              .context = context.id,
              .bytes = send.payload_.bytes,
-             .chunk_bytes = policy_.chunk_bytes(send.payload_.bytes),
+             .chunk_bytes = send.chunk_bytes_,
              .earlier = context.peer(message.peer).sent};
   PMPI_Comm_rank(message.comm, &offer.source);
   send.id_ = offer.id;
@@ -100,7 +101,7 @@ void Sender::start(Outgoing& send, const Note& acceptance) {
   PMPI_Request_free(&empty);
   send.chunks_.emplace(
       Chunks::Plan{&coder_, channel_.to(send.peer_, acceptance.tag), payload.start(),
-                   payload.device, payload.bytes, policy_.chunk_bytes(payload.bytes)},
+                   payload.device, payload.bytes, send.chunk_bytes_},
       codec::Work{.type = *payload.element, .allowed = policy_.allowed(acceptance.on_device)},
       figures->of(OperationKind::send).sent);
   crossing_.push_back(&send);

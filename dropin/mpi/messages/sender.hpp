@@ -40,6 +40,7 @@ class Outgoing final : public Transfer {
 
   // If it is offered.
   u64 id_ = 0;
+  u64 chunk_bytes_ = 0;
   int peer_ = 0;  ///< In the job.
   bool is_held_ = false;
   std::optional<Deadline> waiting_;

@@ -3,7 +3,6 @@
 #include "comm/routing/trial/placement.hpp"
 #include "dropin/common.hpp"
 #include "dropin/mpi/contest.hpp"
-#include "dropin/mpi/cuda_awareness.hpp"
 #include "dropin/mpi/gathering.hpp"
 #include "dropin/mpi/messages/exchange.hpp"
 #include "dropin/mpi/wrapper.hpp"
@@ -156,7 +155,7 @@ extern "C" void venturi_MPI_start_messages(const Front& front) noexcept {
     const Job* const job = running_job();
     if (job != nullptr && start_for(*job, options, front)) return;
     if (options.observe) reason_to_forward = Outcome::observed;
-    if (machine_has_gpu() && !mpi_is_cuda_aware() && front.find_bypass() == nullptr)
+    if (mpi_misses_gpu() && front.find_bypass() == nullptr)
       run(new Exchange(nullptr, options, front));
   } catch (...) {
     log_line(LogLevel::warn, LogLevel::warn, current_error().what());

@@ -1,6 +1,6 @@
 // Compares the MPI drop-in's point-to-point calls with the stock library's, between pairs of ranks.
-// Arguments: host or device, the least size, and raw arrays. The stock library gets the same bytes in
-// host memory, and no copy to or from the GPU counts against it.
+// Arguments: host or device, the least and the greatest size, and raw arrays. The stock library
+// gets the same bytes in host memory, and no copy to or from the GPU counts against it.
 #include <dlfcn.h>
 #include <mpi.h>
 
@@ -15,8 +15,6 @@
 
 namespace venturi::bench {
 namespace {
-
-constexpr size_t most_bytes = 64 * mib;
 
 /// By name, since the drop-in forwards all messages of a program that imports a PMPI_ function.
 struct Calls {
@@ -75,7 +73,7 @@ MPI_Datatype type_of(const std::filesystem::path& file) {
 }
 
 void compare_on(const Comparison& comparison, const std::string& path, MemorySpace space,
-                size_t least_bytes, int rank) {
+                size_t least_bytes, size_t most_bytes, int rank) {
   const std::vector<u8> data = repeated_data(path, most_bytes, rank);
   const std::vector<u8> expected = repeated_data(path, most_bytes, rank ^ 1);
   const auto side_for = [&](const char* prefix, MemorySpace in) {
@@ -84,7 +82,8 @@ void compare_on(const Comparison& comparison, const std::string& path, MemorySpa
   const std::array sides = {side_for("PMPI_", MemorySpace::host), side_for("MPI_", space)};
   int unit = 0;
   MPI_Type_size(type_of(path), &unit);
-  const std::string name = path.empty() ? "random" : std::filesystem::path(path).filename().string();
+  const std::string name =
+      path.empty() ? "random" : std::filesystem::path(path).filename().string();
   for (const auto& [pattern, call] : patterns) {
     for (size_t bytes = least_bytes; bytes <= most_bytes;
          bytes = std::max<size_t>(4 * bytes, 256 * kib)) {
@@ -108,9 +107,10 @@ void run(std::span<char*> arguments) {
   int ranks = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  if (arguments.size() < 3 || ranks % 2 != 0) {
-    throw Error(Status::invalid_argument,
-                "it takes an even number of ranks, and: host|device LEAST_BYTES [FILE...]");
+  if (arguments.size() < 4 || ranks % 2 != 0) {
+    throw Error(
+        Status::invalid_argument,
+        "it takes an even number of ranks, and: host|device LEAST_BYTES MOST_BYTES [FILE...]");
   }
   const auto most_of_all = [](double own) {
     MPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
@@ -120,11 +120,12 @@ void run(std::span<char*> arguments) {
   MPI_Send(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
   const MemorySpace space =
       std::string_view(arguments[1]) == "device" ? MemorySpace::device : MemorySpace::host;
-  std::vector<std::string> paths(arguments.begin() + 3, arguments.end());
+  std::vector<std::string> paths(arguments.begin() + 4, arguments.end());
   if (paths.empty()) paths.emplace_back();
   for (const std::string& path : paths) {
     compare_on({most_of_all, rank == 0}, path, space,
-               std::max<size_t>(parse_bytes("the least size", arguments[2]), 8), rank);
+               std::max<size_t>(parse_bytes("the least size", arguments[2]), 8),
+               parse_bytes("the greatest size", arguments[3]), rank);
   }
 }
 
