@@ -27,21 +27,36 @@ if(VENTURI_WITH_NCCL)
   configure_file(jax/jax_plugins/__init__.py ${for_jax}/jax_plugins/__init__.py COPYONLY)
 endif()
 # `venturi run` always preloads this one, which needs no MPI.
-venturi_add_drop_in(venturi_mpi mpi at_exit.cpp
-  mpi/front.cpp mpi/front_collectives.cpp mpi/lookup.cpp mpi/stand_in.cpp
-  mpi/bypass.cpp mpi/front_messages.cpp mpi/imports.cpp mpi/narrowing.cpp)
+set(front_sources bypass front front_collectives front_messages imports lookup narrowing stand_in)
+list(TRANSFORM front_sources REPLACE .+ mpi/\\0.cpp)
+venturi_add_drop_in(venturi_mpi mpi at_exit.cpp ${front_sources})
+
+# A module that only needs `calls` and the MPI of that soname, and so lets the one see the other.
+function(venturi_add_bridge calls mpi)
+  set(empty ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+  file(CONFIGURE OUTPUT ${empty} CONTENT "")
+  add_library(venturi_name_of_${mpi} SHARED ${empty})
+  set_target_properties(venturi_name_of_${mpi} PROPERTIES OUTPUT_NAME ${mpi} SOVERSION 12
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} EXPORT_COMPILE_COMMANDS OFF)
+  set(bridge venturi_mpi_by_${mpi})
+  venturi_add_module(${bridge} ${empty})
+  target_link_libraries(${bridge} PRIVATE ${calls} venturi_name_of_${mpi})
+  target_link_options(${bridge} PRIVATE -nostdlib LINKER:--no-as-needed,--allow-shlib-undefined)
+  set_target_properties(${bridge} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  add_dependencies(venturi_mpi ${bridge})
+endfunction()
+
 if(VENTURI_WITH_MPI)
   venturi_compile_alone(mpi/api.cpp)
   set(message_sources api_others api_requests api_transfers channel chunks coder context exchange
     exchange_calls incoming payload policy receiver requests sender start stock)
-  list(TRANSFORM message_sources REPLACE .+ mpi/messages/\\0.cpp)
+  list(TRANSFORM message_sources PREPEND messages/)
+  set(call_sources api buffers choice collective collective_call collective_choice collective_operations
+    contest cuda_awareness datatype job observer roll_call wrapper ${message_sources})
+  list(TRANSFORM call_sources REPLACE .+ mpi/\\0.cpp)
   foreach(kind ${VENTURI_MPI_KINDS})
     set(calls venturi_mpi_${kind})
-    venturi_add_drop_in(${calls} mpi common.cpp forecast.cpp
-      mpi/api.cpp mpi/buffers.cpp mpi/choice.cpp mpi/collective.cpp mpi/wrapper.cpp
-      mpi/contest.cpp mpi/cuda_awareness.cpp mpi/job.cpp mpi/observer.cpp mpi/roll_call.cpp)
-    target_sources(${calls} PRIVATE mpi/collective_call.cpp mpi/collective_choice.cpp
-      mpi/collective_operations.cpp mpi/datatype.cpp ${message_sources})
+    venturi_add_drop_in(${calls} mpi common.cpp forecast.cpp ${call_sources})
     target_compile_definitions(${calls} PRIVATE VENTURI_RELEASE="${PROJECT_VERSION}")
     # Our code is cold after MPI's system calls, so a forwarded call must touch little of it.
     set_target_properties(${calls} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
@@ -54,6 +69,8 @@ if(VENTURI_WITH_MPI)
       target_link_libraries(${calls} PRIVATE venturi_mpich_headers)
       target_link_options(${calls} PRIVATE LINKER:-z,undefs)
       set_target_properties(${calls} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+      venturi_add_bridge(${calls} mpi)
+      venturi_add_bridge(${calls} mpich)
     endif()
   endforeach()
 endif()

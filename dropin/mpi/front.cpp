@@ -39,14 +39,26 @@ std::string kind_of_mpi(const void* caller) {
   return "";
 }
 
+SharedLibrary open_library(const std::string& kind) {
+  try {
+    return SharedLibrary::beside_this_one("libventuri_mpi_" + kind + ".so");
+  } catch (const Error&) {
+    // It may link no MPICH, and the program may have loaded its own where only it sees that.
+    for (const std::string mpi : {"mpich", "mpi"}) {
+      if (kind == "mpich" && SharedLibrary::is_loaded(("lib" + mpi + ".so.12").c_str()))
+        return SharedLibrary::beside_this_one("libventuri_mpi_by_" + mpi + ".so");
+    }
+    throw;
+  }
+}
+
 /// Null, with a warning, if the calls have to go to MPI.
 std::unique_ptr<Served> open_calls(const void* caller) {
   try {
     const std::string kind = kind_of_mpi(caller);
     if (kind.empty())
       throw Error(Status::invalid_usage, "it is neither Open MPI nor of MPICH's family");
-    return std::make_unique<Served>(
-        Served{SharedLibrary::beside_this_one("libventuri_mpi_" + kind + ".so"), caller});
+    return std::make_unique<Served>(Served{open_library(kind), caller});
   } catch (const Error& error) {
     warn(concat("all calls are left to MPI: ", error.what()));
     return nullptr;

@@ -1,9 +1,6 @@
 #include "tests/differential/mpi_collectives_data.hpp"
 
-#include <map>
-
 #include "comm/routing/tuning.hpp"
-#include "tools/support/generate.hpp"
 
 namespace venturi::test::collectives {
 namespace {
@@ -20,23 +17,6 @@ void last_odd(void* earlier, void* later, int* count, MPI_Datatype* type) {
 }
 
 }  // namespace
-
-Number draw_number(Dice& dice) {
-  using enum ElementType;
-  const Number single{"float", MPI_FLOAT, f32};
-  return dice.pick(std::array<Number, 12>{{single,
-                                           single,
-                                           single,
-                                           {"double", MPI_DOUBLE, f64},
-                                           {"int", MPI_INT, i32},
-                                           {"unsigned", MPI_UNSIGNED, u32},
-                                           {"long", MPI_LONG, i64},
-                                           {"unsigned long", MPI_UNSIGNED_LONG, u64},
-                                           {"uint64", MPI_UINT64_T, u64},
-                                           {"int8", MPI_INT8_T, i8},
-                                           {"uint8", MPI_UINT8_T, u8},
-                                           {"short", MPI_SHORT, bf16}}});
-}
 
 Operator draw_operator(Dice& dice, const Number& number) {
   static const MPI_Op own = [] {
@@ -63,21 +43,6 @@ int draw_count(Dice& dice, size_t unit) {
   return dice.pick(std::array{dice.below(3), dice.below(threshold), threshold - 1, threshold,
                               threshold + 1, threshold + dice.below(threshold / 2),
                               threshold + dice.below(threshold / 2)});
-}
-
-Bytes period_of(ElementType element, u64 seed) {
-  constexpr size_t starts = 16384;
-  static const std::map<ElementType, Bytes> pools = [] {
-    using enum ElementType;
-    std::map<ElementType, Bytes> made;
-    for (const ElementType type : {f32, f64, i32, u32, i64, u64, i8, u8, bf16}) {
-      made[type] = element_bytes(type) == 1 ? support::random_bytes(starts + period, 1)
-                                            : support::tensor_like(type, starts + period, 1);
-    }
-    return made;
-  }();
-  const u8* start = pools.at(element).data() + seed % starts * element_bytes(element);
-  return {start, start + period * element_bytes(element)};
 }
 
 }  // namespace venturi::test::collectives

@@ -8,7 +8,7 @@
 #include "tools/support/buffer.hpp"
 #include "tools/support/generate.hpp"
 
-namespace venturi::test::messages {
+namespace venturi::test {
 
 using support::Bytes;
 
@@ -18,19 +18,24 @@ struct Number {
   ElementType element = ElementType::u8;  ///< Gives its size and its data.
 
   [[nodiscard]] size_t bytes() const { return element_bytes(element); }
+  [[nodiscard]] bool is_real() const { return type == MPI_FLOAT || type == MPI_DOUBLE; }
 };
 
 inline Number draw_number(Dice& dice) {
   using enum ElementType;
   const Number single{"float", MPI_FLOAT, f32};
   const Number twice{"double", MPI_DOUBLE, f64};
-  return dice.pick(std::array<Number, 10>{{single,
+  return dice.pick(std::array<Number, 14>{{single,
                                            single,
                                            single,
                                            twice,
                                            twice,
                                            {"int", MPI_INT, i32},
+                                           {"unsigned", MPI_UNSIGNED, u32},
                                            {"long", MPI_LONG, i64},
+                                           {"unsigned long", MPI_UNSIGNED_LONG, u64},
+                                           {"int8", MPI_INT8_T, i8},
+                                           {"uint8", MPI_UINT8_T, u8},
                                            {"uint64", MPI_UINT64_T, u64},
                                            {"short", MPI_SHORT, bf16},
                                            Number{}}});
@@ -44,7 +49,7 @@ inline Bytes period_of(ElementType element, u64 seed) {
   static const std::map<ElementType, Bytes> pools = [] {
     using enum ElementType;
     std::map<ElementType, Bytes> made;
-    for (const ElementType type : {f32, f64, i32, i64, u64, u8, bf16})
+    for (const ElementType type : {f32, f64, i32, u32, i64, u64, i8, u8, bf16})
       made[type] = support::tensor_like(type, starts + period, 1);
     return made;
   }();
@@ -74,6 +79,7 @@ class Shape {
   Shape(Kind kind, const Number& number, int numbers)
       : count(kind == whole ? 1 : ceil_div(numbers, width_of(kind))),
         type(number.type),
+        name(name_of(kind)),
         is_derived_(kind != plain) {
     constexpr std::array order = {2, 0, 1};
     MPI_Aint extent = 2 * static_cast<MPI_Aint>(number.bytes());
@@ -98,6 +104,7 @@ class Shape {
 
   int count;
   MPI_Datatype type;
+  const char* name;
   size_t bytes = 0;  ///< That it spans.
 
  private:
@@ -112,11 +119,9 @@ class Area {
       : start_(margin + 8 * static_cast<size_t>(dice.below(16))),
         bytes_(bytes),
         watched_bytes_(bytes + (slack > 0 ? 1 : 2) * margin),
-        space_(dice.one_in(5) ? MemorySpace::host : space),
-        buffer_(space_, start_ + bytes + margin + slack) {
-    const Bytes edge(margin, 0x5a);
-    buffer_.write(start_ - margin, edge);
-    buffer_.write(start_ + bytes, edge);
+        buffer_(dice.one_in(5) ? MemorySpace::host : space, start_ + bytes + margin + slack) {
+    for (const size_t at : {start_ - margin, start_ + bytes})
+      buffer_.write(at, Bytes(margin, edge));
     fill(contents);
   }
 
@@ -126,23 +131,35 @@ class Area {
     if (bytes_ > 0) buffer_.repeat(contents, bytes_, start_);
   }
 
-  [[nodiscard]] size_t digest() const {
-    if (space_ == MemorySpace::host) return digest_of(data() - margin, watched_bytes_);
-    return digest_of(buffer_.read(start_ - margin, watched_bytes_).data(), watched_bytes_);
+  /// Leaves all but its first `bytes` out of the digests.
+  void keep_only(size_t bytes) { kept_ = bytes; }
+
+  [[nodiscard]] size_t digest() const { return digest_of(watched()); }
+
+  /// The digest that it would have if it were filled with `contents`.
+  [[nodiscard]] size_t digest_with(const Bytes& contents) const {
+    Bytes all(watched_bytes_, edge);
+    for (size_t at = 0; at < bytes_; at += contents.size())
+      std::memcpy(&all[margin + at], contents.data(), std::min(contents.size(), bytes_ - at));
+    return digest_of(std::move(all));
   }
 
  private:
   static constexpr size_t margin = 64;
+  static constexpr u8 edge = 0x5a;
 
-  static size_t digest_of(const u8* start, size_t bytes) {
-    return std::hash<std::string_view>()({reinterpret_cast<const char*>(start), bytes});
+  [[nodiscard]] Bytes watched() const { return buffer_.read(start_ - margin, watched_bytes_); }
+
+  [[nodiscard]] size_t digest_of(Bytes all) const {
+    std::fill_n(all.data() + margin + kept_, bytes_ - kept_, 0);
+    return std::hash<std::string_view>()({reinterpret_cast<const char*>(all.data()), all.size()});
   }
 
   size_t start_;
   size_t bytes_;
+  size_t kept_ = bytes_;
   size_t watched_bytes_;
-  MemorySpace space_;
   support::Buffer buffer_;
 };
 
-}  // namespace venturi::test::messages
+}  // namespace venturi::test

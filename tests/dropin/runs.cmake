@@ -26,14 +26,13 @@ add_executable(venturi_stubs_program dropin/mpi_stubs_user.cpp)
 add_library(venturi_stubs_module MODULE dropin/mpi_stubs_user.cpp)
 target_link_libraries(venturi_stubs_program PRIVATE venturi_mpi_stubs)
 target_link_libraries(venturi_stubs_module PRIVATE venturi_mpi_stubs)
-add_library(venturi_mpi_module MODULE dropin/mpi_module.cpp)
-target_link_libraries(venturi_mpi_module PRIVATE MPI::MPI_CXX)
 add_executable(venturi_load_module dropin/load_module.cpp)
 target_link_libraries(venturi_load_module PRIVATE ${CMAKE_DL_LIBS})
 venturi_add_test(run MEMORY host LABELS mpi
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dropin/run_test.sh $<TARGET_FILE:venturi_command>
           $<TARGET_FILE:venturi_mpi_program> $<TARGET_FILE:venturi_load_module> $<TARGET_FILE:venturi_other_mpi>
-          $<TARGET_FILE:venturi_stubs_program> $<TARGET_FILE:venturi_stubs_module> $<TARGET_FILE:venturi_mpi_module>)
+          $<TARGET_FILE:venturi_stubs_program> $<TARGET_FILE:venturi_stubs_module>
+          $<TARGET_FILE:test_mpi_module_${VENTURI_MPI_KIND}>)
 
 # These run under each kind of MPI that is installed.
 set(test_mpi_kinds ${VENTURI_MPI_KIND})
@@ -67,6 +66,12 @@ foreach(kind ${test_mpi_kinds})
   venturi_add_mpi_program(venturi_mpi_cases_${kind} ${kind} dropin/mpi_cases.cpp)
   add_library(test_mpi_profiler_${kind} MODULE dropin/mpi_profiler.cpp)
   venturi_use_mpi(test_mpi_profiler_${kind} ${kind})
+  add_library(test_mpi_module_${kind} MODULE dropin/mpi_module.cpp)
+  venturi_use_mpi(test_mpi_module_${kind} ${kind})
+  venturi_add_test(dropin-module-${kind} MEMORY host LABELS mpi ENVIRONMENT VENTURI_LINK=mpi
+    COMMAND ${under_ranks} --no-mps ${launch_${kind}} ${under_venturi} $<TARGET_FILE:venturi_load_module>
+            $<TARGET_FILE:test_mpi_module_${kind}>)
+  set_tests_properties(dropin-module-${kind} PROPERTIES PASS_REGULAR_EXPRESSION "MPI gave 2.*, 2 compressed")
   venturi_add_test(dropin-cases-${kind} MEMORY host LABELS mpi
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dropin/mpi_cases_test.sh $<TARGET_FILE:venturi_command>
             $<TARGET_FILE:venturi_mpi_cases_${kind}> $<TARGET_FILE:test_mpi_profiler_${kind}>

@@ -160,6 +160,9 @@ void Incoming::finish() {
     say_once(LogLevel::warn, concat("a message failed: ", current_error().what()));
     result.error = MPI_ERR_OTHER;
   }
+#ifdef OPEN_MPI
+  result.bytes = bytes;  // Its status counts what was cut off too.
+#endif
   chunks_.reset();
   landing_ = {};
   if (!offer_ && result.error == MPI_SUCCESS) return;
