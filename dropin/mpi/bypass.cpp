@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "dropin/mpi/front_messages.hpp"
 #include "dropin/mpi/imports.hpp"
@@ -29,27 +30,18 @@ bool is_part_of_mpi_or_of_us(const std::string& file) {
 
 class Survey {
  public:
-  // What the program defines it does not import, and it may look up its way on by name.
-  Survey() {
-    for (const char* name : {"MPI_Send", "MPI_Isend", "MPI_Recv", "MPI_Irecv", "MPI_Sendrecv",
-                             "MPI_Wait", "MPI_Waitall", "MPI_Test", "MPI_Probe", "MPI_Barrier"}) {
-      if (is_shadowed(name)) own_wrapper_ = name;
-    }
-  }
-
   const Survey& updated() {
     for (const Import& import : new_mpi_imports()) {
-      const std::string file = file_of(import.library);
-      if (is_part_of_mpi_or_of_us(file)) continue;
-      has_sends = has_sends || import.name.find("MPI_Send") != std::string::npos ||
-                  import.name.find("send") != std::string::npos;
-      if (warning.empty() && passes_us_by(import)) {
-        warning = concat(lead, file, " calls ", import.name, " past Venturi");
+      if (!is_part_of_mpi_or_of_us(file_of(import.library))) note(import);
+    }
+    // What the program defines, it does not import.
+    if (std::exchange(is_first_, false)) {
+      for (const char* name : {"MPI_Send", "MPI_Isend", "MPI_Recv", "MPI_Irecv", "MPI_Sendrecv",
+                               "MPI_Wait", "MPI_Waitall", "MPI_Test", "MPI_Probe", "MPI_Barrier"}) {
+        if (is_shadowed(name)) wrapped_ = name;
       }
     }
-    if (warning.empty() && own_wrapper_ != nullptr)
-      warning = concat(lead, "the program, or a profiler, stands in for ", own_wrapper_, " too");
-    is_first_ = false;
+    if (!wrapped_.empty()) warn("a profiler, or the program, stands in for ", wrapped_, " too");
     return *this;
   }
 
@@ -57,24 +49,33 @@ class Survey {
   bool has_sends = false;
 
  private:
-  [[nodiscard]] bool passes_us_by(const Import& import) const {
-    const bool is_inner = import.name.starts_with('P');
-    const std::string name = import.name.substr(is_inner ? 1 : 0);
-    const Unexported* const hidden = unexported(name);
-    if (hidden == nullptr && !is_exported(name)) return false;
-    // A profiler may look its way on up by name, and so import nothing.
-    const void* const starter = served.load()->starter;
-    void* const next = find_next(name, starter);
-    if (next == nullptr) return false;
-    if (is_inner || library_at(next) != library_at(find_next('P' + name, starter))) return true;
-    if (hidden == nullptr) return is_shadowed(name);
-    // A library that was loaded later may have made the call already.
-    return !is_first_ || !import.redirect(reinterpret_cast<void*>(hidden->function));
+  template <class... Parts>
+  void warn(const Parts&... why) {
+    if (warning.empty()) warning = concat("point-to-point calls are left to MPI: ", why...);
   }
 
-  static constexpr const char* lead = "point-to-point calls are left to MPI: ";
+  void note(const Import& import) {
+    const bool is_inner = import.name.starts_with('P');
+    const std::string name = import.name.substr(is_inner ? 1 : 0);
+    has_sends = has_sends || name.starts_with("MPI_Send") || name.find("send") != std::string::npos;
+    const Unexported* const hidden = unexported(name);
+    if (!warning.empty() || (hidden == nullptr && !is_exported(name))) return;
+    const void* const starter = served.load()->starter;
+    void* const next = find_next(name, starter);
+    if (next == nullptr) return;
+    // A wrapper may look up its way on by name, and so import no PMPI_ function.
+    if (library_at(next) != library_at(find_next('P' + name, starter)) ||
+        (hidden == nullptr && is_shadowed(name))) {
+      wrapped_ = name;
+    }
+    // A library that was loaded later may have made its call already.
+    if (is_inner || (hidden != nullptr &&
+                     !(is_first_ && import.redirect(reinterpret_cast<void*>(hidden->function))))) {
+      warn(file_of(import.library), " calls ", import.name, " past Venturi");
+    }
+  }
 
-  const char* own_wrapper_ = nullptr;
+  std::string wrapped_;
   bool is_first_ = true;
 };
 

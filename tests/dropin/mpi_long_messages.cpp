@@ -97,6 +97,25 @@ bool takes_probed() {
   return array.is_right();
 }
 
+/// A plain receive of the same tag comes between a matched probe and its own.
+bool keeps_probed() {
+  const Array array;
+  std::array<int, 2> later = {7, 0};
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 0) {
+    MPI_Request request = array.start();
+    MPI_Recv(nullptr, 0, MPI_BYTE, 1, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Send(later.data(), 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+    return MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS;
+  }
+  MPI_Message matched = MPI_MESSAGE_NULL;
+  MPI_Mprobe(0, 0, MPI_COMM_WORLD, &matched, MPI_STATUS_IGNORE);
+  MPI_Send(nullptr, 0, MPI_BYTE, 0, 1, MPI_COMM_WORLD);
+  MPI_Recv(&later[1], 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Mrecv(array.data(), array.count(), MPI_FLOAT, &matched, MPI_STATUS_IGNORE);
+  return later[1] == later[0] && array.is_right();
+}
+
 /// More elements than an int holds, in a message that is compressed and in one that is not.
 bool takes_large_counts() {
 #if MPI_VERSION >= 4
@@ -136,6 +155,7 @@ int main(int argc, char** argv) {
       {"both-leave", [] { return crosses_in_barrier({true, true}); }},
       {"many", holds_little_for_many},
       {"probed", takes_probed},
+      {"probed-first", keeps_probed},
       {"counts", takes_large_counts}};
   MPI_Init(nullptr, nullptr);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -138,6 +138,7 @@ int end_context(MPI_Comm comm, const std::function<int()>& end) {
   const Away away;
   std::optional<Exchange::Lock> lock(std::in_place, *exchange);
   const std::shared_ptr<Context> context = exchange->contexts().of(comm);
+  exchange->protect_reserved({{}, MPI_ANY_SOURCE, MPI_ANY_TAG, comm});
   lock.reset();
   const int code = end();
   lock.emplace(*exchange);

@@ -38,6 +38,9 @@ class Exchange {
   [[nodiscard]] Contexts& contexts() { return contexts_; }
   void count_into(Figures& figures) { sender_.figures = &figures; }
 
+  /// Keeps the messages that matched probes have found from a receive or a probe of `wanted`.
+  void protect_reserved(const Message& wanted);
+
   void forget(Context& context);
 
   void leave();
@@ -72,7 +75,8 @@ class Exchange {
  private:
   /// Whether a call can block in MPI.
   [[nodiscard]] bool is_idle() const {
-    return !has_threads_ && sender_.is_idle() && receiver_.is_idle() && !requests_.has_orphans();
+    return !has_threads_ && sender_.is_idle() && receiver_.is_idle() && !requests_.has_orphans() &&
+           reserved_.empty();
   }
   bool attends();
   void poll() {
@@ -91,6 +95,14 @@ class Exchange {
   };
 
   class Both;
+
+  /// An offer that a matched probe has found. Its receive is an ordinary one, unless another could
+  /// take the message first. Then MPI has to match it after all.
+  struct Reservation {
+    Note offer;
+    MPI_Comm comm;
+    MPI_Message by_mpi = MPI_MESSAGE_NULL;
+  };
 
   /// The scope of one of MPI's waits or tests.
   struct Completion {
@@ -118,7 +130,7 @@ class Exchange {
   int begin_receive(const Message& message, const Start& start);
   int begin_tracked_receive(const Message& message, const Start& start, bool is_plain);
   int begin_both(Message sent, const Message& received, bool replaces, bool waits, Both& both);
-  int begin_matched(const MpiBuffer& buffer, MPI_Message* matched, MPI_Request* handle);
+  int begin_matched(const MpiBuffer& buffer, MPI_Message* matched, const Start& start);
   void add_with_token(const Start& start, std::unique_ptr<Transfer> transfer);
   int await(MPI_Request* handle, MPI_Status* status);
 
@@ -138,7 +150,7 @@ class Exchange {
   Requests requests_;
   ShortReceives short_receives_;
   /// By the handle of an empty message to this rank, which stands for it.
-  std::map<MPI_Message, std::unique_ptr<Incoming>> reserved_;
+  std::map<MPI_Message, Reservation> reserved_;
 };
 
 class Exchange::Lock {

@@ -150,6 +150,7 @@ void Exchange::add_with_token(const Start& start, std::unique_ptr<Transfer> tran
 int Exchange::begin_receive(const Message& message, const Start& start) {
   const Lock lock(*this);
   const std::shared_ptr<Context>& context = contexts_.of(message.comm);
+  if (!reserved_.empty()) protect_reserved(message);
   const bool is_plain = plain_bytes_of(message).has_value();
   if (is_plain && !context && !start.is_persistent) return post_receive(message, start.handle);
   if (is_plain && !start.is_persistent && message.peer != MPI_ANY_SOURCE &&
@@ -311,18 +312,28 @@ int Exchange::start(const Message& message, std::optional<Mode> mode, MPI_Reques
 }
 
 bool Exchange::find_offer(const Message& wanted, MPI_Message* matched, MPI_Status* status) {
-  const Note* const offer = receiver_.find(*contexts_.of(wanted.comm), wanted.peer, wanted.tag);
+  const Note* const offer = receiver_.find(wanted);
   if (offer == nullptr) return false;
-  const Result result{offer->source, offer->tag, offer->bytes};
   if (matched != nullptr) {
-    std::unique_ptr<Incoming> receive = receiver_.reserve(*offer);
-    if (!receive) return false;
     *matched = channel_.make_matched_handle();
-    reserved_[*matched] = std::move(receive);
-    if (away_ > 0) receiver_.hand_over();
+    reserved_[*matched] = {*offer, wanted.comm};
   }
-  if (status != MPI_STATUS_IGNORE) describe(result, status);
+  if (status != MPI_STATUS_IGNORE) describe({offer->source, offer->tag, offer->bytes}, status);
   return true;
+}
+
+// It waits for the sender's next call, as the matched probe's own receive would.
+[[gnu::noinline]] void Exchange::protect_reserved(const Message& wanted) {
+  for (auto& [handle, reservation] : reserved_) {
+    auto& [offer, comm, by_mpi] = reservation;
+    if (by_mpi != MPI_MESSAGE_NULL || comm != wanted.comm || !wanted.takes(offer.source, offer.tag))
+      continue;
+    receiver_.decline(offer);
+    MPI_Status status{};
+    for (int found = 0; found == 0; serve())
+      check_handled(PMPI_Improbe(offer.source, offer.tag, comm, &found, &by_mpi, &status));
+    note_received(comm, status);
+  }
 }
 
 int Exchange::probe(const Message& wanted, int* found, MPI_Message* matched, MPI_Status* status) {
@@ -330,6 +341,7 @@ int Exchange::probe(const Message& wanted, int* found, MPI_Message* matched, MPI
     const Lock lock(*this);
     const bool is_served = contexts_.of(wanted.comm) != nullptr;
     if (is_served) {
+      protect_reserved(wanted);
       receiver_.release(contexts_.of(wanted.comm).get());
       serve();
     } else {
@@ -350,30 +362,30 @@ int Exchange::probe(const Message& wanted, int* found, MPI_Message* matched, MPI
   }
 }
 
-int Exchange::begin_matched(const MpiBuffer& buffer, MPI_Message* matched, MPI_Request* handle) {
+int Exchange::begin_matched(const MpiBuffer& buffer, MPI_Message* matched, const Start& start) {
   const Lock lock(*this);
-  std::unique_ptr<Incoming> receive;
-  if (const auto node = reserved_.extract(*matched)) {
-    receive = std::move(node.mapped());
-    PMPI_Mrecv(nullptr, 0, MPI_BYTE, matched, MPI_STATUS_IGNORE);
-    receive->set_payload(Payload(buffer));
-    if (receive->offer()) receiver_.answer(*receive, attends());
-  } else if (needs_host_copy(buffer)) {
-    receive = receiver_.make(nullptr, {buffer}, false);
-    receive->set_payload(Payload(buffer));
-    if (const int code = receive->post_matched(matched); code != MPI_SUCCESS) return code;
-  } else {
-    return post_matched_receive(buffer, matched, handle);
+  if (auto node = reserved_.extract(*matched)) {
+    auto& [offer, comm, by_mpi] = node.mapped();
+    const int code = by_mpi != MPI_MESSAGE_NULL
+                         ? begin_matched(buffer, &by_mpi, start)
+                         : begin_receive({buffer, offer.source, offer.tag, comm}, start);
+    if (code == MPI_SUCCESS) return PMPI_Mrecv(nullptr, 0, MPI_BYTE, matched, MPI_STATUS_IGNORE);
+    reserved_.insert(std::move(node));
+    return code;
   }
-  add_with_token({handle}, std::move(receive));
+  if (!needs_host_copy(buffer)) return post_matched_receive(buffer, matched, start.handle);
+  std::unique_ptr<Incoming> receive = receiver_.make(nullptr, {buffer}, false);
+  receive->set_payload(Payload(buffer));
+  if (const int code = receive->post_matched(matched); code != MPI_SUCCESS) return code;
+  add_with_token(start, std::move(receive));
   return MPI_SUCCESS;
 }
 
 int Exchange::receive_matched(const MpiBuffer& buffer, MPI_Message* matched, MPI_Request* request,
                               MPI_Status* status) {
-  if (request != nullptr) return begin_matched(buffer, matched, request);
+  if (request != nullptr) return begin_matched(buffer, matched, {request});
   MPI_Request own = MPI_REQUEST_NULL;
-  const int code = begin_matched(buffer, matched, &own);
+  const int code = begin_matched(buffer, matched, {.handle = &own, .waits = true});
   return code == MPI_SUCCESS ? await(&own, status) : code;
 }
 

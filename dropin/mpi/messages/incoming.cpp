@@ -17,13 +17,11 @@ Incoming::~Incoming() {
   if (is_held_) watched_.held.remove(this);
 }
 
-u64 Incoming::own_bytes() const {
-  return is_reserved_ || (chunks_ && needs_unpacking()) ? landing_.size() : 0;
-}
+u64 Incoming::packed_bytes() const { return chunks_ && needs_unpacking() ? landing_.size() : 0; }
 
 void Incoming::set_payload(Payload payload) {
   payload_ = std::make_unique<Payload>(std::move(payload));
-  if (!is_reserved_) message_.buffer = payload_->buffer;
+  message_.buffer = payload_->buffer;
 }
 
 MpiBuffer Incoming::posted_buffer() {
@@ -37,13 +35,6 @@ int Incoming::post() { return post_receive(message_.in(posted_buffer()), &native
 
 int Incoming::post_matched(MPI_Message* matched) {
   return post_matched_receive(posted_buffer(), matched, &native);
-}
-
-void Incoming::reserve(u64 bytes) {
-  is_reserved_ = is_matched_ = lands_apart_ = true;
-  landing_ = Block(MemorySpace::host, bytes);
-  message_.buffer = bytes_at(landing_.data(), bytes);
-  check_mpi(post(), "MPI_Irecv");
 }
 
 void Incoming::hold() {
@@ -67,8 +58,7 @@ bool Incoming::leave_to_mpi() {
 }
 
 bool Incoming::matches(const Note& offer) const {
-  return !is_counted_ && (message_.peer == MPI_ANY_SOURCE || message_.peer == offer.source) &&
-         (message_.tag == MPI_ANY_TAG || message_.tag == offer.tag);
+  return !is_counted_ && message_.takes(offer.source, offer.tag);
 }
 
 bool Incoming::is_sure() const {
@@ -153,16 +143,12 @@ void Incoming::finish() {
   const u64 bytes = offer_ ? offer_->bytes : is_cancelled(*status_) ? 0 : bytes_in(*status_);
   Result result{status_->MPI_SOURCE, status_->MPI_TAG, std::min(bytes, payload_->bytes)};
   if (chunks_ && chunks_->has_failed()) result.error = MPI_ERR_OTHER;
-  if (is_reserved_ && bytes > payload_->bytes) result.error = MPI_ERR_TRUNCATE;
   try {
     if (!offer_ || needs_unpacking()) deliver(result.bytes);
   } catch (...) {
     say_once(LogLevel::warn, concat("a message failed: ", current_error().what()));
     result.error = MPI_ERR_OTHER;
   }
-#ifdef OPEN_MPI
-  result.bytes = bytes;  // Its status counts what was cut off too.
-#endif
   chunks_.reset();
   landing_ = {};
   if (!offer_ && result.error == MPI_SUCCESS) return;

@@ -35,18 +35,15 @@ class Incoming final : public Transfer {
   [[nodiscard]] IncomingChunks* chunks() { return chunks_ ? &*chunks_ : nullptr; }
   [[nodiscard]] bool is_held() const { return is_held_; }
 
-  /// The memory that it takes for a whole message, beyond what a forwarded one would.
-  [[nodiscard]] u64 own_bytes() const;
+  /// The memory in which its message is put together, before it is unpacked.
+  [[nodiscard]] u64 packed_bytes() const;
 
-  /// Lets us write to its buffer, which a matched probe's receive learns only later.
+  /// Lets us write to its buffer.
   void set_payload(Payload payload);
 
   // These return MPI's code.
   int post();
   int post_matched(MPI_Message* matched);
-
-  /// Posts it for a matched probe, into memory of its own.
-  void reserve(u64 bytes);
 
   void hold();
 
@@ -87,7 +84,6 @@ class Incoming final : public Transfer {
   std::unique_ptr<Payload> payload_;
   Block landing_;
   bool lands_apart_ = false;  ///< MPI's receive is into the landing.
-  bool is_reserved_ = false;
   bool is_held_ = false;
   bool is_matched_ = false;
   bool is_counted_ = false;

@@ -103,13 +103,12 @@ void Receiver::match(bool may_accept) {
   offers_.remove_if([&](Offer& offer) { return try_to_match(offer, may_accept); });
 }
 
-const Note* Receiver::find(Context& context, int source, int tag) {
+const Note* Receiver::find(const Message& wanted) {
   for (auto at = offers_.begin(); at != offers_.end();) {
     const Note& note = at->note;
-    const bool fits = at->context.get() == &context &&
-                      (source == MPI_ANY_SOURCE || source == note.source) &&
-                      (tag == MPI_ANY_TAG || tag == note.tag) && first_receive_for(*at) == nullptr;
-    const Turn turn = fits ? turn_of(*at, tag) : Turn::later;
+    const bool fits = at->context->comm == wanted.comm && wanted.takes(note.source, note.tag) &&
+                      first_receive_for(*at) == nullptr;
+    const Turn turn = fits ? turn_of(*at, wanted.tag) : Turn::later;
     if (turn == Turn::now) {
       at->is_probed = true;
       return &note;
@@ -120,25 +119,15 @@ const Note* Receiver::find(Context& context, int source, int tag) {
   return nullptr;
 }
 
-std::unique_ptr<Incoming> Receiver::reserve(const Note& offer) {
-  const auto at = std::ranges::find(offers_, &offer, [](const Offer& one) { return &one.note; });
-  const Offer taken = std::move(*at);
-  offers_.erase(at);
-  const Note& note = taken.note;
-  if (taken.is_withdrawn || !has_room_for(note.bytes)) {
-    refuse(note);
-    return nullptr;
-  }
-  std::unique_ptr<Incoming> receive =
-      make(taken.context, {{}, note.source, note.tag, taken.context->comm}, true);
-  receive->reserve(note.bytes);
-  receive->claim(note);
-  return receive;
+void Receiver::decline(const Note& offer) {
+  refuse(offer);
+  offers_.remove_if(
+      [&](const Offer& open) { return open.note.from == offer.from && open.note.id == offer.id; });
 }
 
 bool Receiver::has_room_for(u64 bytes) const {
   u64 used = 0;
-  for (const Incoming* receive : watched_.large) used += receive->own_bytes();
+  for (const Incoming* receive : watched_.large) used += receive->packed_bytes();
   return used == 0 || used + bytes <= budget_bytes_;
 }
 
@@ -157,7 +146,7 @@ int Receiver::free_chunk_tag() {
 void Receiver::answer(Incoming& receive, bool may_accept) {
   const Note offer = *receive.offer();
   if (may_accept && receive.can_take_chunks() &&
-      (!receive.needs_unpacking() || receive.own_bytes() > 0 || has_room_for(offer.bytes))) {
+      (!receive.needs_unpacking() || has_room_for(offer.bytes))) {
     try {
       receive.take_chunks(coder_, free_chunk_tag());
     } catch (const Error& error) {

@@ -9,7 +9,8 @@ namespace venturi::dropin::messages {
 
 class Receiver {
  public:
-  /// It borrows all. Whole messages take at most `budget_bytes`, unless there is only one.
+  /// It borrows all. Messages that are to be unpacked take at most `budget_bytes`, unless there is
+  /// only one.
   Receiver(Channel& channel, Coder& coder, const Policy& policy, const Contexts& contexts,
            u64 budget_bytes)
       : channel_(channel),
@@ -32,13 +33,10 @@ class Receiver {
   void release(const Context* context);
 
   /// The offer that a probe would find if MPI has nothing for it, or null.
-  const Note* find(Context& context, int source, int tag);
+  const Note* find(const Message& wanted);
 
-  /// Takes what find() gave out of all further matching. Null if MPI is to bring that message.
-  std::unique_ptr<Incoming> reserve(const Note& offer);
-
-  /// For a receive that has claimed an offer.
-  void answer(Incoming& receive, bool may_accept);
+  /// Has the sender give MPI a message that find() gave.
+  void decline(const Note& offer);
 
   void on_note(const Note& note, bool is_away);
 
@@ -65,6 +63,7 @@ class Receiver {
   Turn turn_of(Offer& offer, int tag);
   [[nodiscard]] static Incoming* first_receive_for(const Offer& offer);
   bool try_to_match(Offer& offer, bool may_accept);
+  void answer(Incoming& receive, bool may_accept);
   void post_held_receives_with_messages();
   [[nodiscard]] bool has_room_for(u64 bytes) const;
   int free_chunk_tag();

@@ -18,6 +18,11 @@ struct Message {
            buffer.type != MPI_Datatype{};
   }
 
+  /// Whether a receive of it matches such a message.
+  [[nodiscard]] bool takes(int source, int its_tag) const {
+    return (peer == MPI_ANY_SOURCE || peer == source) && (tag == MPI_ANY_TAG || tag == its_tag);
+  }
+
   [[nodiscard]] Message in(const MpiBuffer& other) const { return {other, peer, tag, comm}; }
 };
 

@@ -1,5 +1,6 @@
 // Compares the MPI drop-in's point-to-point calls with the stock library's, between pairs of ranks.
-// Arguments: host or device, the least and the greatest size, and raw arrays. The stock library
+// Arguments: host or device, the least and the greatest size, and raw arrays, of which one
+// without a name is random. The stock library
 // gets the same bytes in host memory, and no copy to or from the GPU counts against it.
 #include <dlfcn.h>
 #include <mpi.h>
