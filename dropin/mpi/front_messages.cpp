@@ -96,6 +96,10 @@ VENTURI_STAND_IN(MPI_Graph_create)
 VENTURI_STAND_IN(MPI_Dist_graph_create)
 VENTURI_STAND_IN(MPI_Dist_graph_create_adjacent)
 
+// Under MPICH we swap an error handler for a moment, but not while a thread is in such a call.
+VENTURI_EXPORT_BLOCKING(Comm_get_errhandler)
+VENTURI_EXPORT_BLOCKING(Comm_set_errhandler)
+
 VENTURI_BLOCKING(VENTURI_EXPORT_BLOCKING)
 VENTURI_BLOCKING_WITH_COUNTS(VENTURI_EXPORT_BLOCKING)
 // NOLINTEND(readability-identifier-naming)

@@ -116,6 +116,45 @@ bool keeps_probed() {
   return later[1] == later[0] && array.is_right();
 }
 
+/// Two messages of one tag are probed, and received in the other order.
+bool takes_probed_in_any_order() {
+  const std::array arrays = {Array(mib), Array(2 * mib)};
+  if (rank == 0) {
+    std::array requests = {arrays[0].start(), arrays[1].start()};
+    return MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE) == MPI_SUCCESS;
+  }
+  std::array<MPI_Message, 2> matched{};
+  for (MPI_Message& one : matched) MPI_Mprobe(0, 0, MPI_COMM_WORLD, &one, MPI_STATUS_IGNORE);
+  for (const size_t at : {1U, 0U})
+    MPI_Mrecv(arrays[at].data(), arrays[at].count(), MPI_FLOAT, &matched[at], MPI_STATUS_IGNORE);
+  return arrays[0].is_right() && arrays[1].is_right();
+}
+
+const Array* wanted_on_error = nullptr;
+
+// NOLINTNEXTLINE(cert-dcl50-cpp,readability-non-const-parameter): the signature is MPI's.
+void receive_on_error(MPI_Comm* /*comm*/, int* /*code*/, ...) {
+  MPI_Recv(wanted_on_error->data(), wanted_on_error->count(), MPI_FLOAT, MPI_ANY_SOURCE, 0,
+           MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+/// An error handler that a wait has called receives from any source.
+bool receives_in_handler() {
+  const Array& own = *(wanted_on_error = new Array);
+  std::array<int, 2> numbers{};
+  if (rank == 0) {
+    MPI_Send(numbers.data(), 2, MPI_INT, 1, 1, MPI_COMM_WORLD);
+    return MPI_Send(own.data(), own.count(), MPI_FLOAT, 1, 0, MPI_COMM_WORLD) == MPI_SUCCESS;
+  }
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  MPI_Comm_create_errhandler(receive_on_error, &handler);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+  MPI_Errhandler_free(&handler);
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Irecv(numbers.data(), 1, MPI_INT, 0, 1, MPI_COMM_WORLD, &request);
+  return MPI_Wait(&request, MPI_STATUS_IGNORE) != MPI_SUCCESS && own.is_right();
+}
+
 /// More elements than an int holds, in a message that is compressed and in one that is not.
 bool takes_large_counts() {
 #if MPI_VERSION >= 4
@@ -156,6 +195,8 @@ int main(int argc, char** argv) {
       {"many", holds_little_for_many},
       {"probed", takes_probed},
       {"probed-first", keeps_probed},
+      {"probed-twice", takes_probed_in_any_order},
+      {"handler", receives_in_handler},
       {"counts", takes_large_counts}};
   MPI_Init(nullptr, nullptr);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -15,7 +15,9 @@ export VENTURI_LINK=mpi VENTURI_LINK_GBPS=1
 for case in sender-leaves receiver-leaves both-leave probed; do
   expect 0 ', 1 compressed' "${ranks[@]}" "$venturi" run "$program" $case
 done
-expect 0 right "${ranks[@]}" "$venturi" run "$program" probed-first
+for case in probed-first probed-twice handler; do
+  expect 0 right "${ranks[@]}" "$venturi" run "$program" $case
+done
 expect 0 ', 32 compressed' "${ranks[@]}" "$venturi" run "$program" many
 # With no memory for a frame, the chunks go as they are.
 expect 0 'saved 0.0 MiB of 40.0' env VENTURI_STAGING_BYTES=1M "${ranks[@]}" "$venturi" run "$program" probed

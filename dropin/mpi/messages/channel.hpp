@@ -45,6 +45,10 @@ class Channel {
   void close();
 
   [[nodiscard]] int rank() const { return rank_; }
+
+  /// Whether a rank counts as away until it has answered. Among few, it can tell all when it is.
+  [[nodiscard]] bool presumes_away() const { return sent_counts_.size() > 64; }
+
   [[nodiscard]] Message to(int peer, int tag) const { return {{}, peer, tag, comm_}; }
   [[nodiscard]] Message to_self() const { return to(rank_, own_tag); }
 

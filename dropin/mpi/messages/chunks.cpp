@@ -11,11 +11,6 @@ Chunks::Flight& Chunks::begin_flight(Slot slot) {
   return flights_.emplace_back(Flight{chunk, std::move(slot)});
 }
 
-void Chunks::copy(void* to, const void* from, u64 bytes) const {
-  const DeviceScope scope(plan_.device);
-  copy_memory(plan_.device == no_device ? MemorySpace::host : MemorySpace::device, to, from, bytes);
-}
-
 template <class Step>
 void Chunks::attempt(const Step& step) {
   try {
@@ -54,7 +49,7 @@ void OutgoingChunks::send(Slot slot) {
       sent = chunk;
     } else {
       if (!flight.slot) flight.slot = std::make_shared<Block>(MemorySpace::host, chunk.size());
-      copy(flight.slot->data(), chunk.data(), chunk.size());
+      plan_.coder->copy(flight.slot->data(), chunk.data(), chunk.size(), plan_.device);
       sent = {flight.slot->data(), chunk.size()};
     }
   });
@@ -86,7 +81,7 @@ void IncomingChunks::advance() {
       if (arrived.frame_bytes < flight.chunk.size()) {
         plan_.coder->decode(arrived, flight.slot != nullptr, flight.chunk, plan_.device);
       } else if (arrived.data != flight.chunk.data()) {
-        copy(flight.chunk.data(), arrived.data, flight.chunk.size());
+        plan_.coder->copy(flight.chunk.data(), arrived.data, flight.chunk.size(), plan_.device);
       }
     });
     flights_.pop_front();

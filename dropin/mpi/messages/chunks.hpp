@@ -42,7 +42,6 @@ class Chunks {
     return next_ < plan_.bytes && flights_.size() < window;
   }
   Flight& begin_flight(Slot slot);
-  void copy(void* to, const void* from, u64 bytes) const;
 
   /// The other chunks still cross after a failure, or the peer would wait for them.
   template <class Step>

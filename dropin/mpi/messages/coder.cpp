@@ -4,6 +4,7 @@
 #include "codec/cpu/codec.hpp"
 #include "codec/gpu/codec.hpp"
 #include "comm/routing/tuning.hpp"
+#include "dropin/mpi/buffers.hpp"
 #if VENTURI_WITH_CUDA
 #include "base/cuda.hpp"
 #endif
@@ -20,8 +21,10 @@ MemorySpace frame_space_of(int device) {
 
 }  // namespace
 
-/// A GPU works on its default stream, as a copy to the host would.
 struct Coder::Processor {
+  /// Null where a forwarded message would be copied on the default stream. An MPI that takes device
+  /// memory waits for none of the program's streams.
+  std::shared_ptr<CUstream_st> stream;
   Block scratch;
   Block outcome;
   std::optional<codec::gpu::Launcher> launcher;
@@ -40,7 +43,8 @@ void Coder::prepare(int device) {
 #if VENTURI_WITH_CUDA
   if (device != no_device) {
     processor->outcome = Block(MemorySpace::pinned, sizeof(codec::gpu::Outcome));
-    processor->launcher.emplace(nullptr);
+    if (!mpi_misses_gpu()) processor->stream = make_own_stream(device);
+    processor->launcher.emplace(processor->stream.get());
   }
 #endif
   processors_[device] = std::move(processor);
@@ -81,6 +85,17 @@ void Coder::decode(codec::Operand frame, bool is_in_slot, std::span<u8> output, 
   run({.bytes = output.size(), .output = output.data()}, frame, device);
 }
 
+void Coder::copy(void* to, const void* from, u64 bytes, int device) {
+  if (device == no_device) std::memcpy(to, from, bytes);
+#if VENTURI_WITH_CUDA
+  if (device == no_device) return;
+  const DeviceScope scope(device);
+  CUstream_st* const stream = processors_.at(device)->stream.get();
+  VENTURI_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream));
+  VENTURI_CUDA(cudaStreamSynchronize(stream));
+#endif
+}
+
 u64 Coder::run(codec::Work work, codec::Operand operand, [[maybe_unused]] int device) {
   work.verifies = verifies_;
   const codec::Job job{work, {&operand, 1}};
@@ -90,7 +105,7 @@ u64 Coder::run(codec::Work work, codec::Operand operand, [[maybe_unused]] int de
     Processor& gpu = *processors_.at(device);
     auto* const outcome = new (gpu.outcome.data()) codec::gpu::Outcome{};
     gpu.launcher->launch(job, outcome);
-    VENTURI_CUDA(cudaStreamSynchronize(nullptr));
+    VENTURI_CUDA(cudaStreamSynchronize(gpu.stream.get()));
     codec::throw_if_faulty(outcome->fault);
     return outcome->frame_bytes;
   }

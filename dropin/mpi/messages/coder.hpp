@@ -33,6 +33,9 @@ class Coder {
   /// The frame is in host memory, and may be where the output is.
   void decode(codec::Operand frame, bool is_in_slot, std::span<u8> output, int device);
 
+  /// Between the host and `device`.
+  void copy(void* to, const void* from, u64 bytes, int device);
+
  private:
   struct Processor;
 

@@ -38,13 +38,14 @@ void Exchange::hand_over() {
 
 void Exchange::leave() {
   const Lock lock(*this);
+  handler_is_in_use = has_threads_;
   if (away_++ == 0) hand_over();
 }
 
 // The program may take the call that it has been in for a sign that a freed receive is complete.
 void Exchange::come_back() {
   const Lock lock(*this);
-  --away_;
+  if (--away_ == 0) handler_is_in_use = false;
   if (requests_.has_orphans()) requests_.collect();
 }
 
@@ -74,7 +75,11 @@ void Exchange::track_short_receives() {
     }
   }
   if (receiver_.has_offers()) track_short_receives();
-  if (!requests_.is_swapped()) receiver_.match(away_ == 0);
+  if (requests_.is_swapped()) {
+    receiver_.release_all();
+  } else {
+    receiver_.match(away_ == 0);
+  }
   sender_.advance();
   receiver_.advance();
 }

@@ -177,7 +177,7 @@ int Exchange::begin_receive(const Message& message, const Start& start) {
   const bool is_ours = (is_large && attends()) || (payload && payload->needs_copy);
   std::unique_ptr<Incoming> receive = receiver_.make(context, message, is_large);
   if (is_ours) receive->set_payload(std::move(*payload));
-  if (is_large && away_ == 0 && message.peer == MPI_ANY_SOURCE &&
+  if (is_large && away_ == 0 && message.peer == MPI_ANY_SOURCE && receiver_.may_hold() &&
       (start.waits || policy_.holds_requests())) {
     receive->hold();
   } else {

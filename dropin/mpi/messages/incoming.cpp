@@ -15,6 +15,12 @@ Incoming::~Incoming() {
   if (context_) context_->receives.erase(in_context_);
   if (in_large_) watched_.large.erase(*in_large_);
   if (is_held_) watched_.held.remove(this);
+  end_chunks();
+}
+
+void Incoming::end_chunks() {
+  if (chunks_) watched_.crossing.remove(this);
+  chunks_.reset();
 }
 
 u64 Incoming::packed_bytes() const { return chunks_ && needs_unpacking() ? landing_.size() : 0; }
@@ -97,11 +103,16 @@ void Incoming::disclaim() {
   --context_->peer(offer_->source).received.of(offer_->tag);
   is_counted_ = false;
   offer_.reset();
-  chunks_.reset();
+  end_chunks();
   if (status_) count(status_->MPI_SOURCE, status_->MPI_TAG);
 }
 
-bool Incoming::can_take_chunks() const { return payload_ && payload_->bytes >= offer_->bytes; }
+// Unpacking on the host would rewrite a device type's gaps, which an MPI that can reach them
+// spares.
+bool Incoming::can_take_chunks() const {
+  return payload_ && payload_->bytes >= offer_->bytes &&
+         (!needs_unpacking() || payload_->device == no_device || payload_->needs_copy);
+}
 
 bool Incoming::decodes_on_device() const {
   return !needs_unpacking() && payload_->device != no_device;
@@ -117,6 +128,7 @@ void Incoming::take_chunks(Coder& coder, int tag) {
   chunks_.emplace(Chunks::Plan{&coder, channel_.to(offer_->from, tag), data, device, offer_->bytes,
                                offer_->chunk_bytes},
                   is_direct ? data : landing_.data());
+  watched_.crossing.push_back(this);
 }
 
 bool Incoming::needs_status() const {
@@ -149,7 +161,7 @@ void Incoming::finish() {
     say_once(LogLevel::warn, concat("a message failed: ", current_error().what()));
     result.error = MPI_ERR_OTHER;
   }
-  chunks_.reset();
+  end_chunks();
   landing_ = {};
   if (!offer_ && result.error == MPI_SUCCESS) return;
   PMPI_Request_free(&native);

@@ -11,6 +11,7 @@ namespace venturi::dropin::messages {
 /// The receives that need us while the program waits for something else.
 struct Watched {
   std::list<Incoming*> large;
+  std::list<Incoming*> crossing;  ///< Those that take chunks.
   std::list<Incoming*> held;  ///< From any source, and not with MPI until a message is in sight.
 };
 
@@ -72,6 +73,7 @@ class Incoming final : public Transfer {
   [[nodiscard]] MpiBuffer posted_buffer();
   [[nodiscard]] bool needs_status() const;
   void count(int source, int tag);
+  void end_chunks();
   void deliver(u64 bytes);
   void finish();
 

@@ -12,7 +12,7 @@ void Receiver::release(const Context* context) {
 }
 
 void Receiver::refuse(const Note& offer) {
-  is_told_[offer.from] = false;
+  is_told(offer.from) = false;
   channel_.send(offer.from, {.kind = Note::refusal, .id = offer.id});
 }
 
@@ -20,7 +20,7 @@ void Receiver::on_note(const Note& note, bool is_away) {
   if (note.kind == Note::offer) {
     std::shared_ptr<Context> context = contexts_.with_id(note.context);
     if (!context || is_away) return refuse(note);
-    if (std::exchange(is_told_[note.from], false)) channel_.send(note.from, {Note::back});
+    if (std::exchange(is_told(note.from), false)) channel_.send(note.from, {Note::back});
     offers_.push_back({note, std::move(context)});
     return;
   }
@@ -33,8 +33,8 @@ void Receiver::on_note(const Note& note, bool is_away) {
     if (!open->is_probed) offers_.erase(open);
     return;
   }
-  for (Incoming* receive : watched_.large) {
-    if (receive->offer() && is_withdrawn(*receive->offer())) return receive->disclaim();
+  for (Incoming* receive : watched_.crossing) {
+    if (is_withdrawn(*receive->offer())) return receive->disclaim();
   }
 }
 
@@ -83,18 +83,12 @@ bool Receiver::try_to_match(Offer& offer, bool may_accept) {
 }
 
 void Receiver::post_held_receives_with_messages() {
-  const Message* without = nullptr;
   for (auto at = watched_.held.begin(); at != watched_.held.end();) {
     Incoming& receive = **at++;
-    const Message& wanted = receive.message();
-    if (without != nullptr && without->comm == wanted.comm && without->tag == wanted.tag) continue;
     int found = 0;
-    PMPI_Iprobe(MPI_ANY_SOURCE, wanted.tag, wanted.comm, &found, MPI_STATUS_IGNORE);
-    if (found != 0) {
-      receive.leave_to_mpi();
-    } else {
-      without = &wanted;
-    }
+    PMPI_Iprobe(MPI_ANY_SOURCE, receive.message().tag, receive.message().comm, &found,
+                MPI_STATUS_IGNORE);
+    if (found != 0) receive.leave_to_mpi();
   }
 }
 
@@ -127,7 +121,7 @@ void Receiver::decline(const Note& offer) {
 
 bool Receiver::has_room_for(u64 bytes) const {
   u64 used = 0;
-  for (const Incoming* receive : watched_.large) used += receive->packed_bytes();
+  for (const Incoming* receive : watched_.crossing) used += receive->packed_bytes();
   return used == 0 || used + bytes <= budget_bytes_;
 }
 
@@ -135,10 +129,8 @@ int Receiver::free_chunk_tag() {
   constexpr int tags = 32768 - Channel::first_chunk_tag;
   for (int tried = 0; tried < tags; ++tried) {
     const int tag = Channel::first_chunk_tag + (last_chunk_tag_ = (last_chunk_tag_ + 1) % tags);
-    const auto has_it = [&](Incoming* receive) {
-      return receive->chunks() != nullptr && receive->chunks()->tag() == tag;
-    };
-    if (std::ranges::none_of(watched_.large, has_it)) return tag;
+    const auto has_it = [&](Incoming* receive) { return receive->chunks()->tag() == tag; };
+    if (std::ranges::none_of(watched_.crossing, has_it)) return tag;
   }
   throw Error(Status::system_error, "other messages have taken all of MPI's tags");
 }
@@ -158,7 +150,7 @@ void Receiver::answer(Incoming& receive, bool may_accept) {
     return refuse(offer);
   }
   receive.chunks()->advance();
-  is_told_[offer.from] = false;
+  is_told(offer.from) = false;
   channel_.send(offer.from, {.kind = Note::acceptance,
                              .on_device = receive.decodes_on_device(),
                              .id = offer.id,
@@ -166,25 +158,33 @@ void Receiver::answer(Incoming& receive, bool may_accept) {
 }
 
 void Receiver::advance() {
-  for (Incoming* receive : watched_.large) {
-    if (receive->chunks() != nullptr) receive->chunks()->advance();
-  }
+  for (Incoming* receive : watched_.crossing) receive->chunks()->advance();
+}
+
+void Receiver::release_all() {
+  while (!watched_.held.empty()) watched_.held.front()->leave_to_mpi();
+}
+
+bool& Receiver::is_told(int peer) {
+  return is_told_.try_emplace(peer, channel_.presumes_away()).first->second;
 }
 
 // Only an offer or our answer to one undoes it, so a rank that makes none reads at most one.
 void Receiver::tell_away(int peer) {
-  if (peer != channel_.rank() && !std::exchange(is_told_[peer], true))
+  if (peer != channel_.rank() && !std::exchange(is_told(peer), true))
     channel_.send(peer, {Note::away});
 }
 
 void Receiver::hand_over() {
-  while (!watched_.held.empty()) watched_.held.front()->leave_to_mpi();
+  release_all();
   for (Incoming* receive : watched_.large) {
     const int source = receive->message().peer;
     if (receive->chunks() != nullptr) {
       receive->chunks()->hand_over();
     } else if (source != MPI_ANY_SOURCE) {
       tell_away(receive->context()->in_job(source));
+    } else if (!channel_.presumes_away()) {
+      for (const int peer : receive->context()->ranks) tell_away(peer);
     } else {
       for (const auto& known : is_told_) tell_away(known.first);
     }

@@ -31,6 +31,10 @@ class Receiver {
 
   /// Gives MPI the held receives that a later receive or probe on `context` must not overtake.
   void release(const Context* context);
+  void release_all();
+
+  /// Each held receive costs a probe in every poll.
+  [[nodiscard]] bool may_hold() const { return watched_.held.size() < 4; }
 
   /// The offer that a probe would find if MPI has nothing for it, or null.
   const Note* find(const Message& wanted);
@@ -69,6 +73,7 @@ class Receiver {
   int free_chunk_tag();
   void refuse(const Note& offer);
   void tell_away(int peer);
+  bool& is_told(int peer);
 
   Channel& channel_;
   Coder& coder_;

@@ -94,7 +94,7 @@ void Sender::start(Outgoing& send, const Note& acceptance) {
   const Payload& payload = send.payload_;
   held_.remove(&send);
   send.is_held_ = false;
-  peers_[send.peer_] = {};
+  peers_[send.peer_] = {.is_away = false};
   figures->count(Library::mpi, OperationKind::send, Outcome::compressed, payload.bytes);
   MPI_Request empty = MPI_REQUEST_NULL;
   check_mpi(post_send(send.message_.in(bytes_at(nullptr, 0)), Mode::standard, &empty), "MPI_Isend");
@@ -123,9 +123,10 @@ bool Sender::has_waited_enough(Outgoing& send) {
   if (!send.waiting_ || std::ranges::count(crossing_, send.peer_, &Outgoing::peer_) > 0)
     send.waiting_.emplace(0);
   const u64 bytes = send.payload_.bytes;
-  return send.waiting_->elapsed_seconds() > (peers_[send.peer_].is_away
-                                                 ? policy_.short_patience(bytes)
-                                                 : policy_.long_patience(bytes));
+  return send.waiting_->elapsed_seconds() >
+         (peers_[send.peer_].is_away.value_or(channel_.presumes_away())
+              ? policy_.short_patience(bytes)
+              : policy_.long_patience(bytes));
 }
 
 void Sender::advance() {

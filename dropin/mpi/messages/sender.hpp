@@ -77,8 +77,8 @@ class Sender {
 
  private:
   struct Peer {
-    bool is_away = false;
-    u32 misses = 0;  ///< Offers in a row that came to nothing.
+    std::optional<bool> is_away;  ///< By its last note.
+    u32 misses = 0;               ///< Offers in a row that came to nothing.
     u32 to_skip = 0;
   };
 

@@ -93,7 +93,8 @@ bool has_completed(MPI_Request& request, MPI_Status* status) {
 bool peek(MPI_Request request, MPI_Status& status) {
 #ifndef OPEN_MPI
   // MPICH raises the request's error here, and again in the wait.
-  const ReturnedErrors quietly(MPI_COMM_WORLD);
+  std::optional<ReturnedErrors> quietly;
+  if (!handler_is_in_use) quietly.emplace(MPI_COMM_WORLD);
 #endif
   int done = 0;
   PMPI_Request_get_status(request, &done, &status);

@@ -48,6 +48,9 @@ int prepare_receive(const Message& message, MPI_Request* request);
 /// For a request on a communicator of ours. Throws its error.
 bool has_completed(MPI_Request& request, MPI_Status* status = MPI_STATUS_IGNORE);
 
+/// Whether another thread may be reading or setting the error handler of MPI_COMM_WORLD.
+inline bool handler_is_in_use = false;
+
 /// Whether a request is complete. It stays as it is, and so does its error.
 bool peek(MPI_Request request, MPI_Status& status);
 
