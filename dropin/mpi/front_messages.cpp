@@ -96,7 +96,7 @@ VENTURI_STAND_IN(MPI_Graph_create)
 VENTURI_STAND_IN(MPI_Dist_graph_create)
 VENTURI_STAND_IN(MPI_Dist_graph_create_adjacent)
 
-// Under MPICH we swap an error handler for a moment, but not while a thread is in such a call.
+// Under MPICH we swap an error handler for a moment, unless another thread calls MPI.
 VENTURI_EXPORT_BLOCKING(Comm_get_errhandler)
 VENTURI_EXPORT_BLOCKING(Comm_set_errhandler)
 

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 RANKS = Path(__file__).resolve().parents[2] / "scripts" / "ranks"
+LEAST_SHARE = 0.25  # It is about 0.6, but a rank that is short of a core answers late.
 DETERMINISTIC = "VENTURI_DETERMINISTIC=1"  # On one machine, it takes only reductions.
 TRIAL = "VENTURI_VERDICT=auto"  # It may find that nothing gains.
 
@@ -160,7 +161,7 @@ def compare(options: argparse.Namespace, placement: Placement, seeds: range) -> 
             faults.insert(0, f"there was no trial\n{ours.output}")
     elif expects_gain and (compressed < len(seeds) or saved <= 0):
         faults.insert(0, f"too little was compressed\n{ours.output}")
-    elif expects_gain and placement.setting != DETERMINISTIC and share < 0.5:
+    elif expects_gain and placement.setting != DETERMINISTIC and share < LEAST_SHARE:
         faults.append(f"too few of the large messages were compressed\n{ours.output}")
     print(
         f"{placement}: {len(seeds)} programs, {compressed:.0f} calls compressed, "

@@ -218,6 +218,8 @@ constexpr std::array<Weighted, 12> all_patterns = {{
 Weighted draw_pattern(Dice& dice, const Scope& scope) {
   std::vector<Weighted> allowed;
   for (const Weighted& pattern : all_patterns) {
+    // The manual says that MPICH's handler can then be called twice.
+    if (!is_open_mpi && scope.has_threads && pattern.run == truncate_message) continue;
     if (!pattern.needs_own_communicator || (!scope.has_threads && !scope.is_in_callback))
       allowed.insert(allowed.end(), static_cast<size_t>(pattern.weight), pattern);
   }

@@ -67,6 +67,8 @@ std::string Transfer::describe(const MPI_Status& status) const {
   MPI_Test_cancelled(&status, &is_cancelled);
   // MPI defines no other field then.
   if (is_cancelled != 0 || is_send) return concat(" cancelled ", is_cancelled);
+  // MPICH 4.0 gives what earlier calls have left in one shared request.
+  if (!is_open_mpi && message.from == nobody && status.MPI_SOURCE <= 0) return " from nobody";
   std::string envelope = concat(" source ", status.MPI_SOURCE, " tag ", status.MPI_TAG);
   // MPICH 4.0 can leave an earlier message's count.
   if (!is_open_mpi && message.overflows()) return envelope;
@@ -74,7 +76,7 @@ std::string Transfer::describe(const MPI_Status& status) const {
   int count = 0;
   int elements = 0;
   MPI_Get_count(&status, taken.type, &count);
-  // MPICH 4.0 divides by the size of an empty type.
+  // An empty type has no elements to count, and MPICH may divide by its size.
   if (is_open_mpi || message.room > 0) MPI_Get_elements(&status, taken.type, &elements);
   return concat(envelope, " count ", count, " elements ", elements);
 }
@@ -231,7 +233,7 @@ void Party::send_and_receive(const Message& out, const Message& in, bool replace
   const Shape from = (replaces ? taken : *sent).shape();
   const int target = rank_of(out.to);
 #if MPI_VERSION >= 4
-  // MPICH 4.0 mishandles wildcards, MPI_PROC_NULL and derived types in these.
+  // These are new in MPICH 4.0, so only their plain use is compared.
   const bool is_simple = !in.any_source && !in.any_tag && in.from != nobody && out.to != nobody &&
                          in.taken == Shape::plain && out.sent == Shape::plain;
   if (own.one_in(4) && is_simple) {
@@ -243,7 +245,7 @@ void Party::send_and_receive(const Message& out, const Message& in, bool replace
                                        source_of(in), in.tag, comm, &taken.request);
     taken.seen += concat(" start ", class_of(code));
     taken.is_active = true;
-    taken.has_status = false;  // MPICH 4.0 does not fill it.
+    taken.has_status = false;
     return;
   }
 #endif

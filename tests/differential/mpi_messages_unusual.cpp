@@ -167,7 +167,7 @@ void wait_elsewhere(Party& party) {
   MPI_Comm other = MPI_COMM_NULL;
   MPI_Comm_split(party.comm, 0, 0, &other);
   MPI_Win window = MPI_WIN_NULL;
-  // Open MPI gives windows of disjoint communicators one file.
+  // Windows of disjoint communicators could share a file in Open MPI.
   if (party.dice.one_in(8) && party.place.ranks == std::ssize(party.step.stage.hosts)) {
     void* start = nullptr;
     MPI_Win_allocate(64, 1, MPI_INFO_NULL, other, static_cast<void*>(&start), &window);

@@ -53,7 +53,7 @@ int derive(Stock* stock, VENTURI_WORDS) {
 /// MPI_Request_get_status_all and its relatives, whose handles are constant.
 int get_statuses(Stock* stock, VENTURI_WORDS) {
   const int count = from_word<int>(a);
-  if (Exchange::running == nullptr || count <= 0 || b == 0) return stock(VENTURI_ARGUMENTS);
+  if (Exchange::entered() == nullptr || count <= 0 || b == 0) return stock(VENTURI_ARGUMENTS);
   return guarded(MPI_COMM_WORLD, [&] {
     const auto* const given = from_word<const MPI_Request*>(b);
     std::vector<MPI_Request> handles(given, given + count);

@@ -58,7 +58,7 @@ int remember(int code, const Message& message, std::optional<Mode> mode,
       const Exchange::Lock lock(*exchange);
       recipe.context = exchange->contexts().of(message.comm);
     }
-    if (recipe.context || (Exchange::running != nullptr && needs_host_copy(message.buffer)))
+    if (recipe.context || (Exchange::entered() != nullptr && needs_host_copy(message.buffer)))
       recipe.message.buffer = recipe.payload.emplace(message.buffer).buffer;
     if (mode || recipe.payload) recipes().add(*handle, std::move(recipe));
     return MPI_SUCCESS;
@@ -83,12 +83,13 @@ int recv_init(int (*stock)(void*, Count, MPI_Datatype, int, int, MPI_Comm, MPI_R
 
 /// Only MPI's own request still reaches a communicator that has been freed.
 bool is_ours(const Recipe* recipe) {
-  return recipe != nullptr && recipe->payload && Exchange::running != nullptr &&
+  return recipe != nullptr && recipe->payload && Exchange::entered() != nullptr &&
          (!recipe->context || recipe->context->comm != MPI_COMM_NULL);
 }
 
 int start(int (*stock)(MPI_Request*), MPI_Request* handle) {
-  const Recipe* const recipe = handle != nullptr ? recipes().find(*handle) : nullptr;
+  if (handle == nullptr) return stock(handle);
+  const Recipe* const recipe = recipes().find(*handle);
   if (is_ours(recipe)) {
     return guarded(recipe->message.comm, [&] {
       return Exchange::running->start(recipe->message, recipe->mode, *handle);
@@ -106,7 +107,7 @@ std::span<MPI_Request> all_of(int count, MPI_Request* handles) {
 int startall(int (*stock)(int, MPI_Request*), int count, MPI_Request* handles) {
   const std::span<MPI_Request> all = all_of(count, handles);
   int code = MPI_SUCCESS;
-  if (Exchange::running != nullptr &&
+  if (Exchange::entered() != nullptr &&
       std::ranges::any_of(all, [](MPI_Request one) { return is_ours(recipes().find(one)); })) {
     for (auto at = all.begin(); at != all.end() && code == MPI_SUCCESS; ++at)
       code = start(PMPI_Start, &*at);
@@ -122,25 +123,25 @@ int startall(int (*stock)(int, MPI_Request*), int count, MPI_Request* handles) {
 
 int request_free(int (*stock)(MPI_Request*), MPI_Request* handle) {
   if (handle != nullptr) recipes().remove(*handle);
-  if (Exchange::running == nullptr || handle == nullptr) return stock(handle);
+  if (Exchange::entered() == nullptr || handle == nullptr) return stock(handle);
   return guarded(MPI_COMM_WORLD, [&] { return Exchange::running->let_go(handle); });
 }
 
 int cancel(int (*stock)(MPI_Request*), MPI_Request* handle) {
-  if (Exchange::running == nullptr || handle == nullptr) return stock(handle);
+  if (Exchange::entered() == nullptr || handle == nullptr) return stock(handle);
   return guarded(MPI_COMM_WORLD, [&] { return Exchange::running->cancel(handle); });
 }
 
 template <class Stock, class Test>
 int wait_for(int count, MPI_Request* handles, const Stock& stock, const Test& test) {
-  if (Exchange::running == nullptr) return stock();
+  if (Exchange::entered() == nullptr) return stock();
   return guarded(MPI_COMM_WORLD,
                  [&] { return Exchange::running->wait(all_of(count, handles), stock, test); });
 }
 
 template <class Stock>
 int test_for(int count, MPI_Request* handles, const Stock& stock) {
-  if (Exchange::running == nullptr) return stock();
+  if (Exchange::entered() == nullptr) return stock();
   return guarded(MPI_COMM_WORLD,
                  [&] { return Exchange::running->test(all_of(count, handles), stock); });
 }

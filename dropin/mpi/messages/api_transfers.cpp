@@ -37,7 +37,7 @@ template <class Count, Mode mode>
 int send(int (*stock)(const void*, Count, MPI_Datatype, int, int, MPI_Comm), const void* start,
          Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm) {
   const Message message{{start, count, type, 1}, peer, tag, comm};
-  if (Exchange::running != nullptr && message.moves_data())
+  if (Exchange::entered() != nullptr && message.moves_data())
     return guarded(comm, [&] { return Exchange::running->send(message, mode, nullptr); });
   return forward_blocking_send(message, [&] { return stock(start, count, type, peer, tag, comm); });
 }
@@ -47,7 +47,7 @@ int isend(int (*stock)(const void*, Count, MPI_Datatype, int, int, MPI_Comm, MPI
           const void* start, Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm,
           MPI_Request* request) {
   const Message message{{start, count, type, 1}, peer, tag, comm};
-  if (Exchange::running != nullptr && message.moves_data() && request != nullptr)
+  if (Exchange::entered() != nullptr && message.moves_data() && request != nullptr)
     return guarded(comm, [&] { return Exchange::running->send(message, mode, request); });
   return forward_send(message, [&] { return stock(start, count, type, peer, tag, comm, request); });
 }
@@ -57,7 +57,7 @@ int recv(int (*stock)(void*, Count, MPI_Datatype, int, int, MPI_Comm, MPI_Status
          Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm, MPI_Status* status) {
   const Message message{{start, count, type, 1}, peer, tag, comm};
   note_receive();
-  if (Exchange::running == nullptr || !message.moves_data())
+  if (Exchange::entered() == nullptr || !message.moves_data())
     return stock(start, count, type, peer, tag, comm, status);
   return guarded(comm, [&] { return Exchange::running->receive(message, nullptr, status); });
 }
@@ -67,7 +67,7 @@ int irecv(int (*stock)(void*, Count, MPI_Datatype, int, int, MPI_Comm, MPI_Reque
           Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm, MPI_Request* request) {
   const Message message{{start, count, type, 1}, peer, tag, comm};
   note_receive();
-  if (Exchange::running == nullptr || !message.moves_data() || request == nullptr)
+  if (Exchange::entered() == nullptr || !message.moves_data() || request == nullptr)
     return stock(start, count, type, peer, tag, comm, request);
   return guarded(comm, [&] { return Exchange::running->receive(message, request, nullptr); });
 }
@@ -77,7 +77,7 @@ template <class End, class Stock>
 int send_and_receive(const Message& sent, const Message& received, bool replaces, End* end,
                      const Stock& stock) {
   constexpr bool waits = std::is_same_v<End, MPI_Status>;
-  if (Exchange::running == nullptr || (!waits && end == nullptr))
+  if (Exchange::entered() == nullptr || (!waits && end == nullptr))
     return waits && !replaces ? forward_blocking_send(sent, stock) : forward_send(sent, stock);
   return guarded(sent.comm, [&] {
     if constexpr (waits) {
@@ -120,34 +120,34 @@ int probe_with(int peer, int tag, MPI_Comm comm, int* found, MPI_Message* matche
 
 int probe(int (*stock)(int, int, MPI_Comm, MPI_Status*), int peer, int tag, MPI_Comm comm,
           MPI_Status* status) {
-  if (Exchange::running == nullptr) return stock(peer, tag, comm, status);
+  if (Exchange::entered() == nullptr) return stock(peer, tag, comm, status);
   return probe_with(peer, tag, comm, nullptr, nullptr, status);
 }
 
 int iprobe(int (*stock)(int, int, MPI_Comm, int*, MPI_Status*), int peer, int tag, MPI_Comm comm,
            int* found, MPI_Status* status) {
-  if (Exchange::running == nullptr || found == nullptr)
+  if (Exchange::entered() == nullptr || found == nullptr)
     return stock(peer, tag, comm, found, status);
   return probe_with(peer, tag, comm, found, nullptr, status);
 }
 
 int mprobe(int (*stock)(int, int, MPI_Comm, MPI_Message*, MPI_Status*), int peer, int tag,
            MPI_Comm comm, MPI_Message* matched, MPI_Status* status) {
-  if (Exchange::running == nullptr || matched == nullptr)
+  if (Exchange::entered() == nullptr || matched == nullptr)
     return stock(peer, tag, comm, matched, status);
   return probe_with(peer, tag, comm, nullptr, matched, status);
 }
 
 int improbe(int (*stock)(int, int, MPI_Comm, int*, MPI_Message*, MPI_Status*), int peer, int tag,
             MPI_Comm comm, int* found, MPI_Message* matched, MPI_Status* status) {
-  if (Exchange::running == nullptr || found == nullptr || matched == nullptr)
+  if (Exchange::entered() == nullptr || found == nullptr || matched == nullptr)
     return stock(peer, tag, comm, found, matched, status);
   return probe_with(peer, tag, comm, found, matched, status);
 }
 
 bool takes_matched(const MpiBuffer& buffer, const MPI_Message* matched) {
   note_receive();
-  return Exchange::running != nullptr && Message{buffer}.moves_data() && matched != nullptr &&
+  return Exchange::entered() != nullptr && Message{buffer}.moves_data() && matched != nullptr &&
          *matched != MPI_MESSAGE_NO_PROC && *matched != MPI_MESSAGE_NULL;
 }
 

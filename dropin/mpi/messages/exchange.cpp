@@ -38,15 +38,27 @@ void Exchange::hand_over() {
 
 void Exchange::leave() {
   const Lock lock(*this);
-  handler_is_in_use = has_threads_;
   if (away_++ == 0) hand_over();
 }
 
 // The program may take the call that it has been in for a sign that a freed receive is complete.
 void Exchange::come_back() {
   const Lock lock(*this);
-  if (--away_ == 0) handler_is_in_use = false;
+  --away_;
   if (requests_.has_orphans()) requests_.collect();
+}
+
+void Exchange::note_thread() {
+  struct Caller {
+    explicit Caller(Exchange& exchange) {
+      const Lock lock(exchange);
+      ++calling_threads;
+    }
+    ~Caller() { --calling_threads; }
+    Caller(const Caller&) = delete;
+    Caller& operator=(const Caller&) = delete;
+  };
+  static thread_local const Caller caller(*this);
 }
 
 bool Exchange::attends() {
@@ -129,7 +141,7 @@ void Exchange::forget(Context& context) {
   contexts_.remove(context);
 }
 
-Away::Away() : exchange_(Exchange::running) {
+Away::Away() : exchange_(Exchange::entered()) {
   if (exchange_ != nullptr) exchange_->leave();
 }
 

@@ -27,6 +27,14 @@ class Exchange {
   /// Null if all calls go to MPI as they are.
   static inline Exchange* running = nullptr;
 
+  /// That one, for a thread that begins a call of MPI's.
+  static Exchange* entered() {
+#ifndef OPEN_MPI
+    if (running != nullptr && running->has_threads_) running->note_thread();
+#endif
+    return running;
+  }
+
   /// Collective within the `job`, which is null if no message is ever offered.
   Exchange(const Job* job, const Options& options, const Front& front);
 
@@ -78,6 +86,7 @@ class Exchange {
     return !has_threads_ && sender_.is_idle() && receiver_.is_idle() && !requests_.has_orphans() &&
            reserved_.empty();
   }
+  void note_thread();
   bool attends();
   void poll() {
     if (!sender_.is_idle() || !receiver_.is_idle()) serve();

@@ -17,10 +17,7 @@ namespace venturi::dropin::messages {
   // Unlike a duplicate, it runs none of the program's attribute callbacks.
   PMPI_Type_contiguous(1, given.type, &buffer.type);
   PMPI_Type_commit(&buffer.type);
-  kept_type_.reset(new MPI_Datatype(buffer.type), [](MPI_Datatype* type) {
-    PMPI_Type_free(type);
-    delete type;
-  });
+  kept_type_ = {nullptr, [type = buffer.type](void* /*unused*/) mutable { PMPI_Type_free(&type); }};
 }
 
 void copy_message(const Payload& from, const Payload& to, const Message& self) {

@@ -22,7 +22,7 @@ struct Payload {
   [[nodiscard]] u8* start() const { return static_cast<u8*>(const_cast<void*>(buffer.start)); }
 
  private:
-  std::shared_ptr<MPI_Datatype> kept_type_;
+  std::shared_ptr<void> kept_type_;
 };
 
 /// Moves `from`, which must fit, as a message would. `self` is this rank's address on a

@@ -92,9 +92,10 @@ bool has_completed(MPI_Request& request, MPI_Status* status) {
 
 bool peek(MPI_Request request, MPI_Status& status) {
 #ifndef OPEN_MPI
-  // MPICH raises the request's error here, and again in the wait.
+  // MPICH raises the request's error here, and again in the wait. That is better than to silence
+  // another thread's.
   std::optional<ReturnedErrors> quietly;
-  if (!handler_is_in_use) quietly.emplace(MPI_COMM_WORLD);
+  if (calling_threads <= 1) quietly.emplace(MPI_COMM_WORLD);
 #endif
   int done = 0;
   PMPI_Request_get_status(request, &done, &status);

@@ -1,6 +1,8 @@
 // Sends and receives as the program's MPI makes them. Each returns MPI's code.
 #pragma once
 
+#include <atomic>
+
 #include "dropin/mpi/buffers.hpp"
 
 namespace venturi::dropin::messages {
@@ -48,8 +50,8 @@ int prepare_receive(const Message& message, MPI_Request* request);
 /// For a request on a communicator of ours. Throws its error.
 bool has_completed(MPI_Request& request, MPI_Status* status = MPI_STATUS_IGNORE);
 
-/// Whether another thread may be reading or setting the error handler of MPI_COMM_WORLD.
-inline bool handler_is_in_use = false;
+/// The living threads that have called an exchange under MPICH.
+inline std::atomic<int> calling_threads = 0;
 
 /// Whether a request is complete. It stays as it is, and so does its error.
 bool peek(MPI_Request request, MPI_Status& status);

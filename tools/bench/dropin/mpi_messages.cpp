@@ -21,15 +21,17 @@ namespace {
 struct Calls {
   std::string prefix;
 
-#define VENTURI_FIND(name) \
-  reinterpret_cast<decltype(MPI_##name)*>(dlsym(RTLD_DEFAULT, (prefix + #name).c_str()))
-  decltype(MPI_Send)* send = VENTURI_FIND(Send);
-  decltype(MPI_Recv)* recv = VENTURI_FIND(Recv);
-  decltype(MPI_Isend)* isend = VENTURI_FIND(Isend);
-  decltype(MPI_Irecv)* irecv = VENTURI_FIND(Irecv);
-  decltype(MPI_Waitall)* waitall = VENTURI_FIND(Waitall);
-  decltype(MPI_Sendrecv)* sendrecv = VENTURI_FIND(Sendrecv);
-#undef VENTURI_FIND
+  template <class Function>
+  Function* find(const char* name) const {
+    return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, (prefix + name).c_str()));
+  }
+
+  decltype(MPI_Send)* send = find<decltype(MPI_Send)>("Send");
+  decltype(MPI_Recv)* recv = find<decltype(MPI_Recv)>("Recv");
+  decltype(MPI_Isend)* isend = find<decltype(MPI_Isend)>("Isend");
+  decltype(MPI_Irecv)* irecv = find<decltype(MPI_Irecv)>("Irecv");
+  decltype(MPI_Waitall)* waitall = find<decltype(MPI_Waitall)>("Waitall");
+  decltype(MPI_Sendrecv)* sendrecv = find<decltype(MPI_Sendrecv)>("Sendrecv");
 };
 
 struct Side {
