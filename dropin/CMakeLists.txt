@@ -49,7 +49,8 @@ endfunction()
 if(VENTURI_WITH_MPI)
   venturi_compile_alone(mpi/api.cpp)
   set(message_sources api_others api_requests api_transfers channel chunks coder context exchange
-    exchange_calls incoming payload policy receiver requests sender start stock)
+    exchange_probes exchange_receives exchange_sendrecv exchange_sends incoming payload policy receiver
+    requests sender start stock)
   list(TRANSFORM message_sources PREPEND messages/)
   set(call_sources api buffers choice collective collective_call collective_choice collective_operations
     contest cuda_awareness datatype job observer roll_call wrapper ${message_sources})

@@ -63,6 +63,8 @@ Location ask_driver(const void* /*pointer*/) { return {}; }
 /// longer than MPI does to send them.
 bool is_in_heap_or_stack(const void* pointer) {
   static const uintptr_t program = getauxval(AT_PHDR);
+  const auto address = same_bits<uintptr_t>(pointer);
+  if (address >= program && address < same_bits<uintptr_t>(sbrk(0))) return true;
   static thread_local const std::span<u8> stack = [] {
     void* lowest = nullptr;
     size_t bytes = 0;
@@ -72,8 +74,6 @@ bool is_in_heap_or_stack(const void* pointer) {
     }
     return std::span(static_cast<u8*>(lowest), bytes);
   }();
-  const auto address = same_bits<uintptr_t>(pointer);
-  if (address >= program && address < same_bits<uintptr_t>(sbrk(0))) return true;
   // Only the part that is in use is sure to be the stack's.
   const auto frame = same_bits<uintptr_t>(__builtin_frame_address(0));
   const auto lowest = same_bits<uintptr_t>(stack.data());

@@ -1,8 +1,11 @@
 // What keeps an exchange going: its polling, its absences and its requests.
 #include "dropin/mpi/messages/exchange.hpp"
 
+#include <climits>
+
 #include "dropin/common.hpp"
 #include "dropin/mpi/messages/away.hpp"
+#include "pipeline/transport/mpi/mpi.hpp"
 
 namespace venturi::dropin::messages {
 namespace {
@@ -105,6 +108,33 @@ void Exchange::let_others_in() {
   return wait(
       {handle, 1}, [&] { return PMPI_Wait(handle, status); },
       [&](int* done) { return PMPI_Test(handle, done, status); });
+}
+
+std::optional<u64> Exchange::plain_bytes_of(const Message& message) {
+  if (!message.moves_data()) return 0;
+  const u64 bytes = message.buffer.bytes();
+  const bool is_plain = message.buffer.count <= INT_MAX &&
+                        (bytes < least_offered_bytes || !contexts_.of(message.comm)) &&
+                        !needs_host_copy(message.buffer);
+  return is_plain ? std::optional(bytes) : std::nullopt;
+}
+
+void Exchange::add_with_token(const Start& start, std::unique_ptr<Transfer> transfer) {
+  if (!start.is_persistent)
+    check_mpi(prepare_send(channel_.to_self().in(bytes_at(nullptr, 0)), start.handle),
+              "MPI_Send_init");
+  requests_.add(*start.handle,
+                start.is_persistent ? Requests::Handle::persistent : Requests::Handle::token,
+                std::move(transfer));
+}
+
+int Exchange::start(const Message& message, std::optional<Mode> mode, MPI_Request handle) {
+  const Start start{.handle = &handle, .is_persistent = true};
+  if (const Lock lock(*this); requests_.find(handle) != nullptr) {
+    PMPI_Comm_call_errhandler(message.comm, MPI_ERR_REQUEST);
+    return MPI_ERR_REQUEST;
+  }
+  return mode ? begin_send(message, *mode, start) : begin_receive(message, start);
 }
 
 // A message that the ranks have agreed on is matched, so it is too late.

@@ -47,7 +47,7 @@ int call_for(Function* function, const Message& message, Rest... rest) {
 }  // namespace
 
 int stock_send(const Message& message, Mode mode) {
-  static constexpr std::array by_mode = {PMPI_Send, PMPI_Ssend, PMPI_Bsend, PMPI_Rsend};
+  static constexpr std::array by_mode = {PMPI_Send, PMPI_Ssend, PMPI_Bsend, PMPI_Send};
   return call_for(by_mode[static_cast<size_t>(mode)], message);
 }
 
@@ -62,7 +62,6 @@ int stock_send_and_receive(const Message& sent, const Message& received, MPI_Sta
                    received.tag, received.comm, status);
 }
 
-// The receive that a ready send counts on may still be with us, and not yet with MPI.
 int post_send(const Message& message, Mode mode, MPI_Request* request) {
   static constexpr std::array by_mode = {PMPI_Isend, PMPI_Issend, PMPI_Ibsend, PMPI_Isend};
   return call_for(by_mode[static_cast<size_t>(mode)], message, request);
@@ -82,6 +81,18 @@ int prepare_send(const Message& message, MPI_Request* request) {
 
 int prepare_receive(const Message& message, MPI_Request* request) {
   return call_for(PMPI_Recv_init, message, request);
+}
+
+int check(int (*prepare)(const Message&, MPI_Request*), const Message& message) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  const int code = prepare(message, &request);
+  return code == MPI_SUCCESS ? PMPI_Request_free(&request) : code;
+}
+
+bool has_moved(int code) {
+  int kind = MPI_SUCCESS;
+  if (code != MPI_SUCCESS) PMPI_Error_class(code, &kind);
+  return kind == MPI_SUCCESS || kind == MPI_ERR_TRUNCATE;
 }
 
 bool has_completed(MPI_Request& request, MPI_Status* status) {

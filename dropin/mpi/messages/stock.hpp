@@ -32,6 +32,7 @@ inline MpiBuffer bytes_at(const void* start, u64 bytes) {
   return {start, static_cast<MPI_Count>(bytes), MPI_BYTE, 1};
 }
 
+/// A ready send goes as a standard one, since its receive may still be with us.
 enum class Mode : u8 { standard, synchronous, buffered, ready };
 
 int stock_send(const Message& message, Mode mode);
@@ -46,6 +47,23 @@ int post_matched_receive(const MpiBuffer& buffer, MPI_Message* matched, MPI_Requ
 // Each makes a persistent request, for which MPI checks the arguments as it would for the call.
 int prepare_send(const Message& message, MPI_Request* request);
 int prepare_receive(const Message& message, MPI_Request* request);
+
+/// Has MPI check the arguments, by one of those two.
+int check(int (*prepare)(const Message&, MPI_Request*), const Message& message);
+
+/// Whether a call that gave `code` has taken its message, as it has if that was too long.
+bool has_moved(int code);
+
+/// The program's status, or one of ours where it ignores that.
+class SeenStatus {
+ public:
+  explicit SeenStatus(MPI_Status* given) : given_(given) {}
+  MPI_Status* get() { return given_ != MPI_STATUS_IGNORE ? given_ : &own_; }
+
+ private:
+  MPI_Status* given_;
+  MPI_Status own_{};
+};
 
 /// For a request on a communicator of ours. Throws its error.
 bool has_completed(MPI_Request& request, MPI_Status* status = MPI_STATUS_IGNORE);
