@@ -155,6 +155,19 @@ bool receives_in_handler() {
   return MPI_Wait(&request, MPI_STATUS_IGNORE) != MPI_SUCCESS && own.is_right();
 }
 
+/// Most of them are not offered.
+bool sends_noise() {
+  const support::Bytes noise = support::random_bytes(256 * kib, 1);
+  const support::Buffer buffer(space, rank == 0 ? noise : support::Bytes(noise.size()));
+  const int count = static_cast<int>(noise.size());
+  for (int turn = 0; turn < 100; ++turn) {
+    if (rank == 0) MPI_Send(buffer.data(), count, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    if (rank == 1)
+      MPI_Recv(buffer.data(), count, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  return buffer.read() == noise;
+}
+
 /// More elements than an int holds, in a message that is compressed and in one that is not.
 bool takes_large_counts() {
 #if MPI_VERSION >= 4
@@ -197,6 +210,7 @@ int main(int argc, char** argv) {
       {"probed-first", keeps_probed},
       {"probed-twice", takes_probed_in_any_order},
       {"handler", receives_in_handler},
+      {"noise", sends_noise},
       {"counts", takes_large_counts}};
   MPI_Init(nullptr, nullptr);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -27,6 +27,8 @@ if (($# == 3)); then
 fi
 
 unset VENTURI_LINK
+expect 0 right "${ranks[@]}" "$venturi" run "$program" noise
+grep -qE ' (9[0-9]|100) forwarded .*saved nothing' "$folder/out" || fail 'noise was offered too often'
 expect 0 ', 0 compressed' env VENTURI_VERDICT=never "${ranks[@]}" "$venturi" run "$program" probed
 for source in 'in this run' earlier; do
   expect 0 right env VENTURI_VERDICT=auto XDG_CACHE_HOME="$folder/cache" "${ranks[@]}" "$venturi" run "$program" probed

@@ -35,7 +35,7 @@ constexpr std::array<Reason, dropin::outcome_count> reasons = {{
     {"one_machine", "within one machine, where MPI is faster (VENTURI_LINK=mpi insists)"},
     {"non_blocking", "a non-blocking collective, which must advance in any MPI call"},
     {"observed", "the run only observes"},
-    {"unaccepted", "the receiver could not take it compressed, or not in time"},
+    {"unaccepted", "the receiver did not accept it in time, or earlier offers saved nothing"},
     {"unserved", "a type, operator, config or communicator that Venturi does not serve"},
 }};
 

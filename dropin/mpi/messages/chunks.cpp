@@ -55,6 +55,7 @@ void OutgoingChunks::send(Slot slot) {
   });
   figures_.raw_bytes += chunk.size();
   figures_.wire_bytes += sent.size();
+  wire_bytes_ += sent.size();
   // Synchronous, or short frames would pile up inside the peer's MPI.
   check_mpi(post_send(plan_.address.in(bytes_at(sent.data(), sent.size())), Mode::synchronous,
                       &flight.request),

@@ -65,11 +65,14 @@ class OutgoingChunks : public Chunks {
   /// Sends the rest raw.
   void hand_over();
 
+  [[nodiscard]] bool has_shrunk() const { return wire_bytes_ < plan_.bytes - plan_.bytes / 32; }
+
  private:
   void send(Slot slot);
 
   codec::Work work_;
   Coded& figures_;
+  u64 wire_bytes_ = 0;
 };
 
 class IncomingChunks : public Chunks {

@@ -72,11 +72,17 @@ void Sender::release(MPI_Comm comm, int peer, const Outgoing* last) {
   }
 }
 
-void Sender::withdraw(Outgoing& send) {
+void Sender::note_result(int rank, bool has_gained) {
   constexpr u32 forgiven = 4;
   constexpr u32 most_doublings = 8;
-  if (Peer& peer = peers_[send.peer_]; ++peer.misses > forgiven && !policy_.insists())
-    peer.to_skip = 1U << std::min(peer.misses - forgiven, most_doublings);
+  Peer& peer = peers_[rank];
+  peer.misses = has_gained || policy_.insists() ? 0 : peer.misses + 1;
+  peer.to_skip =
+      peer.misses > forgiven ? 1U << std::min(peer.misses - forgiven, most_doublings) : 0;
+}
+
+void Sender::withdraw(Outgoing& send) {
+  note_result(send.peer_, false);
   figures->count(Library::mpi, OperationKind::send, Outcome::unaccepted, send.payload_.bytes);
   send.is_held_ = false;
   channel_.send(send.peer_, {.kind = Note::withdrawal, .id = send.id_});
@@ -94,7 +100,6 @@ void Sender::start(Outgoing& send, const Note& acceptance) {
   const Payload& payload = send.payload_;
   held_.remove(&send);
   send.is_held_ = false;
-  peers_[send.peer_] = {.is_away = false};
   figures->count(Library::mpi, OperationKind::send, Outcome::compressed, payload.bytes);
   MPI_Request empty = MPI_REQUEST_NULL;
   check_mpi(post_send(send.message_.in(bytes_at(nullptr, 0)), Mode::standard, &empty), "MPI_Isend");
@@ -144,6 +149,7 @@ void Sender::advance() {
     }
     send.native =
         completed_request({.error = send.chunks_->has_failed() ? MPI_ERR_OTHER : MPI_SUCCESS});
+    note_result(send.peer_, send.chunks_->has_shrunk());
     send.chunks_.reset();
     at = crossing_.erase(at);
   }

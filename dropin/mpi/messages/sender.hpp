@@ -78,10 +78,11 @@ class Sender {
  private:
   struct Peer {
     std::optional<bool> is_away;  ///< By its last note.
-    u32 misses = 0;               ///< Offers in a row that came to nothing.
+    u32 misses = 0;               ///< Offers in a row that saved nothing.
     u32 to_skip = 0;
   };
 
+  void note_result(int rank, bool has_gained);
   void withdraw(Outgoing& send);
   void start(Outgoing& send, const Note& acceptance);
   [[nodiscard]] bool has_waited_enough(Outgoing& send);

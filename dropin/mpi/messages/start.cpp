@@ -35,14 +35,31 @@ class PairTrial final : private Stopwatch {
     most_of_both(0);
     const Deadline watch(0);
     for (size_t call = 0; call < repeats; ++call) {
-      check_mpi(side == Side::ours
-                    ? exchange_.send_and_receive(sent, received, false, nullptr, MPI_STATUS_IGNORE)
-                    : stock_send_and_receive(sent, received, MPI_STATUS_IGNORE),
-                "MPI_Sendrecv");
+      if (kind == OperationKind::send) {
+        ping_pong(side, sent, received);
+      } else {
+        check_mpi(stock_send_and_receive(sent, received, MPI_STATUS_IGNORE), "MPI_Sendrecv");
+      }
     }
     const double seconds = most_of_both(watch.elapsed_seconds());
     elapsed_ = most_of_both(clock_.elapsed_seconds());
     return seconds;
+  }
+
+  /// Of all patterns, it hides the offer and the first chunk's coding least.
+  void ping_pong(Side side, const Message& sent, const Message& received) {
+    const bool is_ours = side == Side::ours;
+    for (const int sender : {0, 1}) {
+      if (rank_ == sender) {
+        check_mpi(is_ours ? exchange_.send(sent, Mode::standard, nullptr)
+                          : stock_send(sent, Mode::standard),
+                  "MPI_Send");
+      } else {
+        check_mpi(is_ours ? exchange_.receive(received, nullptr, MPI_STATUS_IGNORE)
+                          : stock_receive(received, MPI_STATUS_IGNORE),
+                  "MPI_Recv");
+      }
+    }
   }
 
   void compare(u64 bytes) override {
