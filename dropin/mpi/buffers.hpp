@@ -38,7 +38,9 @@ struct MpiBuffer {
   const void* start = nullptr;
   MPI_Count count = 0;
   MPI_Datatype type = MPI_DATATYPE_NULL;
-  int blocks = 0;  ///< How many times `count` it has. 0 if this rank does not use it.
+  /// How many times `count` it has, or 0 if this rank does not use it. An int would leave padding,
+  /// whose clearing makes each load of `parts` wait for the store buffer.
+  MPI_Count blocks = 0;
   const MpiParts* parts = nullptr;  ///< If set, it takes the place of `count`.
 
   [[nodiscard]] bool is_used() const { return blocks > 0 && start != MPI_IN_PLACE; }
