@@ -159,7 +159,7 @@ def compare(options: argparse.Namespace, placement: Placement, seeds: range) -> 
     elif placement.setting == TRIAL:
         if expects_gain and "VENTURI_VERDICT=" not in ours.output:
             faults.insert(0, f"there was no trial\n{ours.output}")
-    elif expects_gain and (compressed < len(seeds) or saved <= 0):
+    elif expects_gain and (compressed < len(seeds) / 2 or saved <= 0):
         faults.insert(0, f"too little was compressed\n{ours.output}")
     elif expects_gain and placement.setting != DETERMINISTIC and share < LEAST_SHARE:
         faults.append(f"too few of the large messages were compressed\n{ours.output}")

@@ -30,6 +30,7 @@ case $way in
     command -v dpkg-shlibdeps >/dev/null || skip 'a .deb needs dpkg-dev'
     pack DEB
     expect 0 liblz4 dpkg-deb --field "$folder"/packages/venturi_*.deb Depends
+    ! grep libmpich "$folder/out" || [[ ! -e $build/lib/libventuri_mpi_openmpi.so ]] || fail 'it depends on both MPIs'
     run dpkg-deb --extract "$folder"/packages/venturi_*.deb "$folder/root"
     mv "$folder/root/usr" "$prefix"
     ;;
