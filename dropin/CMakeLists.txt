@@ -58,6 +58,9 @@ if(VENTURI_WITH_MPI)
   foreach(kind ${VENTURI_MPI_KINDS})
     set(calls venturi_mpi_${kind})
     venturi_add_drop_in(${calls} mpi common.cpp forecast.cpp ${call_sources})
+    # It is opened by its file's name, which is the only one that a wheel has.
+    set_property(TARGET ${calls} PROPERTY VERSION)
+    set_property(TARGET ${calls} PROPERTY SOVERSION)
     target_compile_definitions(${calls} PRIVATE VENTURI_RELEASE="${PROJECT_VERSION}")
     # Our code is cold after MPI's system calls, so a forwarded call must touch little of it.
     set_target_properties(${calls} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

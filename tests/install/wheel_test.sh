@@ -28,6 +28,10 @@ maps = open("/proc/self/maps").read()
 print("libcudart" in maps or "libnccl" in maps or "no CUDA or NCCL")'
 expect 0 "UCX *$(python -c 'import libucx; print(libucx.__version__[:4])')" sh -c 'venturi info | sed "s/UCX[ :]*/UCX */"'
 expect 0 '2 compressed' env VENTURI_LINK=mpi "${ranks[@]}" venturi run "$build/bin/venturi_plain_mpi"
+if [[ -e $native/lib/libventuri_mpi_by_mpich.so ]]; then
+  expect 0 '2 compressed' env VENTURI_LINK=mpi "${ranks[@]}" --mpich venturi run "$build/bin/venturi_load_module" \
+    "$build/lib/libtest_mpi_module_mpich.so"
+fi
 # Over the wheel's UCX.
 export TEST_MEMORY=host CUDA_VISIBLE_DEVICES='' LD_LIBRARY_PATH=$build/lib/mock VENTURI_VERDICT=128K
 expect 0 'history saved' env VENTURI_HISTORY_BYTES=64M "${ranks[@]}" --hosts 2 venturi run "$build/bin/venturi_nccl_program" '[repeats]'
