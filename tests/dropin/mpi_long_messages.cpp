@@ -49,8 +49,11 @@ class Array {
 /// others enter only when they have completed it.
 bool crosses_in_barrier(std::array<bool, 2> leave) {
   const Array array;
+  const Array first(256 * kib);  // A GPU loads its kernels at the first message, and answers late.
+  MPI_Request request = first.start();
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
   MPI_Barrier(MPI_COMM_WORLD);
-  MPI_Request request = array.start();
+  request = array.start();
   // The short message may not overtake the long one, so the answer comes before it.
   if (rank == 0) MPI_Send(nullptr, 0, MPI_BYTE, 1, 1, MPI_COMM_WORLD);
   if (rank == 1) MPI_Recv(nullptr, 0, MPI_BYTE, 0, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);

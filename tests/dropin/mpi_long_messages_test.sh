@@ -12,19 +12,27 @@ ranks=(timeout 200 "$here/../../scripts/ranks" --hosts 2 "${@:3}")
 source "$here/../tools/expect.sh"
 export VENTURI_LINK=mpi VENTURI_LINK_GBPS=1
 
+# compresses MIB CASE: a rank that is short of a core answers too late, so there are a few tries.
+compresses() {
+  for _ in 1 2 3 4; do
+    expect 0 right "${ranks[@]}" "$venturi" run "$program" "$2"
+    ! grep -qF "compressed ($1." "$folder/out" || return 0
+  done
+  fail "$2 did not compress $1 MiB"
+}
+
 for case in sender-leaves receiver-leaves both-leave probed; do
-  expect 0 ', 1 compressed' "${ranks[@]}" "$venturi" run "$program" $case
+  compresses 40 $case
 done
 for case in probed-first probed-twice handler; do
   expect 0 right "${ranks[@]}" "$venturi" run "$program" $case
 done
-expect 0 ', 32 compressed' "${ranks[@]}" "$venturi" run "$program" many
+ASAN_OPTIONS=${ASAN_OPTIONS:-}:quarantine_size_mb=1 compresses 1280 many
 # With no memory for a frame, the chunks go as they are.
-expect 0 'saved 0.0 MiB of 40.0' env VENTURI_STAGING_BYTES=1M "${ranks[@]}" "$venturi" run "$program" probed
-expect 0 ', 1 compressed' env VENTURI_VERIFY=1 VENTURI_CHUNK_BYTES=8K "${ranks[@]}" "$venturi" run "$program" receiver-leaves
-if (($# == 3)); then
-  expect 0 ', 1 compressed' "${ranks[@]}" "$venturi" run "$program" counts
-fi
+VENTURI_STAGING_BYTES=1M compresses 40 probed
+grep -qF 'saved 0.0 MiB' "$folder/out" || fail 'it took more than its staging'
+VENTURI_VERIFY=1 VENTURI_CHUNK_BYTES=8K compresses 40 receiver-leaves
+(($# == 2)) || compresses 2048 counts
 
 unset VENTURI_LINK
 expect 0 right "${ranks[@]}" "$venturi" run "$program" noise
