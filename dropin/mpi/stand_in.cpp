@@ -14,7 +14,15 @@ int report_absence(const char* name) {
   return 1;
 }
 
-const Targets::Target& Targets::look_up(const void* caller, Word page) const {
+[[gnu::noinline]] int pass_on(VENTURI_WORDS) {
+  const auto [targets, caller] = under_way;
+  const Targets::Target& target = targets->of(caller);
+  if (target.ours != nullptr) return target.ours(target.stock, VENTURI_ARGUMENTS);
+  return target.stock != nullptr ? target.stock(VENTURI_ARGUMENTS)
+                                 : report_absence(targets->name());
+}
+
+[[gnu::noinline]] const Targets::Target& Targets::look_up(const void* caller, Word page) const {
   static std::mutex mutex;
   static auto* const known = new std::map<std::tuple<const Targets*, Word, const Served*>, Target>;
   const Served* const mpi = served;

@@ -232,4 +232,13 @@ auto* venturi_MPI_Request_get_status = get_status;
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming)
 
+void stop_serving_tests() {
+  venturi_MPI_Test = nullptr;
+  venturi_MPI_Testall = nullptr;
+  venturi_MPI_Testany = nullptr;
+  venturi_MPI_Testsome = nullptr;
+  venturi_MPI_Wait = nullptr;
+  venturi_MPI_Waitall = nullptr;
+}
+
 }  // namespace venturi::dropin::messages

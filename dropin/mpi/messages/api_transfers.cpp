@@ -201,4 +201,9 @@ auto* venturi_MPI_Improbe = improbe;
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming)
 
+void stop_serving_probes() {
+  venturi_MPI_Iprobe = nullptr;
+  venturi_MPI_Improbe = nullptr;
+}
+
 }  // namespace venturi::dropin::messages
