@@ -59,10 +59,15 @@ class Survey {
     const std::string name = import.name.substr(is_inner ? 1 : 0);
     has_sends = has_sends || name.starts_with("MPI_Send") || name.find("send") != std::string::npos;
     const Unexported* const hidden = unexported(name);
-    if (!warning.empty() || (hidden == nullptr && !is_exported(name))) return;
+    if (hidden == nullptr && (!warning.empty() || own_export(name) == nullptr)) return;
     const void* const starter = served.load()->starter;
     void* const next = find_next(name, starter);
     if (next == nullptr) return;
+    if (hidden != nullptr && hidden->only_counts) {
+      if (!is_inner) import.redirect(reinterpret_cast<void*>(hidden->function));
+      return;
+    }
+    if (!warning.empty()) return;
     // A wrapper may look up its way on by name, and so import no PMPI_ function.
     if (library_at(next) != library_at(find_next('P' + name, starter)) ||
         (hidden == nullptr && is_shadowed(name))) {
@@ -90,6 +95,8 @@ const char* find_bypass() {
   const std::string& warning = survey().warning;
   return warning.empty() ? nullptr : warning.c_str();
 }
+
+void redirect_to_unexported() { survey(); }
 
 bool imports_sends() { return survey().has_sends; }
 

@@ -7,4 +7,7 @@ namespace venturi::dropin {
 const char* find_bypass();
 bool imports_sends();
 
+/// The other two do it as well.
+void redirect_to_unexported();
+
 }  // namespace venturi::dropin

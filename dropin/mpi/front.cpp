@@ -89,6 +89,7 @@ int initialise(const char* name, const void* caller, Word a, Word b, Word c, Wor
   if (mpi && result == 0 && has_started() && served == nullptr &&
       mpi->calls.find<bool(bool)>("venturi_MPI_start")(is_profiled(caller))) {
     served = mpi.release();
+    redirect_to_unexported();
     static constexpr Front front{find_bypass, imports_sends};
     served.load()->calls.find<void(const Front&)>("venturi_MPI_start_messages")(front);
   }

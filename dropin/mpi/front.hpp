@@ -14,6 +14,9 @@ namespace venturi::dropin {
 using Word = std::uintptr_t;
 using Stock = int(VENTURI_WORDS);
 
+/// Given one of MPI's functions, returns ours for it, which has the same parameters.
+using Bind = void*(Stock*);
+
 /// Each looks at the libraries that have been loaded since the last call.
 struct Front {
   /// A warning, if the program has a way past us to a call that matters to messages, or else null.

@@ -21,7 +21,8 @@ constexpr CollectiveParameters of_scatterv{8, {{{0, 1, by_peer, root}, {4, 5, on
 
 }  // namespace
 
-/// A non-blocking one gets no form for large counts: its narrowed arrays would have to outlive it.
+/// A non-blocking one's form for large counts is unexported: narrowed arrays would have to outlive
+/// the call.
 #define VENTURI_STAND_IN_FOR_COLLECTIVE(name, non_blocking, parameters)                           \
   VENTURI_STAND_IN(name)                                                                          \
   VENTURI_STAND_IN_BY(P##name, name)                                                              \

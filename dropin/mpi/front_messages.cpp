@@ -32,12 +32,20 @@
   X(Gather) X(Gatherv) X(Reduce) X(Reduce_scatter) X(Reduce_scatter_block) X(Scan) X(Scatter) \
   X(Scatterv) X(Neighbor_allgather) X(Neighbor_allgatherv) \
   X(Neighbor_alltoall) X(Neighbor_alltoallv) X(Neighbor_alltoallw)
+
+#define VENTURI_NON_BLOCKING_COLLECTIVES(X) \
+  X(Iallgather) X(Iallgatherv) X(Iallreduce) X(Ialltoall) X(Ialltoallv) X(Ialltoallw) X(Ibcast) \
+  X(Igather) X(Igatherv) X(Ireduce) X(Ireduce_scatter) X(Ireduce_scatter_block) X(Iscatter) \
+  X(Iscatterv)
 // clang-format on
 
 #define VENTURI_EXPORT_BLOCKING(name) VENTURI_STAND_IN_BY(MPI_##name, MPI_blocking)
 
-#define VENTURI_UNEXPORTED(name, handler) \
-  Unexported{#name, [](VENTURI_WORDS) { VENTURI_PASS_ON(name, handler, report_absence(#name)) }},
+#define VENTURI_UNEXPORTED_AS(name, handler, only_counts)                                        \
+  Unexported{#name, [](VENTURI_WORDS) { VENTURI_PASS_ON(name, handler, report_absence(#name)) }, \
+             only_counts},
+#define VENTURI_UNEXPORTED(name, handler) VENTURI_UNEXPORTED_AS(name, handler, false)
+#define VENTURI_UNEXPORTED_COUNTED(name) VENTURI_UNEXPORTED_AS(MPI_##name##_c, MPI_##name##_c, true)
 #define VENTURI_UNEXPORTED_BLOCKING(name) VENTURI_UNEXPORTED(MPI_##name, MPI_blocking)
 #define VENTURI_UNEXPORTED_LARGE(name) VENTURI_UNEXPORTED_BLOCKING(name##_c)
 #define VENTURI_UNEXPORTED_INIT(name) \
@@ -109,6 +117,7 @@ std::span<const Unexported> unexported_stand_ins() {
   static constexpr std::array all = {
       VENTURI_BLOCKING_WITH_COUNTS(VENTURI_UNEXPORTED_LARGE)
       VENTURI_PERSISTENT_COLLECTIVES(VENTURI_UNEXPORTED_INIT)
+      VENTURI_NON_BLOCKING_COLLECTIVES(VENTURI_UNEXPORTED_COUNTED)
       VENTURI_UNEXPORTED_BLOCKING(Barrier_init)
       VENTURI_UNEXPORTED_BLOCKING(Parrived)
       VENTURI_UNEXPORTED_BLOCKING(Comm_create_from_group)

@@ -13,6 +13,7 @@ namespace venturi::dropin {
 struct Unexported {
   std::string_view name;
   Stock* function;
+  bool only_counts;  ///< Then a call that passes us by does no harm.
 };
 
 std::span<const Unexported> unexported_stand_ins();

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <mutex>
 #include <set>
 #include <span>
 #include <string_view>
@@ -23,6 +25,15 @@ class LoadedObject {
     }
   }
 
+  /// In a segment that has all the `flags`.
+  [[nodiscard]] bool holds(Address address, ElfW(Word) flags = 0) const {
+    return std::ranges::any_of(
+        std::span(info_.dlpi_phdr, info_.dlpi_phnum), [&](const auto& header) {
+          return header.p_type == PT_LOAD && (header.p_flags & flags) == flags &&
+                 address - info_.dlpi_addr - header.p_vaddr < header.p_memsz;
+        });
+  }
+
   void add_imports(std::vector<Import>& imports) const {
     const std::string_view names(table<char>(DT_STRTAB), value(DT_STRSZ));
     if (names.find("MPI_") == std::string_view::npos) return;
@@ -37,8 +48,9 @@ class LoadedObject {
         const Address slot = info_.dlpi_addr + relocation.r_offset;
         // The loader protects only the whole pages.
         const bool is_read_only = slot >= read_only_.first && slot < page_of(read_only_.second);
-        imports.push_back(
-            {info_.dlpi_name, std::string(name), reinterpret_cast<void**>(slot), is_read_only});
+        imports.push_back({info_.dlpi_name, std::string(name),
+                           holds(slot, PF_W) ? reinterpret_cast<void**>(slot) : nullptr,
+                           is_read_only});
       }
     }
   }
@@ -78,12 +90,29 @@ struct Search {
 }  // namespace
 
 bool Import::redirect(void* function) const {
+  if (slot == nullptr) return false;
+  static std::mutex mutex;  // Slots share pages.
+  const std::lock_guard lock(mutex);
   void* const page =
       reinterpret_cast<void*>(LoadedObject::page_of(reinterpret_cast<Address>(slot)));
   if (is_read_only && mprotect(page, 1, PROT_READ | PROT_WRITE) != 0) return false;
   *slot = function;
   if (is_read_only) mprotect(page, 1, PROT_READ);
   return true;
+}
+
+std::vector<Import> mpi_imports_at(const void* address) {
+  std::pair<Address, std::vector<Import>> search(reinterpret_cast<Address>(address), {});
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* state) {
+        auto& [wanted, found] = *static_cast<decltype(search)*>(state);
+        const LoadedObject object(*info);
+        if (!object.holds(wanted)) return 0;
+        object.add_imports(found);
+        return 1;
+      },
+      &search);
+  return std::move(search.second);
 }
 
 std::vector<Import> new_mpi_imports() {

@@ -9,14 +9,17 @@ namespace venturi::dropin {
 struct Import {
   std::string library;  ///< Its path, which for the program is empty.
   std::string name;
-  void** slot;  ///< Where the library finds the function.
+  void** slot;  ///< Where the library finds the function. Null if that is within its code.
   bool is_read_only;
 
   /// Returns whether the library now calls `function`.
-  [[nodiscard]] bool redirect(void* function) const;
+  bool redirect(void* function) const;
 };
 
 /// Those of the libraries that no earlier call has seen. It is quick if there are none.
 std::vector<Import> new_mpi_imports();
+
+/// Those of the library that holds `address`.
+std::vector<Import> mpi_imports_at(const void* address);
 
 }  // namespace venturi::dropin

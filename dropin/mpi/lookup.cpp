@@ -67,10 +67,10 @@ void* find_next(const std::string& symbol, const void* caller) {
   return global != nullptr ? global : find_anywhere(symbol);
 }
 
-bool is_exported(const std::string& symbol) {
+void* own_export(const std::string& symbol) {
   static void* const own =
       dlopen(library_at(reinterpret_cast<const void*>(&map_at)).c_str(), RTLD_LAZY | RTLD_NOLOAD);
-  return dlsym(own, symbol.c_str()) != nullptr;
+  return dlsym(own, symbol.c_str());
 }
 
 bool is_shadowed(const std::string& symbol) {

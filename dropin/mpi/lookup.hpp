@@ -12,8 +12,8 @@ std::string library_at(const void* address);
 /// an MPI, or stubs of one, where only it sees them.
 void* find_next(const std::string& symbol, const void* caller);
 
-/// Whether the preloaded library has a function of that name.
-bool is_exported(const std::string& symbol);
+/// The preloaded library's function of that name, or null.
+void* own_export(const std::string& symbol);
 
 /// Whether the program, or something preloaded earlier, takes the calls of `symbol` before we do.
 bool is_shadowed(const std::string& symbol);

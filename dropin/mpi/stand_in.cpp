@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/log.hpp"
+#include "dropin/mpi/imports.hpp"
 #include "dropin/mpi/lookup.hpp"
 
 namespace venturi::dropin {
@@ -14,12 +15,17 @@ int report_absence(const char* name) {
   return 1;
 }
 
-[[gnu::noinline]] int pass_on(VENTURI_WORDS) {
-  const auto [targets, caller] = under_way;
-  const Targets::Target& target = targets->of(caller);
-  if (target.ours != nullptr) return target.ours(target.stock, VENTURI_ARGUMENTS);
-  return target.stock != nullptr ? target.stock(VENTURI_ARGUMENTS)
-                                 : report_absence(targets->name());
+// A program may poll a function all the time, and passing on twelve words takes a third as long as
+// a short message. So the caller's library gets a function that has MPI's own parameters.
+void Targets::shorten_way(const void* caller, const Target& target) const {
+  const std::string symbol = concat("venturi_", handler_, "_bind");
+  if (!target.mpi->calls.has(symbol.c_str())) return;
+  Bind* const bind = *target.mpi->calls.find<Bind*>(symbol.c_str());
+  const void* const own = own_export(name_);
+  for (const Import& import : mpi_imports_at(caller)) {
+    if (import.name == name_ && import.slot != nullptr && *import.slot == own)
+      import.redirect(bind(target.stock));
+  }
 }
 
 [[gnu::noinline]] const Targets::Target& Targets::look_up(const void* caller, Word page) const {
@@ -37,6 +43,7 @@ int report_absence(const char* name) {
       target.stock == reinterpret_cast<Stock*>(find_next(name_, mpi->starter)) &&
       (!is_inner || library_at(caller).find("libmpi_mpifh") != std::string::npos)) {
     target.ours = *mpi->calls.find<Ours*>(concat("venturi_", handler_).c_str());
+    shorten_way(caller, target);
   }
   lock.lock();
   return known->emplace(place, target).first->second;

@@ -33,41 +33,25 @@ class Targets {
     Ours* ours = nullptr;
   };
 
-  /// `handler` follows "venturi_" in the name of the function that gets the calls. That is a
-  /// pointer, and null if it has no use for them.
+  /// `handler` follows "venturi_" in the name of a pointer to the function that gets the calls.
   constexpr Targets(const char* name, const char* handler) : name_(name), handler_(handler) {}
 
-  [[nodiscard]] const char* name() const { return name_; }
-
-  /// Null unless of() has lately been asked about the same page.
-  [[nodiscard]] const Target* recent(const void* caller) const {
-    const Word page = page_of(caller);
-    const Target* const target = recent_[page % recent_.size()].load(std::memory_order_acquire);
-    return target != nullptr && target->page == page && target->mpi == served ? target : nullptr;
-  }
-
   const Target& of(const void* caller) {
-    if (const Target* const target = recent(caller)) return *target;
-    return *(recent_[page_of(caller) % recent_.size()] = &look_up(caller, page_of(caller)));
+    const Word page = reinterpret_cast<Word>(caller) >> 12;
+    std::atomic<const Target*>& recent = recent_[page % recent_.size()];
+    const Target* const target = recent.load(std::memory_order_acquire);
+    if (target != nullptr && target->page == page && target->mpi == served) return *target;
+    return *(recent = &look_up(caller, page));
   }
 
  private:
-  static Word page_of(const void* caller) { return reinterpret_cast<Word>(caller) >> 12; }
   const Target& look_up(const void* caller, Word page) const;
+  void shorten_way(const void* caller, const Target& target) const;
 
   const char* name_;
   const char* handler_;
   std::array<std::atomic<const Target*>, 16> recent_{};
 };
-
-/// What pass_on() is for. As parameters, they would have every caller move all the others.
-struct CallUnderWay {
-  Targets* targets;
-  const void* caller;
-};
-[[gnu::tls_model("initial-exec")]] inline constinit thread_local CallUnderWay under_way{};
-
-int pass_on(VENTURI_WORDS);
 
 }  // namespace venturi::dropin
 
@@ -81,17 +65,7 @@ int pass_on(VENTURI_WORDS);
 #define VENTURI_STAND_IN_OR(name, handler, otherwise) \
   extern "C" int name(VENTURI_WORDS) { VENTURI_PASS_ON(name, handler, otherwise) }
 
-/// A program may poll a function all the time, so where we have no part in it, this only jumps.
-#define VENTURI_STAND_IN_BY(name, handler)                                            \
-  extern "C" int name(VENTURI_WORDS) {                                                \
-    static constinit Targets targets(#name, #handler);                                \
-    const Targets::Target* const known = targets.recent(__builtin_return_address(0)); \
-    if (known != nullptr && known->ours == nullptr && known->stock != nullptr)        \
-      return known->stock(VENTURI_ARGUMENTS);                                         \
-    under_way = {&targets, __builtin_return_address(0)};                              \
-    return pass_on(VENTURI_ARGUMENTS);                                                \
-  }
-
+#define VENTURI_STAND_IN_BY(name, handler) VENTURI_STAND_IN_OR(name, handler, report_absence(#name))
 #define VENTURI_STAND_IN(name) VENTURI_STAND_IN_BY(name, name)
 
 /// A program that looks whether its MPI has large counts finds ours. `counts` are the parameters

@@ -4,6 +4,7 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <functional>
 #include <map>
@@ -202,6 +203,48 @@ bool refuses_counts_beyond_ints() {
   return !copies(beyond + 1, 0) && !copies(1, beyond) && taken == 0 && copies(1, 0) && taken == 7;
 }
 
+#if MPI_VERSION >= 4
+bool starts_collectives_with_large_counts() {
+  const int rank = rank_in(MPI_COMM_WORLD);
+  std::vector<int> numbers(1 << 18, rank + 1);
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Iallreduce_c(MPI_IN_PLACE, numbers.data(), std::ssize(numbers), MPI_INT, MPI_SUM,
+                   MPI_COMM_WORLD, &request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  constexpr MPI_Count half = 1 << 17;
+  const std::array<MPI_Count, 2> counts = {half, half};
+  const std::array<MPI_Aint, 2> places = {0, half};
+  std::vector<int> taken(numbers.size());
+  MPI_Ialltoallv_c(numbers.data(), counts.data(), places.data(), MPI_INT, taken.data(),
+                   counts.data(), places.data(), MPI_INT, MPI_COMM_WORLD, &request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  return std::ranges::count(taken, 3) == 2 * half;
+}
+#endif
+
+/// The library that this program's import of MPI_Testany leads to just now.
+[[gnu::noinline]] std::string library_of_testany() {
+  Dl_info info{};
+  dladdr(reinterpret_cast<void*>(&MPI_Testany), &info);
+  return info.dli_fname;
+}
+
+/// Its first call leads the others past the preloaded library.
+bool polls_directly() {
+  bool right = library_of_testany().find("libventuri_mpi.so") != std::string::npos;
+  for (int sent = 1; sent <= 3; ++sent) {
+    int taken = 0;
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Irecv(&taken, 1, MPI_INT, 1 - rank_in(MPI_COMM_WORLD), 0, MPI_COMM_WORLD, &request);
+    MPI_Send(&sent, 1, MPI_INT, 1 - rank_in(MPI_COMM_WORLD), 0, MPI_COMM_WORLD);
+    for (int done = 0, index = 0; done == 0;)
+      MPI_Testany(1, &request, &index, &done, MPI_STATUS_IGNORE);
+    right =
+        right && taken == sent && library_of_testany().find("libventuri_mpi_") != std::string::npos;
+  }
+  return right;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -212,6 +255,10 @@ int main(int argc, char** argv) {
       {"spawn", [&] { return sums_with_child(argv); }},
       {"fortran", mixes_languages},
       {"counts", takes_large_counts_if_found},
+#if MPI_VERSION >= 4
+      {"started", starts_collectives_with_large_counts},
+#endif
+      {"polls", polls_directly},
       {"beyond", refuses_counts_beyond_ints},
       {"gather", leaves_gather_first},
       {"scatter", leaves_scatter_first},

@@ -16,6 +16,9 @@ said() { grep -qE -- "$1" "$folder/out" || fail "it did not say '$1'"; }
 expect 0 ', 2 compressed' "${ranks[@]}" "$venturi" run "$program" attribute
 expect 0 ', 2 compressed' "${ranks[@]}" "$venturi" run "$program" counts
 expect 0 right "${ranks[@]}" "$venturi" run "$program" eager
+for hosts in 1 2; do
+  expect 0 '6 calls seen' "${ranks[@]}" --hosts $hosts "$venturi" run "$program" polls
+done
 for early in gather scatter; do
   expect 0 ', 3 compressed' "${ranks[@]}" -n 3 "$venturi" run "$program" $early
 done
@@ -27,6 +30,10 @@ if (($# == 4)); then
   expect 0 ', 2 compressed' "${ranks[@]}" "$venturi" run "$program" spawn
 else
   expect 0 ', 2200 compressed' env VENTURI_STAGING_BYTES=1M "${ranks[@]}" "$venturi" run "$program" communicators
+  for hosts in 1 2; do
+    expect 0 '4 calls seen (4.0 MiB' "${ranks[@]}" --hosts $hosts "$venturi" run "$program" started
+    said 'a non-blocking collective'
+  done
 fi
 
 # On rank $0 the command is $1, and on the others `venturi run`.

@@ -219,26 +219,17 @@ auto* venturi_MPI_Start = start;
 auto* venturi_MPI_Startall = startall;
 auto* venturi_MPI_Request_free = request_free;
 auto* venturi_MPI_Cancel = cancel;
-auto* venturi_MPI_Wait = wait;
-auto* venturi_MPI_Waitall = waitall;
-auto* venturi_MPI_Waitany = waitany;
-auto* venturi_MPI_Waitsome = waitsome;
-auto* venturi_MPI_Test = test;
-auto* venturi_MPI_Testall = testall;
-auto* venturi_MPI_Testany = testany;
-auto* venturi_MPI_Testsome = testsome;
-auto* venturi_MPI_Request_get_status = get_status;
+VENTURI_SERVE_OBSERVER(MPI_Wait, wait)
+VENTURI_SERVE_OBSERVER(MPI_Waitall, waitall)
+VENTURI_SERVE_OBSERVER(MPI_Waitany, waitany)
+VENTURI_SERVE_OBSERVER(MPI_Waitsome, waitsome)
+VENTURI_SERVE_OBSERVER(MPI_Test, test)
+VENTURI_SERVE_OBSERVER(MPI_Testall, testall)
+VENTURI_SERVE_OBSERVER(MPI_Testany, testany)
+VENTURI_SERVE_OBSERVER(MPI_Testsome, testsome)
+VENTURI_SERVE_OBSERVER(MPI_Request_get_status, get_status)
 
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming)
-
-void stop_serving_tests() {
-  venturi_MPI_Test = nullptr;
-  venturi_MPI_Testall = nullptr;
-  venturi_MPI_Testany = nullptr;
-  venturi_MPI_Testsome = nullptr;
-  venturi_MPI_Wait = nullptr;
-  venturi_MPI_Waitall = nullptr;
-}
 
 }  // namespace venturi::dropin::messages

@@ -193,17 +193,12 @@ VENTURI_SERVE_COUNTS(MPI_Isendrecv, sendrecv, MPI_Request)
 VENTURI_SERVE_COUNTS(MPI_Isendrecv_replace, sendrecv_replace, MPI_Request)
 VENTURI_SERVE_COUNTS(MPI_Mrecv, mrecv)
 VENTURI_SERVE_COUNTS(MPI_Imrecv, imrecv)
-auto* venturi_MPI_Probe = probe;
-auto* venturi_MPI_Iprobe = iprobe;
-auto* venturi_MPI_Mprobe = mprobe;
-auto* venturi_MPI_Improbe = improbe;
+VENTURI_SERVE_OBSERVER(MPI_Probe, probe)
+VENTURI_SERVE_OBSERVER(MPI_Iprobe, iprobe)
+VENTURI_SERVE_OBSERVER(MPI_Mprobe, mprobe)
+VENTURI_SERVE_OBSERVER(MPI_Improbe, improbe)
 
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming)
-
-void stop_serving_probes() {
-  venturi_MPI_Iprobe = nullptr;
-  venturi_MPI_Improbe = nullptr;
-}
 
 }  // namespace venturi::dropin::messages

@@ -173,9 +173,7 @@ extern "C" void venturi_MPI_start_messages(const Front& front) noexcept {
     if (job != nullptr && start_for(*job, options, front)) return;
     if (options.observe) reason_to_forward = Outcome::observed;
     if (mpi_misses_gpu() && front.find_bypass() == nullptr)
-      return run(new Exchange(nullptr, options, front));
-    stop_serving_tests();
-    stop_serving_probes();
+      run(new Exchange(nullptr, options, front));
   } catch (...) {
     log_line(LogLevel::warn, LogLevel::warn, current_error().what());
     PMPI_Abort(MPI_COMM_WORLD, 1);  // The ranks no longer agree on which calls have been made.

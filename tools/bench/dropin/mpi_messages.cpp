@@ -17,22 +17,37 @@
 namespace venturi::bench {
 namespace {
 
-/// By name, since the drop-in forwards all messages of a program that imports a PMPI_ function.
 struct Calls {
-  std::string prefix;
-
-  template <class Function>
-  Function* find(const char* name) const {
-    return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, (prefix + name).c_str()));
-  }
-
-  decltype(MPI_Send)* send = find<decltype(MPI_Send)>("Send");
-  decltype(MPI_Recv)* recv = find<decltype(MPI_Recv)>("Recv");
-  decltype(MPI_Isend)* isend = find<decltype(MPI_Isend)>("Isend");
-  decltype(MPI_Irecv)* irecv = find<decltype(MPI_Irecv)>("Irecv");
-  decltype(MPI_Waitall)* waitall = find<decltype(MPI_Waitall)>("Waitall");
-  decltype(MPI_Sendrecv)* sendrecv = find<decltype(MPI_Sendrecv)>("Sendrecv");
+  decltype(MPI_Send)* send;
+  decltype(MPI_Recv)* recv;
+  decltype(MPI_Isend)* isend;
+  decltype(MPI_Irecv)* irecv;
+  decltype(MPI_Waitall)* waitall;
+  decltype(MPI_Sendrecv)* sendrecv;
 };
+
+/// As a program calls them: through its imports, which the drop-in redirects.
+constexpr Calls usual_calls = {[](auto... all) { return MPI_Send(all...); },
+                               [](auto... all) { return MPI_Recv(all...); },
+                               [](auto... all) { return MPI_Isend(all...); },
+                               [](auto... all) { return MPI_Irecv(all...); },
+                               [](auto... all) { return MPI_Waitall(all...); },
+                               [](auto... all) { return MPI_Sendrecv(all...); }};
+
+/// By name, since the drop-in forwards all messages of a program that imports a PMPI_ function.
+Calls stock_calls() {
+  Calls calls{};
+  const auto find = []<class Function>(Function*& function, const char* name) {
+    function = reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+  };
+  find(calls.send, "PMPI_Send");
+  find(calls.recv, "PMPI_Recv");
+  find(calls.isend, "PMPI_Isend");
+  find(calls.irecv, "PMPI_Irecv");
+  find(calls.waitall, "PMPI_Waitall");
+  find(calls.sendrecv, "PMPI_Sendrecv");
+  return calls;
+}
 
 struct Side {
   Calls calls;
@@ -79,10 +94,11 @@ void compare_on(const Comparison& comparison, const std::string& path, MemorySpa
                 size_t least_bytes, size_t most_bytes, int rank) {
   const std::vector<u8> data = repeated_data(path, most_bytes, rank);
   const std::vector<u8> expected = repeated_data(path, most_bytes, rank ^ 1);
-  const auto side_for = [&](const char* prefix, MemorySpace in) {
-    return Side{{prefix}, {in, data}, {in, data}, type_of(path), rank ^ 1};
+  const auto side_for = [&](const Calls& calls, MemorySpace in) {
+    return Side{calls, {in, data}, {in, data}, type_of(path), rank ^ 1};
   };
-  const std::array sides = {side_for("PMPI_", MemorySpace::host), side_for("MPI_", space)};
+  const std::array sides = {side_for(stock_calls(), MemorySpace::host),
+                            side_for(usual_calls, space)};
   int unit = 0;
   MPI_Type_size(type_of(path), &unit);
   const std::string name =
@@ -119,8 +135,6 @@ void run(std::span<char*> arguments) {
     MPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     return own;
   };
-  // The drop-in measures only for a program that imports a send.
-  MPI_Send(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
   const MemorySpace space =
       std::string_view(arguments[1]) == "device" ? MemorySpace::device : MemorySpace::host;
   std::vector<std::string> paths(arguments.begin() + 4, arguments.end());
