@@ -136,6 +136,11 @@ std::span<u8> hull_of(const std::vector<std::span<u8>>& extents) {
   return {same_bits<u8*>(lowest), end - lowest};
 }
 
+[[gnu::noinline]] bool is_only_on_device(const MpiBuffer& buffer) {
+  const Location location = buffer.location();
+  return location.device != no_device && !location.managed;
+}
+
 }  // namespace
 
 // MPI_Count and MPI_Aint need not be the same type as std::int64_t.
@@ -211,7 +216,7 @@ Location MpiBuffer::location() const {
 }
 
 // The second file is that of Linux under Windows.
-bool machine_has_gpu() {
+[[gnu::noinline]] bool machine_has_gpu() {
   return VENTURI_WITH_CUDA != 0 &&
          (access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0);
 }
@@ -224,9 +229,8 @@ bool mpi_misses_gpu() {
 bool may_need_host_copies() { return mpi_misses_gpu() && has_driver(); }
 
 bool needs_host_copy(const MpiBuffer& buffer) {
-  if (!mpi_misses_gpu() || is_in_heap_or_stack(buffer.start)) return false;
-  const Location location = buffer.location();
-  return location.device != no_device && !location.managed;
+  return mpi_misses_gpu() && !is_in_heap_or_stack(buffer.start) &&
+         is_only_on_device(MpiBuffer(buffer));
 }
 
 // An output is copied in too: it may be the input as well, and its type may have holes.

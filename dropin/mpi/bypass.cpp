@@ -63,8 +63,12 @@ class Survey {
     const void* const starter = served.load()->starter;
     void* const next = find_next(name, starter);
     if (next == nullptr) return;
+    const auto redirect = [&] {
+      return (import.is_lazy || import.leads_to(next)) &&
+             import.redirect(reinterpret_cast<void*>(hidden->function));
+    };
     if (hidden != nullptr && hidden->only_counts) {
-      if (!is_inner) import.redirect(reinterpret_cast<void*>(hidden->function));
+      if (!is_inner) redirect();
       return;
     }
     if (!warning.empty()) return;
@@ -74,8 +78,7 @@ class Survey {
       wrapped_ = name;
     }
     // A library that was loaded later may have made its call already.
-    if (is_inner || (hidden != nullptr &&
-                     !(is_first_ && import.redirect(reinterpret_cast<void*>(hidden->function))))) {
+    if (is_inner || (hidden != nullptr && !(is_first_ && redirect()))) {
       warn(file_of(import.library), " calls ", import.name, " past Venturi");
     }
   }

@@ -42,7 +42,7 @@ bool takes_device_memory(const CudaQueries& queries) {
   return queries.cuda_support() != 0 && !queries.is_switched_off;
 }
 
-bool mpi_is_cuda_aware() {
+[[gnu::noinline]] bool mpi_is_cuda_aware() {
   static const bool aware = [] {
     CudaQueries queries{.is_switched_off = is_mvapich_without_cuda()};
     look_up(queries.gpu_support, "MPIX_GPU_query_support");

@@ -50,7 +50,7 @@ class LoadedObject {
         const bool is_read_only = slot >= read_only_.first && slot < page_of(read_only_.second);
         imports.push_back({info_.dlpi_name, std::string(name),
                            holds(slot, PF_W) ? reinterpret_cast<void**>(slot) : nullptr,
-                           is_read_only});
+                           is_read_only, where == DT_JMPREL});
       }
     }
   }

@@ -11,6 +11,12 @@ struct Import {
   std::string name;
   void** slot;  ///< Where the library finds the function. Null if that is within its code.
   bool is_read_only;
+  bool is_lazy;  ///< The loader may bind it only at its first call.
+
+  /// Any slot but a lazy one may be a variable, which the program has set to something else.
+  [[nodiscard]] bool leads_to(const void* function) const {
+    return slot != nullptr && *slot == function;
+  }
 
   /// Returns whether the library now calls `function`.
   bool redirect(void* function) const;

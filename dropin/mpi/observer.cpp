@@ -9,7 +9,8 @@
 
 namespace venturi::dropin {
 
-void observe_call(OperationKind kind, const MpiBuffer& buffer, u64 bytes, u64 begin_ns) {
+[[gnu::noinline]] void observe_call(OperationKind kind, const MpiBuffer& buffer, u64 bytes,
+                                    u64 begin_ns) {
   // After a sample, none is taken for so many times as long as that took.
   constexpr u64 pause = 50;
   static std::mutex mutex;

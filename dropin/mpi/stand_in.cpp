@@ -19,12 +19,11 @@ int report_absence(const char* name) {
 // a short message. So the caller's library gets a function that has MPI's own parameters.
 void Targets::shorten_way(const void* caller, const Target& target) const {
   const std::string symbol = concat("venturi_", handler_, "_bind");
-  if (!target.mpi->calls.has(symbol.c_str())) return;
-  Bind* const bind = *target.mpi->calls.find<Bind*>(symbol.c_str());
   const void* const own = own_export(name_);
+  if (own == nullptr || !target.mpi->calls.has(symbol.c_str())) return;
+  Bind* const bind = *target.mpi->calls.find<Bind*>(symbol.c_str());
   for (const Import& import : mpi_imports_at(caller)) {
-    if (import.name == name_ && import.slot != nullptr && *import.slot == own)
-      import.redirect(bind(target.stock));
+    if (import.name == name_ && import.leads_to(own)) import.redirect(bind(target.stock));
   }
 }
 

@@ -24,7 +24,7 @@ struct Bound<handler, only_observes> {
  private:
   using Function = int(Parameters...);
 
-  static int call(Parameters... arguments) {
+  [[gnu::flatten]] static int call(Parameters... arguments) {
     if constexpr (only_observes) {
       return Exchange::running == nullptr ? stock.load()(arguments...) : observe(arguments...);
     } else {
@@ -32,7 +32,7 @@ struct Bound<handler, only_observes> {
     }
   }
 
-  [[gnu::noinline]] static int observe(Parameters... arguments) {
+  [[gnu::noinline, gnu::flatten]] static int observe(Parameters... arguments) {
     return handler(stock, arguments...);
   }
 

@@ -47,8 +47,8 @@ Recipes& recipes() {
   return *all;
 }
 
-int remember(int code, const Message& message, std::optional<Mode> mode,
-             const MPI_Request* handle) {
+[[gnu::noinline]] int remember(int code, const Message& message, std::optional<Mode> mode,
+                               const MPI_Request* handle) {
   if (code != MPI_SUCCESS) return code;
   recipes().remove(*handle);  // Fortran may have freed an earlier one.
   if (!message.moves_data()) return code;

@@ -29,7 +29,7 @@ int forward_blocking_send(const Message& message, const Stock& stock) {
   const int code = forward_send(message, stock);
   const u64 bytes = code == MPI_SUCCESS && message.moves_data() ? message.buffer.bytes() : 0;
   if (bytes >= least_observed_bytes)
-    observe_call(OperationKind::send, message.buffer, bytes, begin_ns);
+    observe_call(OperationKind::send, MpiBuffer(message.buffer), bytes, begin_ns);
   return code;
 }
 
@@ -111,8 +111,8 @@ int sendrecv_replace(int (*stock)(void*, Count, MPI_Datatype, int, int, int, int
   });
 }
 
-int probe_with(int peer, int tag, MPI_Comm comm, int* found, MPI_Message* matched,
-               MPI_Status* status) {
+[[gnu::noinline]] int probe_with(int peer, int tag, MPI_Comm comm, int* found, MPI_Message* matched,
+                                 MPI_Status* status) {
   return guarded(comm, [&] {
     return Exchange::running->probe({{}, peer, tag, comm}, found, matched, status);
   });

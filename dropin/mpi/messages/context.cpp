@@ -24,11 +24,9 @@ bool Counts::lag(const Counts& sent, int tag) const {
   return false;
 }
 
-Context::Peer& Context::peer(int rank) {
-  if (peers.empty()) peers.resize(ranks.size());
-  std::unique_ptr<Peer>& known = peers[static_cast<size_t>(rank)];
-  if (!known) known = std::make_unique<Peer>();
-  return *known;
+[[gnu::noinline]] Context::Peer& Context::add_peer(size_t rank) {
+  peers_.resize(ranks.size());
+  return *(peers_[rank] = std::make_unique<Peer>());
 }
 
 void Contexts::add(MPI_Comm comm, u64 id, std::vector<int> ranks) {
@@ -49,8 +47,7 @@ void Contexts::remove(Context& context) {
   by_id_.erase(context.id);
 }
 
-const std::shared_ptr<Context>& Contexts::of(MPI_Comm comm) {
-  if (latest_ != nullptr && (*latest_)->comm == comm) return *latest_;
+[[gnu::noinline]] const std::shared_ptr<Context>& Contexts::find(MPI_Comm comm) {
   const auto found = by_comm_.find(comm);
   return found != by_comm_.end() ? *(latest_ = &found->second) : none_;
 }

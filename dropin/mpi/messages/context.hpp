@@ -43,9 +43,15 @@ struct Context : std::enable_shared_from_this<Context> {
 
   [[nodiscard]] bool has(int rank) const { return static_cast<size_t>(rank) < ranks.size(); }
   [[nodiscard]] int in_job(int rank) const { return ranks[static_cast<size_t>(rank)]; }
-  Peer& peer(int rank);
+  Peer& peer(int rank) {
+    const auto at = static_cast<size_t>(rank);
+    return !peers_.empty() && peers_[at] ? *peers_[at] : add_peer(at);
+  }
 
-  std::vector<std::unique_ptr<Peer>> peers;  ///< Made at their first message.
+ private:
+  Peer& add_peer(size_t rank);
+
+  std::vector<std::unique_ptr<Peer>> peers_;  ///< Made at their first message.
 };
 
 /// MPI_COMM_WORLD and what is derived from it, apart from communicators of one rank or between
@@ -60,10 +66,14 @@ class Contexts {
   void remove(Context& context);
 
   /// Null if there is none.
-  const std::shared_ptr<Context>& of(MPI_Comm comm);
+  const std::shared_ptr<Context>& of(MPI_Comm comm) {
+    return latest_ != nullptr && (*latest_)->comm == comm ? *latest_ : find(comm);
+  }
   [[nodiscard]] std::shared_ptr<Context> with_id(u64 id) const;
 
  private:
+  const std::shared_ptr<Context>& find(MPI_Comm comm);
+
   std::unordered_map<MPI_Comm, std::shared_ptr<Context>> by_comm_;
   std::unordered_map<u64, std::shared_ptr<Context>> by_id_;
   const std::shared_ptr<Context> none_;

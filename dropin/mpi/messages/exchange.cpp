@@ -51,7 +51,7 @@ void Exchange::come_back() {
   if (requests_.has_orphans()) requests_.collect();
 }
 
-void Exchange::note_thread() {
+[[gnu::noinline]] void Exchange::note_thread() {
   struct Caller {
     explicit Caller(Exchange& exchange) {
       const Lock lock(exchange);

@@ -131,6 +131,17 @@ class Exchange {
   void note_sent(const Message& message, Outcome outcome, u64 bytes);
   void note_received(MPI_Comm comm, const MPI_Status& status);
 
+  /// Whether a receive needs no Incoming.
+  [[nodiscard]] bool is_only_counted(const Message& plain, const Context* context) const;
+  int post_counted_receive(const Message& message, Context* context, MPI_Request* request);
+
+  // For what MPI cannot have at once. Their callers pass copies, and so keep a short message in
+  // registers: after a send, each store waits behind the one to the peer's cache line.
+  int send_in_steps(const Message& message, Mode mode, MPI_Request* request);
+  int receive_in_steps(const Message& message, MPI_Request* request, MPI_Status* status);
+  int send_and_receive_in_steps(const Message& sent, const Message& received, bool replaces,
+                                MPI_Request* request, MPI_Status* status);
+
   void clear_way_for(const Message& message);
   int begin_send(const Message& message, Mode mode, const Start& start,
                  std::optional<ElementType> element = std::nullopt);

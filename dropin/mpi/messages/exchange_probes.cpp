@@ -73,8 +73,8 @@ int Exchange::begin_matched(const MpiBuffer& buffer, MPI_Message* matched, const
   return MPI_SUCCESS;
 }
 
-int Exchange::receive_matched(const MpiBuffer& buffer, MPI_Message* matched, MPI_Request* request,
-                              MPI_Status* status) {
+[[gnu::noinline]] int Exchange::receive_matched(const MpiBuffer& buffer, MPI_Message* matched,
+                                                MPI_Request* request, MPI_Status* status) {
   if (request != nullptr) return begin_matched(buffer, matched, {request});
   MPI_Request own = MPI_REQUEST_NULL;
   const int code = begin_matched(buffer, matched, {.handle = &own, .waits = true});

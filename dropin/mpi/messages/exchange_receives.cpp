@@ -3,19 +3,26 @@
 
 namespace venturi::dropin::messages {
 
+bool Exchange::is_only_counted(const Message& plain, const Context* context) const {
+  return context == nullptr ||
+         (plain.peer != MPI_ANY_SOURCE && plain.tag != MPI_ANY_TAG && short_receives_.has_room());
+}
+
+int Exchange::post_counted_receive(const Message& message, Context* context, MPI_Request* request) {
+  const int code = post_receive(message, request);
+  if (code == MPI_SUCCESS && context != nullptr)
+    short_receives_.add({*request, context, message.peer, message.tag});
+  return code;
+}
+
 int Exchange::begin_receive(const Message& message, const Start& start) {
   const Lock lock(*this);
   const std::shared_ptr<Context>& context = contexts_.of(message.comm);
   if (!reserved_.empty()) protect_reserved(message);
   const bool is_plain = plain_bytes_of(message).has_value();
-  if (is_plain && !context && !start.is_persistent) return post_receive(message, start.handle);
-  if (is_plain && !start.is_persistent && message.peer != MPI_ANY_SOURCE &&
-      message.tag != MPI_ANY_TAG && short_receives_.has_room()) {
-    receiver_.release(context.get());
-    const int code = post_receive(message, start.handle);
-    if (code == MPI_SUCCESS)
-      short_receives_.add({*start.handle, context.get(), message.peer, message.tag});
-    return code;
+  if (is_plain && !start.is_persistent && is_only_counted(message, context.get())) {
+    if (context) receiver_.release(context.get());
+    return post_counted_receive(message, context.get(), start.handle);
   }
   return begin_tracked_receive(message, start, is_plain);
 }
@@ -56,15 +63,25 @@ void Exchange::note_received(MPI_Comm comm, const MPI_Status& status) {
     ++context->peer(status.MPI_SOURCE).received.of(status.MPI_TAG);
 }
 
-[[gnu::flatten]] int Exchange::receive(const Message& message, MPI_Request* request,
-                                       MPI_Status* status) {
-  if (request != nullptr) return begin_receive(message, {request});
+int Exchange::receive(const Message& message, MPI_Request* request, MPI_Status* status) {
   if (is_idle() && plain_bytes_of(message)) {
-    SeenStatus given(status);
-    const int code = stock_receive(message, given.get());
-    if (has_moved(code)) note_received(message.comm, *given.get());
-    return code;
+    if (request == nullptr) {
+      SeenStatus given(status);
+      const int code = stock_receive(message, given.get());
+      if (has_moved(code)) note_received(message.comm, *given.get());
+      return code;
+    }
+    if (Context* const context = contexts_.of(message.comm).get();
+        is_only_counted(message, context))
+      return post_counted_receive(message, context, request);
   }
+  return receive_in_steps(Message(message), request, status);
+}
+
+[[gnu::noinline, gnu::flatten]] int Exchange::receive_in_steps(const Message& message,
+                                                               MPI_Request* request,
+                                                               MPI_Status* status) {
+  if (request != nullptr) return begin_receive(message, {request});
   MPI_Request own = MPI_REQUEST_NULL;
   const int code = begin_receive(message, {.handle = &own, .waits = true});
   return code == MPI_SUCCESS ? await(&own, status) : code;

@@ -40,8 +40,8 @@ class Exchange::Both final : public Transfer {
   Result result_;
 };
 
-[[gnu::noinline]] int Exchange::begin_both(Message sent, const Message& received, bool replaces,
-                                           bool waits, Both& both) {
+int Exchange::begin_both(Message sent, const Message& received, bool replaces, bool waits,
+                         Both& both) {
   const Lock lock(*this);
   int code = check(prepare_send, sent);
   if (code == MPI_SUCCESS) code = check(prepare_receive, received);
@@ -60,9 +60,8 @@ class Exchange::Both final : public Transfer {
   return begin_send(sent, Mode::standard, {.handle = &both.sending, .waits = waits}, element);
 }
 
-[[gnu::flatten]] int Exchange::send_and_receive(const Message& sent, const Message& received,
-                                                bool replaces, MPI_Request* request,
-                                                MPI_Status* status) {
+int Exchange::send_and_receive(const Message& sent, const Message& received, bool replaces,
+                               MPI_Request* request, MPI_Status* status) {
   const std::optional<u64> bytes =
       request == nullptr && !replaces && is_idle() ? plain_bytes_of(sent) : std::nullopt;
   if (bytes && plain_bytes_of(received)) {
@@ -73,6 +72,13 @@ class Exchange::Both final : public Transfer {
     note_received(received.comm, *given.get());
     return code;
   }
+  return send_and_receive_in_steps(Message(sent), Message(received), replaces, request, status);
+}
+
+[[gnu::noinline]] int Exchange::send_and_receive_in_steps(const Message& sent,
+                                                          const Message& received, bool replaces,
+                                                          MPI_Request* request,
+                                                          MPI_Status* status) {
   auto both = std::make_unique<Both>(*this);
   if (const int code = begin_both(sent, received, replaces, request == nullptr, *both);
       code != MPI_SUCCESS) {

@@ -88,13 +88,18 @@ int Exchange::begin_send(const Message& message, Mode mode, const Start& start,
   return MPI_SUCCESS;
 }
 
-[[gnu::flatten]] int Exchange::send(const Message& message, Mode mode, MPI_Request* request) {
+int Exchange::send(const Message& message, Mode mode, MPI_Request* request) {
+  const std::optional<u64> bytes = is_idle() ? plain_bytes_of(message) : std::nullopt;
+  if (!bytes) return send_in_steps(Message(message), mode, request);
+  const int code =
+      request != nullptr ? post_send(message, mode, request) : stock_send(message, mode);
+  if (code == MPI_SUCCESS) note_sent(message, outcome_of_plain(*bytes), *bytes);
+  return code;
+}
+
+[[gnu::noinline, gnu::flatten]] int Exchange::send_in_steps(const Message& message, Mode mode,
+                                                            MPI_Request* request) {
   if (request != nullptr) return begin_send(message, mode, {request});
-  if (const std::optional<u64> bytes = is_idle() ? plain_bytes_of(message) : std::nullopt) {
-    const int code = stock_send(message, mode);
-    if (code == MPI_SUCCESS) note_sent(message, outcome_of_plain(*bytes), *bytes);
-    return code;
-  }
   MPI_Request own = MPI_REQUEST_NULL;
   const int code = begin_send(message, mode, {.handle = &own, .waits = true});
   return code == MPI_SUCCESS ? await(&own, MPI_STATUS_IGNORE) : code;

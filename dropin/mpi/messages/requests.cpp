@@ -28,7 +28,7 @@ void Requests::let_go(MPI_Request* handle) {
   if (orphans_.size() > 2 * orphans_left_) collect();
 }
 
-void Requests::collect() {
+[[gnu::noinline]] void Requests::collect() {
   std::erase_if(orphans_, [](const std::unique_ptr<Transfer>& orphan) {
     MPI_Status unused{};
     if (!orphan->is_ready() || !peek(orphan->native, unused)) return false;
@@ -39,22 +39,21 @@ void Requests::collect() {
   orphans_left_ = orphans_.size();
 }
 
-Requests::Swap::Swap(Requests& requests, std::span<MPI_Request> handles) : requests_(requests) {
-  ++requests.swaps_;
+[[gnu::noinline]] void Requests::Swap::take(std::span<MPI_Request> handles) {
   for (MPI_Request& handle : handles) {
-    if (requests.table_.empty()) break;
+    if (requests_.table_.empty()) break;
     // Out of the table, since MPI may give a handle that it frees to the next request.
-    Table::node_type node = requests.table_.extract(handle);
+    Table::node_type node = requests_.table_.extract(handle);
     if (!node) continue;
     Transfer& transfer = *node.mapped().transfer;
     const bool is_ready = transfer.is_ready();
     all_are_ready_ = all_are_ready_ && is_ready;
-    handle = is_ready ? transfer.native : requests.blocker_;
+    handle = is_ready ? transfer.native : requests_.blocker_;
     taken_.emplace_back(&handle, std::move(node));
   }
 }
 
-Requests::Swap::~Swap() {
+[[gnu::noinline]] void Requests::Swap::restore() {
   for (auto& [handle, node] : taken_) {
     if (*handle != MPI_REQUEST_NULL) {
       *handle = node.key();
@@ -66,7 +65,6 @@ Requests::Swap::~Swap() {
     if (kind != Handle::native) *handle = node.key();
     if (kind == Handle::token) PMPI_Request_free(handle);
   }
-  --requests_.swaps_;
 }
 
 }  // namespace venturi::dropin::messages

@@ -84,14 +84,23 @@ class Requests {
 
 class Requests::Swap {
  public:
-  Swap(Requests& requests, std::span<MPI_Request> handles);
-  ~Swap();
+  Swap(Requests& requests, std::span<MPI_Request> handles) : requests_(requests) {
+    ++requests.swaps_;
+    if (!requests.table_.empty()) take(handles);
+  }
+  ~Swap() {
+    if (!taken_.empty()) restore();
+    --requests_.swaps_;
+  }
   Swap(const Swap&) = delete;
   Swap& operator=(const Swap&) = delete;
 
   [[nodiscard]] bool all_are_ready() const { return all_are_ready_; }
 
  private:
+  void take(std::span<MPI_Request> handles);
+  void restore();
+
   Requests& requests_;
   Taken taken_;
   bool all_are_ready_ = true;

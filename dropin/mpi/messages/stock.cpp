@@ -10,7 +10,7 @@ namespace venturi::dropin::messages {
 namespace {
 
 /// One element that stands for all of a buffer's.
-MPI_Datatype type_of_all(const MpiBuffer& buffer) {
+[[gnu::noinline]] MPI_Datatype type_of_all(const MpiBuffer& buffer) {
   constexpr int block = 1 << 30;
   const auto blocks = static_cast<int>(buffer.count / block);
   MPI_Aint lowest = 0;
@@ -33,7 +33,7 @@ int call_with(Function* function, const MpiBuffer& buffer, Rest... rest) {
   void* const start = const_cast<void*>(buffer.start);
   if (buffer.count <= INT_MAX)
     return function(start, static_cast<int>(buffer.count), buffer.type, rest...);
-  MPI_Datatype all = type_of_all(buffer);
+  MPI_Datatype all = type_of_all(MpiBuffer(buffer));
   const int code = function(start, 1, all, rest...);
   PMPI_Type_free(&all);
   return code;
