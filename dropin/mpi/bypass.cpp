@@ -64,7 +64,7 @@ class Survey {
     void* const next = find_next(name, starter);
     if (next == nullptr) return;
     const auto redirect = [&] {
-      return (import.is_lazy || import.leads_to(next)) &&
+      return (import.is_lazy ? !is_preceded(name, next) : import.leads_to(next)) &&
              import.redirect(reinterpret_cast<void*>(hidden->function));
     };
     if (hidden != nullptr && hidden->only_counts) {

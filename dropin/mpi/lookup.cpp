@@ -73,6 +73,11 @@ void* own_export(const std::string& symbol) {
   return dlsym(own, symbol.c_str());
 }
 
+bool is_preceded(const std::string& symbol, const void* function) {
+  const void* const first = dlsym(RTLD_DEFAULT, symbol.c_str());
+  return first != nullptr && first != function;
+}
+
 bool is_shadowed(const std::string& symbol) {
   return !is_ours(dlsym(RTLD_DEFAULT, symbol.c_str()));
 }

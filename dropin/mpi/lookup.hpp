@@ -18,4 +18,7 @@ void* own_export(const std::string& symbol);
 /// Whether the program, or something preloaded earlier, takes the calls of `symbol` before we do.
 bool is_shadowed(const std::string& symbol);
 
+/// Whether the loader would bind a call of `symbol` to another global function than `function`.
+bool is_preceded(const std::string& symbol, const void* function);
+
 }  // namespace venturi::dropin

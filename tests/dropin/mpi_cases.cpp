@@ -11,6 +11,19 @@
 #include <string>
 #include <vector>
 
+#if MPI_VERSION >= 4
+extern "C" void broadcast_from_library(int* number);
+
+static int wrapped_calls = 0;
+
+// NOLINTNEXTLINE(readability-identifier-naming): the name is MPI's.
+[[gnu::visibility("default")]] int MPI_Ibcast_c(void* buffer, MPI_Count count, MPI_Datatype type,
+                                                int root, MPI_Comm comm, MPI_Request* request) {
+  ++wrapped_calls;
+  return PMPI_Ibcast_c(buffer, count, type, root, comm, request);
+}
+#endif
+
 namespace {
 
 constexpr int large = 40000;
@@ -220,6 +233,12 @@ bool starts_collectives_with_large_counts() {
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   return std::ranges::count(taken, 3) == 2 * half;
 }
+
+bool keeps_its_own_wrapper() {
+  int number = rank_in(MPI_COMM_WORLD) + 7;
+  broadcast_from_library(&number);
+  return number == 7 && wrapped_calls == 1;
+}
 #endif
 
 /// The library that this program's import of MPI_Testany leads to just now.
@@ -257,6 +276,7 @@ int main(int argc, char** argv) {
       {"counts", takes_large_counts_if_found},
 #if MPI_VERSION >= 4
       {"started", starts_collectives_with_large_counts},
+      {"wrapper", keeps_its_own_wrapper},
 #endif
       {"polls", polls_directly},
       {"beyond", refuses_counts_beyond_ints},

@@ -33,6 +33,7 @@ else
   for hosts in 1 2; do
     expect 0 '4 calls seen (4.0 MiB' "${ranks[@]}" --hosts $hosts "$venturi" run "$program" started
     said 'a non-blocking collective'
+    expect 0 right "${ranks[@]}" --hosts $hosts "$venturi" run "$program" wrapper
   done
 fi
 
