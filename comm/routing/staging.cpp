@@ -49,8 +49,16 @@ Geometry geometry_for(Geometry geometry, const Routing& routing, Profiles profil
                            : default_chunk_bytes(routing, profiles, interfaces);
   const Footprint footprint = [&](const Geometry& tried) { return most.staging_bytes(tried); };
   geometry = fit_geometry(geometry, chunk, options.staging_bytes, footprint);
-  if (options.chunk_bytes != 0 || !has_only_pcie(routing, profiles)) return geometry;
-  return split_slots(geometry, tuning::pcie_chunk_bytes, options.staging_bytes, footprint);
+  if (options.chunk_bytes != 0) return geometry;
+  if (has_only_pcie(routing, profiles))
+    return split_slots(geometry, tuning::pcie_chunk_bytes, options.staging_bytes, footprint);
+  // A program written for NCCL passes no base, and may have dozens of communicators.
+  if (routing.name() != name_of(LinkKind::ucx) || chunk >= tuning::gpu_chunk_bytes ||
+      !most.has_gpu || options.policies.uses_programs_nccl)
+    return geometry;
+  Geometry deeper = geometry;
+  deeper.slots = tuning::slots_for_deltas;
+  return footprint(deeper) <= options.staging_bytes ? deeper : geometry;
 }
 
 }  // namespace venturi

@@ -26,6 +26,10 @@ inline size_t network_chunk_bytes(double rate, size_t interfaces) {
   return rate > 4 ? gpu_chunk_bytes : interfaces > 1 ? mib / 2 : mib;
 }
 
+/// A slot of the ucx link takes about 100 us to go round, however short its frame. So with the
+/// smaller chunks, the slots set the pace of a GPU's deltas.
+inline constexpr size_t slots_for_deltas = 8;
+
 /// Coding delays a message by about 10 us, and saves about a third of its time on the link. Past a
 /// chunk or so, the delay is hidden whatever the link.
 inline size_t least_coded_bytes(double rate) {

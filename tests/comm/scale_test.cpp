@@ -131,6 +131,30 @@ TEST_CASE("1,024 ranks have chunks of 256 KiB in the default staging", "[comm]")
   CHECK(std::ranges::max(needs, {}, &Needs::peers).peers <= 21);
 }
 
+TEST_CASE("rings on a slow network are longer for deltas, where that costs no chunk its size",
+          "[comm]") {
+  const auto rings = [](size_t hosts, const auto& change) {
+    std::vector<Profile> profiles = cluster(hosts, 1);
+    for (Profile& profile : profiles) change(profile);
+    const Routing routing = choose_routing(profiles);
+    const std::array needs = {needs_of(routing, profiles, 0)};
+    const Geometry geometry =
+        geometry_for({.ranks = static_cast<int>(hosts), .loops = topology_of(profiles).loops()},
+                     routing, profiles, needs, 1);
+    CHECK(needs[0].staging_bytes(geometry) <= profiles[0].options.staging_bytes);
+    return concat(geometry.slots, " of ", geometry.chunk_bytes / kib, "K");
+  };
+  CHECK(rings(2, [](Profile&) {}) == "8 of 1024K");
+  CHECK(rings(4, [](Profile&) {}) == "4 of 1024K");
+  CHECK(rings(4, [](Profile& p) { p.options.staging_bytes = 256 * mib; }) == "8 of 1024K");
+  CHECK(rings(2, [](Profile& p) { p.options.chunk_bytes = mib; }) == "4 of 1024K");
+  CHECK(rings(2, [](Profile& p) { p.options.policies.uses_programs_nccl = true; }) == "4 of 1024K");
+  CHECK(rings(2, [](Profile& p) {
+          p.options.link_gbps = 100;
+          p.options.staging_bytes = 1024 * mib;
+        }) == "4 of 4096K");
+}
+
 TEST_CASE("all pairs have rings among few ranks, and where sends or history need them", "[comm]") {
   const auto all_pair = [](const std::vector<Profile>& profiles) {
     return peers_of(choose_routing(profiles), profiles, 9).size() + 1 == profiles.size();

@@ -45,6 +45,16 @@ TEST_CASE("deltas are exact whether a base is right, the output, stale or missin
   check_deltas(World::shared(), 101);
 }
 
+TEST_CASE("deltas go round the rings of the default chunks", "[cuda][delta]") {
+  venturiConfig_t config = test_config();
+  config.chunkBytes = 0;
+  const World world(config);
+  world.run(delta_call(world, Pattern::broadcast, ElementType::bf16, 17 * mib),
+            {.seed = 1, .base = BaseKind::in_output});
+  world.run(delta_call(world, Pattern::sendrecv, ElementType::bf16, 17 * mib),
+            {.seed = 2, .base = BaseKind::stale});
+}
+
 TEST_CASE("deltas have checksums too", "[verify][delta]") {
   venturiConfig_t config = test_config();
   config.verify = 1;
